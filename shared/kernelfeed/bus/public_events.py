@@ -1,0 +1,38 @@
+"""`kernelfeed:events`. An entry's id is `<sequence>-0`, so writing one twice is impossible."""
+
+from collections.abc import Sequence
+
+from redis.exceptions import ResponseError
+
+from kernelfeed.bus.groups import is_gone
+from kernelfeed.bus.publisher import Bus
+
+EVENTS_STREAM = "kernelfeed:events"
+
+# Appends only at the expected head, so neither a second notifier nor a flush can leave a gap.
+_APPEND = """#!lua
+local newest = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
+if newest and newest[1] ~= ARGV[1] .. '-0' then return 0 end
+if not newest and ARGV[1] ~= '0' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+for i = 4, #ARGV do
+  redis.call('XADD', KEYS[1], string.format('%.0f-0', ARGV[2] + i - 4), 'json', ARGV[i])
+end
+redis.call('XTRIM', KEYS[1], 'MAXLEN', ARGV[3])
+return 1
+"""
+
+
+async def head(bus: Bus) -> int:
+    """The sequence number of the last event that was written; 0 if there is none."""
+    try:
+        stream = await bus.redis.xinfo_stream(EVENTS_STREAM)
+    except ResponseError as error:
+        if is_gone(error):
+            return 0
+        raise
+    return int(stream["last-generated-id"].split(b"-")[0])
+
+
+async def append(bus: Bus, *, after: int, first: int, bodies: Sequence[bytes], keep: int) -> bool:
+    """Write events numbered from `first`, unless the head is no longer `after`."""
+    return bool(await bus.redis.eval(_APPEND, 1, EVENTS_STREAM, after, first, keep, *bodies))

@@ -1,0 +1,34 @@
+"""SHA-256 digests of bytes, and of JSON in its RFC 8785 canonical form."""
+
+import hashlib
+import re
+from typing import Any
+
+import orjson
+import rfc8785
+
+# Where sorted orjson and RFC 8785 can disagree: whole floats, exponents, integers near 2**53, and
+# NaN (which orjson writes as null). A match inside a string only costs time.
+_DOUBTFUL_NUMBER = re.compile(rb"[:,\[](?:-?(?:\d+\.0|[\d.]+e[+-]?\d+|\d{16,})|null)[,}\]]")
+# Outside the BMP, UTF-16 and UTF-8 order keys differently.
+_ASTRAL = re.compile(rb"[\xf0-\xf4]")
+
+
+def canonical_json(value: Any) -> bytes:
+    """RFC 8785 bytes. orjson is several times faster, so it is used wherever it gives the same."""
+    if isinstance(value, dict | list):
+        try:
+            text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        except TypeError:
+            return rfc8785.dumps(value)
+        if not _DOUBTFUL_NUMBER.search(text) and (text.isascii() or not _ASTRAL.search(text)):
+            return text
+    return rfc8785.dumps(value)
+
+
+def digest_bytes(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return digest_bytes(canonical_json(value))

@@ -1,0 +1,23 @@
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from kernelfeed.models.base import Model
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Stream(Generic[M]):
+    """A Redis stream with one consumer group of ours. An entry's `json` field is the message."""
+
+    name: str
+    group: str
+    message_type: Any
+    description: str
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[M]:
+        return TypeAdapter(self.message_type)

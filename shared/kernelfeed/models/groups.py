@@ -1,0 +1,33 @@
+from kernelfeed.models.base import Model, Page
+from kernelfeed.models.runs import Run
+from kernelfeed.policy.ranking import Comparison
+
+
+class Group(Model):
+    """Runs that share an operation, workload, protocol, environment, correctness and metric."""
+
+    key: str
+    operation: str
+    gpu: str
+    workload: str
+    protocol: str
+    comparison: Comparison
+    metric: str
+    size: int
+    leader: Run | None
+    operation_digest: str
+    workload_digest: str
+    protocol_digest: str
+    environment_digest: str
+    correctness_key: str
+
+
+class Standings(Page[Run]):
+    group: Group
+
+
+class Record(Model):
+    """A run that beat all that were observed before it."""
+
+    run: Run
+    improvement: float | None

@@ -1,0 +1,93 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from kernelfeed.models.base import Model
+from kernelfeed.policy.evidence import Evidence
+
+
+class Primary(Model):
+    """The one measurement by which a run is ranked."""
+
+    metric: str
+    statistic: str
+    unit: str
+    value: int | float
+
+
+class Run(Model):
+    id: UUID
+    digest: str
+    source: str
+    external_id: str | None
+    operation: str
+    author: str
+    implementation: str = Field(description="The revision or solution that was measured.")
+    gpu: str
+    status: str
+    primary: Primary | None
+    confidence95: tuple[int, int] | None
+    comparison_key: str
+    rank: int | None = Field(description="Null exactly when `ineligible` has a reason.")
+    group_size: int = Field(description="The number of ranked runs in the group.")
+    source_rank: int | None = Field(description="Its place on the source's own board, if known.")
+    ineligible: list[str]
+    flags: list[str]
+    evidence: Evidence
+    supersedes: UUID | None
+    superseded_by: UUID | None
+    retraction_reason: str | None
+    observed_at: datetime
+    published_at: datetime
+
+
+class RunManifests(Model):
+    run: dict[str, Any]
+    protocol: dict[str, Any]
+    environment: dict[str, Any]
+
+
+class Provenance(Model):
+    """One raw record that gave this run."""
+
+    source: str
+    origin: str = Field(description="The URL or the file's name.")
+    first_fetched_at: datetime
+    last_fetched_at: datetime
+    record: str = Field(description="The record as the source wrote it.")
+
+
+class Artifact(Model):
+    kind: str
+    digest: str
+    uri: str
+
+
+class RunDetail(Run):
+    manifest: RunManifests
+    provenance: list[Provenance]
+    artifacts: list[Artifact]
+    bound_ns: int | None = Field(description="The hardware's speed-of-light time, if known.")
+
+
+class RunFilter(Model):
+    source: str | None = None
+    external_id: str | None = None
+    operation: str | None = Field(None, description="An operation's slug.")
+    group: str | None = Field(None, description="A comparison key, or a unique prefix.")
+    gpu: str | None = Field(None, description="`NVIDIA B200`, or just `b200`.")
+    author: str | None = None
+    evidence: Evidence | None = None
+    since: datetime | None = Field(None, description="Observed at or after; UTC without a zone.")
+    q: str | None = Field(None, description="Words found in the operation, author or GPU.")
+    max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
+
+
+class Comparison(Model):
+    runs: list[Run]
+    comparable: bool
+    mismatch: str | None = Field(description="The first condition that the runs do not share.")
+    winner: UUID | None = Field(description="Null across groups, in a tie, or if none is ranked.")
+    summary: str

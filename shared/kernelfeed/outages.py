@@ -1,0 +1,55 @@
+"""Telling an outage from a fault in the work. An outage is retried for as long as it lasts."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import redis.exceptions
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+# Connection, read-only standby, idle timeout, deadlock, resources, lock, shutdown and I/O.
+_PASSING_SQLSTATES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
+_PASSING_REDIS_REPLIES = ("OOM", "MISCONF", "MASTERDOWN", "BUSY Redis", "BUSY Valkey")
+
+
+def is_outage(error: BaseException) -> bool:
+    if isinstance(error, redis.exceptions.AuthenticationError):
+        return False
+    if isinstance(
+        error,
+        OSError
+        | redis.exceptions.ConnectionError
+        | redis.exceptions.TimeoutError
+        | redis.exceptions.OutOfMemoryError
+        | redis.exceptions.ReadOnlyError
+        | redis.exceptions.ExecAbortError,
+    ):
+        return True
+    if isinstance(error, redis.exceptions.ResponseError):
+        return any(reply in str(error) for reply in _PASSING_REDIS_REPLIES)
+    if str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES):
+        return True
+    # asyncpg reports a connection that died mid-use with errors of its own, which have no
+    # SQLSTATE. They are known by name, since services without a database never import it.
+    if type(error).__name__ in ("InterfaceError", "InternalClientError"):
+        return any(word in str(error) for word in ("closed", "released", "in progress", "state"))
+    return False
+
+
+async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
+    """Run `work`, which must be idempotent, until it gets past any outage."""
+    pause = _FIRST_PAUSE
+    while True:
+        try:
+            return await work()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            log.warning("waiting out an outage", extra={"doing": doing, "cause": repr(error)})
+        await asyncio.sleep(pause * random.uniform(0.5, 1))
+        pause = min(pause * 2, _LONGEST_PAUSE)

@@ -1,0 +1,106 @@
+"""Settings: `KERNELFEED_*` variables, then the `connection.env` that `kernelfeed up` writes."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from kernelfeed.errors import UsageError
+
+PREFIX = "KERNELFEED_"
+CONNECTION_FILE = "connection.env"
+
+
+def data_dir() -> Path:
+    chosen = os.environ.get(f"{PREFIX}DATA_DIR")
+    return Path(chosen).expanduser().absolute() if chosen else user_data_path("kernelfeed")
+
+
+def url_of(*schemes: str) -> AfterValidator:
+    def check(value: str | SecretStr) -> str | SecretStr:
+        try:
+            parts = urlsplit(value if isinstance(value, str) else value.get_secret_value())
+            valid = parts.scheme in schemes and parts.port != 0
+            valid = valid and (bool(parts.hostname) or not parts.scheme.startswith("http"))
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError(f"expected a URL such as {schemes[0]}://host:port")
+        return value
+
+    return AfterValidator(check)
+
+
+def _split_commas(value: object) -> object:
+    return [s.strip() for s in value.split(",") if s.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = BeforeValidator(_split_commas)
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Settings(BaseSettings):
+    """What every process shares. A service's own settings are a subclass, beside its code."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", enable_decoding=False
+    )
+
+    url: Annotated[str, url_of("http", "https")] = Field(
+        "http://127.0.0.1:8000", description="Where the API is reached, by commands and in links."
+    )
+    api_key: SecretStr | None = Field(None, description="The key that commands send to the API.")
+    database_url: Annotated[SecretStr, url_of("postgresql", "postgres")] | None = Field(
+        None, description="Postgres 15 or newer."
+    )
+    redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix")] | None = Field(
+        None, description="Redis or Valkey 7 or newer."
+    )
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
+    ] = Field("info", description="The least serious message that is logged.")
+    log_format: Literal["json", "text"] = Field("json", description="How logs are written.")
+    reclaim_after: Seconds = Field(
+        10, description="Seconds without a heartbeat after which a message moves to another copy."
+    )
+    sweep_interval: Seconds = Field(
+        3, description="Seconds between looks at Postgres for work that no message announced."
+    )
+    stream_max_bytes: int = Field(
+        8 << 20, gt=0, description="Size of an internal stream at which its producers wait."
+    )
+
+    @classmethod
+    def load(cls, *, connection_file: bool = True) -> Self:
+        file = data_dir() / CONNECTION_FILE if connection_file else None
+        try:
+            return cls(_env_file=file if file and os.access(file, os.R_OK) else None)
+        except ValidationError as error:
+            faults = (
+                f"{PREFIX}{str(fault['loc'][0]).upper()}: "
+                + fault["msg"].removeprefix("Value error, ")
+                for fault in error.errors()
+            )
+            raise UsageError("BAD_SETTING", "; ".join(faults) + ".") from None
+        except SettingsError as error:
+            raise UsageError("BAD_SETTING", f"{error}.") from None
+
+    def require_database_url(self) -> str:
+        return _required(self.database_url, "DATABASE_URL", "postgresql://user:password@host/name")
+
+    def require_redis_url(self) -> str:
+        return _required(self.redis_url, "REDIS_URL", "redis://user:password@host:6379")
+
+
+def _required(url: SecretStr | None, name: str, example: str) -> str:
+    if url is None:
+        raise UsageError(
+            "MISSING_SETTING",
+            f"{PREFIX}{name} is not set. Set it to a URL such as {example}, or start "
+            f"`kernelfeed up`, which writes it to {data_dir() / CONNECTION_FILE}.",
+        )
+    return url.get_secret_value()

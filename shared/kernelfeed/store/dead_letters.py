@@ -1,0 +1,104 @@
+"""Whatever could not be handled, kept with its bytes, its cause, and a message that replays it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from kernelfeed.bus.delivery import Bury, Entry
+from kernelfeed.digests import digest_bytes
+from kernelfeed.errors import NotFoundError
+from kernelfeed.models.base import Model
+from kernelfeed.store import outbox
+from kernelfeed.store.database import Database, Executor, load_queries
+from kernelfeed.text import clip, storable
+
+SQL = load_queries(__file__)
+
+
+@dataclass(frozen=True, slots=True)
+class Undeliverable:
+    origin: str
+    cause: str
+    content: bytes
+    replay_stream: str
+    replay_body: bytes
+    # What makes a repeat the same letter, where that is not its origin and content.
+    identity: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        if self.identity is not None:
+            return digest_bytes(storable(self.identity).encode())
+        return digest_bytes(storable(self.origin).encode() + b"\n" + self.content)
+
+
+class DeadLetter(Model):
+    id: int
+    origin: str
+    cause: str
+    size: int
+    occurrences: int
+    first_seen_at: datetime
+    last_seen_at: datetime
+    replayed_at: datetime | None
+
+
+async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
+    rows = sorted(
+        (
+            letter.fingerprint,
+            storable(clip(letter.origin, 2000)),
+            storable(clip(letter.cause, 2000)),
+            letter.content,
+            letter.replay_stream,
+            letter.replay_body,
+        )
+        for letter in letters
+    )
+    if rows:
+        await database.executemany(SQL["keep"], rows)
+
+
+def burial(database: Database) -> Bury:
+    """How a service with a database keeps the entries that its consumers give up on."""
+
+    async def bury(stream: str, entry: Entry, cause: str) -> None:
+        await keep(database.pool, [Undeliverable(stream, cause, entry.body, stream, entry.body)])
+
+    return bury
+
+
+async def listed(database: Executor, *, replayed: bool, limit: int) -> list[DeadLetter]:
+    rows = await database.fetch(SQL["list"], replayed, limit)
+    return [DeadLetter.model_validate(dict(row)) for row in rows]
+
+
+async def open_ids(database: Executor) -> list[int]:
+    return [row["id"] for row in await database.fetch(SQL["open_ids"])]
+
+
+async def read(database: Executor, letter_id: int) -> tuple[DeadLetter, bytes]:
+    row = await database.fetchrow(SQL["read"], letter_id)
+    if row is None:
+        raise _unknown(letter_id)
+    return DeadLetter.model_validate(dict(row)), row["content"]
+
+
+async def replay(database: Database, letter_id: int) -> None:
+    """Queue a letter again. It is kept, closed, and opens again if it fails again."""
+    async with database.transaction() as transaction:
+        row = await transaction.fetchrow(SQL["mark_replayed"], letter_id)
+        if row is None:
+            raise _unknown(letter_id)
+        await outbox.add_bytes(transaction, row["replay_stream"], row["replay_body"])
+
+
+async def discard(database: Database, ids: Sequence[int]) -> None:
+    async with database.transaction() as transaction:
+        gone = {row["id"] for row in await transaction.fetch(SQL["discard"], ids)}
+        if missing := set(ids) - gone:
+            raise _unknown(min(missing))
+
+
+def _unknown(letter_id: int) -> NotFoundError:
+    return NotFoundError("DEAD_LETTER_NOT_FOUND", f"There is no dead letter {letter_id}.")

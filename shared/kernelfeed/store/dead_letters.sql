@@ -1,0 +1,28 @@
+-- name: keep
+INSERT INTO dead_letters (fingerprint, origin, cause, content, replay_stream, replay_body)
+VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (fingerprint) DO UPDATE SET
+    cause = excluded.cause,
+    content = excluded.content,
+    replay_body = excluded.replay_body,
+    occurrences = dead_letters.occurrences + 1,
+    last_seen_at = now(),
+    replayed_at = NULL;
+
+-- name: list
+SELECT id, origin, cause, length(content) AS size, occurrences, first_seen_at, last_seen_at,
+    replayed_at
+FROM dead_letters WHERE $1 OR replayed_at IS NULL ORDER BY id DESC LIMIT $2;
+
+-- name: open_ids
+SELECT id FROM dead_letters WHERE replayed_at IS NULL ORDER BY id;
+
+-- name: read
+SELECT *, length(content) AS size FROM dead_letters WHERE id = $1::numeric;
+
+-- name: mark_replayed
+UPDATE dead_letters SET replayed_at = now() WHERE id = $1::numeric
+RETURNING replay_stream, replay_body;
+
+-- name: discard
+DELETE FROM dead_letters WHERE id = ANY($1::numeric[]) RETURNING id;

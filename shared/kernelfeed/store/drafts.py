@@ -1,0 +1,44 @@
+"""The notifier's inbox: events that have happened, and wait for their sequence numbers."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+from uuid_utils.compat import uuid7
+
+from kernelfeed.models.events import EVENT_SOURCE, EventType
+from kernelfeed.store.database import Connection
+from kernelfeed.telemetry.tracing import current_traceparent
+
+Draft = dict[str, Any]
+_DRAFTS_PER_ROW = 500
+
+
+def draft(
+    kind: EventType, subject: str, data: dict[str, Any], traceparent: str | None = None
+) -> Draft:
+    event = {
+        "specversion": "1.0",
+        "id": uuid7(),
+        "source": EVENT_SOURCE,
+        "type": kind.value,
+        "subject": subject,
+        "time": datetime.now(UTC),
+        "datacontenttype": "application/json",
+        "data": data,
+    }
+    if traceparent := traceparent or current_traceparent():
+        event["traceparent"] = traceparent
+    return event
+
+
+async def add_drafts(transaction: Connection, drafts: Sequence[Draft]) -> None:
+    """They keep this order. Nudge `EVENTS_DRAFTED` after the commit."""
+    for start in range(0, len(drafts), _DRAFTS_PER_ROW):
+        some = drafts[start : start + _DRAFTS_PER_ROW]
+        await transaction.execute(
+            "INSERT INTO event_drafts (count, drafts) VALUES ($1, $2)",
+            len(some),
+            orjson.dumps(some, option=orjson.OPT_UTC_Z),
+        )
