@@ -17,6 +17,7 @@ from kernelfeed.bus import Bus, presence
 from kernelfeed.bus.consumer import Consumer, make_broker
 from kernelfeed.bus.delivery import Bury, Handler
 from kernelfeed.bus.groups import is_gone
+from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import is_outage, outlast
 from kernelfeed.settings import Settings
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 Work = Callable[[], Awaitable[object]]
 _REVIVE_EVERY = 1
 _TIDY_EVERY = 15
+_NUDGES_PER_READ = 100
 
 
 class Service:
@@ -58,6 +60,27 @@ class Service:
                 reclaim_after=self._settings.reclaim_after,
             )
         )
+
+    def work_off(
+        self, nudges: Stream[Nudge], step: Callable[[], Awaitable[bool]], *, bury: Bury
+    ) -> None:
+        """Call `step` until it finds nothing to do: at each nudge, and at each sweep."""
+        nudged = asyncio.Event()
+
+        async def wake(_: object) -> None:
+            nudged.set()
+
+        async def work() -> None:
+            while True:
+                nudged.clear()
+                while await outlast(step, f"work off {nudges.name}"):
+                    pass
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._settings.sweep_interval):
+                        await nudged.wait()
+
+        self.consume(nudges, wake, bury=bury, batch=_NUDGES_PER_READ)
+        self.every(self._settings.sweep_interval, work)
 
     def every(self, seconds: float, work: Work) -> None:
         """Run `work` at start, and again `seconds` after each time that it ends or fails."""

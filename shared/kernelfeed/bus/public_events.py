@@ -11,9 +11,11 @@ EVENTS_STREAM = "kernelfeed:events"
 
 # Appends only at the expected head, so neither a second notifier nor a flush can leave a gap.
 _APPEND = """#!lua
-local newest = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
-if newest and newest[1] ~= ARGV[1] .. '-0' then return 0 end
-if not newest and ARGV[1] ~= '0' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+local head, info = '0-0', redis.pcall('XINFO', 'STREAM', KEYS[1])
+for i = 1, #info, 2 do
+  if info[i] == 'last-generated-id' then head = info[i + 1] end
+end
+if head ~= ARGV[1] .. '-0' then return 0 end
 for i = 4, #ARGV do
   redis.call('XADD', KEYS[1], string.format('%.0f-0', ARGV[2] + i - 4), 'json', ARGV[i])
 end

@@ -1,0 +1,23 @@
+from functools import partial
+
+from kernelfeed.bus import Bus
+from kernelfeed.messages.raw import RAW
+from kernelfeed.service import Service
+from kernelfeed.settings import Settings
+from kernelfeed.store.dead_letters import burial
+from kernelfeed.store.schema import migrated_database
+from kernelfeed.store.tallies import forget_old_tallies
+from kernelfeed_normalizer.ingest import Normalizer
+
+_MESSAGES_PER_READ = 24
+_FORGET_EVERY = 600
+
+
+async def run(settings: Settings | None = None) -> None:
+    settings = settings or Settings.load()
+    async with Bus.open(settings) as bus, migrated_database(settings) as database:
+        service = Service("normalizer", settings, bus)
+        handle = Normalizer(database, bus).handle
+        service.consume(RAW, handle, bury=burial(database), batch=_MESSAGES_PER_READ)
+        service.every(_FORGET_EVERY, partial(forget_old_tallies, database.pool))
+        await service.run()

@@ -1,0 +1,37 @@
+"""Numbering events.
+
+A `bigserial` would leave gaps, and let a later number become visible before an earlier one. Here
+numbers are given under one row's lock, and commit with the events that bear them.
+"""
+
+from datetime import datetime
+
+import orjson
+
+from kernelfeed.models.events import SEQUENCE_DIGITS
+from kernelfeed.store import Database, load_queries
+from kernelfeed.telemetry.tracing import span
+
+SQL = load_queries(__file__)
+_EVENTS_PER_TRANSACTION = 2000
+
+
+async def sequence_some(database: Database) -> bool:
+    """False if no draft was waiting."""
+    if not await database.pool.fetchval(SQL["any_drafts"]):
+        return False
+    async with database.transaction() as transaction:
+        last = await transaction.fetchval(SQL["lock_head"])
+        taken = await transaction.fetch(SQL["take_drafts"], _EVENTS_PER_TRANSACTION)
+        events = [event for row in taken for event in orjson.loads(row["drafts"])]
+        with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
+            rows = []
+            for sequence, event in enumerate(events, start=last + 1):
+                event["sequence"] = str(sequence).zfill(SEQUENCE_DIGITS)
+                time = datetime.fromisoformat(event["time"])
+                rows.append((sequence, event["type"], time, orjson.dumps(event)))
+            await transaction.copy_records_to_table(
+                "events", records=rows, columns=("sequence", "type", "time", "body")
+            )
+            await transaction.execute(SQL["move_head"], last + len(rows))
+    return True

@@ -1,0 +1,15 @@
+from kernelfeed.bus import Bus
+from kernelfeed.messages.nudges import GROUPS_TOUCHED
+from kernelfeed.service import Service
+from kernelfeed.settings import Settings
+from kernelfeed.store.dead_letters import burial
+from kernelfeed.store.schema import migrated_database
+from kernelfeed_ranker.ranker import Ranker
+
+
+async def run(settings: Settings | None = None) -> None:
+    settings = settings or Settings.load()
+    async with Bus.open(settings) as bus, migrated_database(settings) as database:
+        service = Service("ranker", settings, bus)
+        service.work_off(GROUPS_TOUCHED, Ranker(database, bus).rank_some, bury=burial(database))
+        await service.run()

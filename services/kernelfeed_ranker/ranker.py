@@ -1,0 +1,96 @@
+"""Taking changes, ranking their groups and drafting their events, in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+import orjson
+
+from kernelfeed.bus import Bus
+from kernelfeed.messages.nudges import EVENTS_DRAFTED
+from kernelfeed.models.runs import Run
+from kernelfeed.policy.ranking import Comparison, Contender, rank_of, record_history, tie_floors
+from kernelfeed.store import Connection, Database, Row, load_queries
+from kernelfeed.store.changes import ChangeKind
+from kernelfeed.store.drafts import Draft, add_drafts
+from kernelfeed.store.runs import run_from_row
+from kernelfeed.telemetry.tracing import span
+from kernelfeed_ranker import announcements
+
+SQL = load_queries(__file__)
+_CHANGES_LOOKED_AT, _RUNS_PER_TRANSACTION = 100, 3000
+
+
+class Ranker:
+    def __init__(self, database: Database, bus: Bus) -> None:
+        self._database, self._bus = database, bus
+
+    async def rank_some(self) -> bool:
+        """False when nothing is left that another ranker is not working on."""
+        async with self._database.transaction() as transaction:
+            locked = await transaction.fetch(SQL["lock_groups"], _CHANGES_LOOKED_AT)
+            if not locked:
+                return False
+            groups = {group["id"]: group for group in locked}
+            taken = await transaction.fetch(SQL["take_changes"], list(groups), _RUNS_PER_TRANSACTION)
+            changes: dict[int, list[Row]] = defaultdict(list)
+            for change in taken:
+                changes[change["group_id"]].append(change)
+            with span("rank", (change["traceparent"] for change in taken), groups=len(changes)):
+                drafts = []
+                for group_id, its_changes in changes.items():
+                    drafts += await _rank_group(transaction, groups[group_id], its_changes)
+                await add_drafts(transaction, drafts)
+        if drafts:
+            await self._bus.nudge(EVENTS_DRAFTED)
+        return True
+
+
+async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row]) -> list[Draft]:
+    changed = [run_id for change in changes for run_id in change["run_ids"]]
+    rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], changed)}
+    native = group["comparison"] == "source_native" or any(r["source_native"] for r in rows.values())
+    comparison: Comparison = "source_native" if native else "strict_exact"
+    contenders = [Contender(*r) for r in await transaction.fetch(SQL["contenders"], group["id"])]
+    floors = tie_floors(contenders, comparison)
+    leader_id: UUID | None = await transaction.fetchval(
+        SQL["save_group"],
+        group["id"],
+        comparison,
+        sum(len(c["run_ids"]) for c in changes if c["kind"] == ChangeKind.PUBLISHED),
+        len(contenders),
+        floors,
+        [record.digest for record in record_history(contenders)],
+    )
+    leaders = (leader_id, group["leader_id"]) if leader_id != group["leader_id"] else ()
+    if unread := [run_id for run_id in leaders if run_id and run_id not in rows]:
+        rows |= {row["id"]: row for row in await transaction.fetch(SQL["runs"], unread)}
+
+    shared = {"comparison_key": group["key"], "gpu": group["gpu"], "metric": group["metric"]}
+
+    def ranked(run_id: UUID) -> Run:
+        row = rows[run_id]
+        rank = rank_of(row["value"], floors) if row["eligible"] else None
+        return run_from_row({**row, **shared, "group_size": len(contenders), "rank": rank})
+
+    drafts = []
+    for change in changes:
+        kind, data = ChangeKind(change["kind"]), orjson.loads(change["data"] or b"{}")
+        if kind != ChangeKind.AMENDED:
+            drafts += [
+                announcements.run_changed(kind, ranked(run_id), data, change["traceparent"])
+                for run_id in change["run_ids"]
+            ]
+    if leaders:
+        leader, previous = (ranked(run_id) if run_id else None for run_id in leaders)
+        cause = next((c for c in reversed(changes) if leader_id in c["run_ids"]), None)
+        drafts.append(
+            announcements.leader_changed(
+                group["key"],
+                leader,
+                previous,
+                reinstated=cause is not None and cause["kind"] == ChangeKind.REINSTATED,
+                traceparent=(cause or changes[-1])["traceparent"],
+            )
+        )
+    return drafts

@@ -1,0 +1,74 @@
+"""The scraper as a service: a pass over each named source when one is due, and on request."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from kernelfeed.bus import Bus
+from kernelfeed.bus.delivery import Delivery, Entry
+from kernelfeed.messages.scrapes import SCRAPE_REQUESTS, ScrapeRequest
+from kernelfeed.service import Service
+from kernelfeed_scraper.passes import Pass, PassSummary
+from kernelfeed_scraper.settings import ScraperSettings
+from kernelfeed_scraper.sources import live_reading, reading_again
+from kernelfeed_scraper.turns import in_turn
+
+log = logging.getLogger(__name__)
+_LOOK_EVERY = 5
+
+
+async def run(settings: ScraperSettings | None = None) -> None:
+    settings = settings or ScraperSettings.load()
+    async with Bus.open(settings) as bus:
+        scraper = Scraper(bus, settings)
+        service = Service("scraper", settings, bus)
+        service.consume(SCRAPE_REQUESTS, scraper.fetch_again, bury=_log_only, batch=1)
+        for source in settings.sources:
+            look_every = min(_LOOK_EVERY, settings.scrape_every)
+            service.every(look_every, partial(scraper.pass_if_due, source))
+        await service.run()
+
+
+class Scraper:
+    def __init__(self, bus: Bus, settings: ScraperSettings) -> None:
+        self._bus, self._settings = bus, settings
+
+    async def pass_if_due(self, source: str) -> None:
+        """The clock is a key that expires, so copies share it, and a flush makes a pass due."""
+        redis, resting = self._bus.redis, f"kernelfeed:scraper:resting:{source}"
+
+        async def scrape() -> None:
+            if await redis.exists(resting):
+                return
+            summary = await Pass(self._bus, live_reading(source, self._settings)).run()
+            rest = max(self._settings.scrape_every, summary.rest)
+            await redis.set(resting, 1, px=max(1, round(rest * 1000)))
+            _log_pass(source, summary)
+
+        if not await redis.exists(resting):
+            await in_turn(self._bus, source, scrape, lease=self._settings.reclaim_after)
+
+    async def fetch_again(self, requests: Sequence[Delivery[ScrapeRequest]]) -> None:
+        for request in (delivery.message for delivery in requests):
+            again = Pass(self._bus, reading_again(request, self._settings), full=True)
+            lease = self._settings.reclaim_after
+            _log_pass(request.source, await in_turn(self._bus, request.source, again.run, lease=lease))
+
+
+def _log_pass(source: str, summary: PassSummary) -> None:
+    log.log(
+        logging.WARNING if summary.failures else logging.INFO,
+        "passed over a source",
+        extra={
+            "source": source,
+            "seen": summary.seen,
+            "published": summary.published,
+            "failures": summary.failures[:5],
+            "notices": summary.notices,
+        },
+    )
+
+
+async def _log_only(stream: str, entry: Entry, cause: str) -> None:
+    """A request comes from a dead letter, which is still in Postgres."""
+    log.error("a scrape request was dropped", extra={"cause": cause})
