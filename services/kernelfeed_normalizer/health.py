@@ -21,7 +21,9 @@ async def update_health(
         await transaction.execute(SQL["lock"], source)
         for report in (report for report in reports if report.source == source):
             failure, notice = (text and storable(text) for text in (report.failure, report.notice))
-            await transaction.execute(SQL["record_pass"], source, report.fetched_at, failure, notice)
+            await transaction.execute(
+                SQL["record_pass"], source, report.fetched_at, failure, notice
+            )
         (row,) = await transaction.fetch(SQL["reasons"], source)
         was, now = row["announced"], row["current"]
         if was != now:

@@ -54,7 +54,7 @@ class Normalizer:
             await self._ingest_or_split(batch)
 
     async def _ingest_or_split(self, batch: Sequence[Delivery[RawMessage]]) -> None:
-        """If Postgres refuses a value that mapped well, halve the page until its record is alone."""
+        """If Postgres refuses a value that mapped well, halve the page to find its record."""
         try:
             await self._ingest(batch)
         except _REFUSED_VALUE as error:
@@ -76,7 +76,9 @@ class Normalizer:
     async def _ingest(self, batch: Sequence[Delivery[RawMessage]]) -> None:
         messages = [delivery.message for delivery in batch]
         pages = [
-            map_page(d.message, d.entry.traceparent) for d in batch if isinstance(d.message, RawPage)
+            map_page(d.message, d.entry.traceparent)
+            for d in batch
+            if isinstance(d.message, RawPage)
         ]
         rolls = [message for message in messages if isinstance(message, Roll)]
         reports = [message for message in messages if isinstance(message, PassReport)]

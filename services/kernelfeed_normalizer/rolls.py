@@ -30,7 +30,9 @@ async def load_rolls(
 async def add_roll(transaction: Connection, roll: Roll, known: list[RollCall]) -> str | None:
     """Store it, and add it to `known`. Gives the listing's fault, if it now has one."""
     place = (roll.source, roll.listing.scope, roll.listing.name)
-    too_late = len(believed(known)[0]) >= KEPT and roll.fetched_at < min(r.fetched_at for r in known)
+    too_late = len(believed(known)[0]) >= KEPT and roll.fetched_at < min(
+        r.fetched_at for r in known
+    )
     if not too_late and all(roll.fetched_at != other.fetched_at for other in known):
         known.append(RollCall(roll.fetched_at, roll.seats, roll.accept_losses))
         await transaction.execute(

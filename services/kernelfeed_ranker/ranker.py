@@ -32,7 +32,9 @@ class Ranker:
             if not locked:
                 return False
             groups = {group["id"]: group for group in locked}
-            taken = await transaction.fetch(SQL["take_changes"], list(groups), _RUNS_PER_TRANSACTION)
+            taken = await transaction.fetch(
+                SQL["take_changes"], list(groups), _RUNS_PER_TRANSACTION
+            )
             changes: dict[int, list[Row]] = defaultdict(list)
             for change in taken:
                 changes[change["group_id"]].append(change)
@@ -49,7 +51,9 @@ class Ranker:
 async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row]) -> list[Draft]:
     changed = [run_id for change in changes for run_id in change["run_ids"]]
     rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], changed)}
-    native = group["comparison"] == "source_native" or any(r["source_native"] for r in rows.values())
+    native = group["comparison"] == "source_native" or any(
+        r["source_native"] for r in rows.values()
+    )
     comparison: Comparison = "source_native" if native else "strict_exact"
     contenders = [Contender(*r) for r in await transaction.fetch(SQL["contenders"], group["id"])]
     floors = tie_floors(contenders, comparison)

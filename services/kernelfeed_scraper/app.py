@@ -52,7 +52,9 @@ class Scraper:
         for request in (delivery.message for delivery in requests):
             again = Pass(self._bus, reading_again(request, self._settings), full=True)
             lease = self._settings.reclaim_after
-            _log_pass(request.source, await in_turn(self._bus, request.source, again.run, lease=lease))
+            _log_pass(
+                request.source, await in_turn(self._bus, request.source, again.run, lease=lease)
+            )
 
 
 def _log_pass(source: str, summary: PassSummary) -> None:

@@ -47,7 +47,9 @@ def retry_after(header: str | None, now: datetime) -> float:
         return 0
     try:
         seconds = (
-            int(header) if header.isdecimal() else (parsedate_to_datetime(header) - now).total_seconds()
+            int(header)
+            if header.isdecimal()
+            else (parsedate_to_datetime(header) - now).total_seconds()
         )
     except (ValueError, TypeError):
         return 0

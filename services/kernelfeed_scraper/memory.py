@@ -81,7 +81,10 @@ class Memory:
     async def publish_roll(self, roll: Roll, found: Complete, *, always: bool) -> bytes | None:
         """Publish a roll that differs from the last. One that lost a row is published twice."""
         redis, key = self._bus.redis, self._key(roll.listing)
-        rolls, field = sent_rolls_key(self._source), roll_field(roll.listing.scope, roll.listing.name)
+        rolls, field = (
+            sent_rolls_key(self._source),
+            roll_field(roll.listing.scope, roll.listing.name),
+        )
         fingerprint = _fingerprint(orjson.dumps(roll.seats, option=orjson.OPT_SORT_KEYS))
         remembered = {name.decode() for name in await redis.hkeys(key) if name[:1] != b"#"}
         gone = remembered - found.keys

@@ -60,7 +60,8 @@ class ListMapper(_KernelMapper):
         gpu, version = row.gpu_type, row.evaluation_stack_version or "unknown"
         outcome = _list_skip(row) or _latency_skip(row)
         return Mapped(
-            outcome or self._manifests.candidate(row.id, row, gpu, version), _twin(row, gpu, version)
+            outcome or self._manifests.candidate(row.id, row, gpu, version),
+            _twin(row, gpu, version),
         )
 
 
@@ -68,7 +69,9 @@ class BoardMapper(_KernelMapper):
     def map(self, text: str) -> Mapped:
         row = BoardRow.model_validate_json(text)
         gpu, version = self._context.gpu, self._context.version or "unknown"
-        outcome = _latency_skip(row) or self._manifests.candidate(row.submission_id, row, gpu, version)
+        outcome = _latency_skip(row) or self._manifests.candidate(
+            row.submission_id, row, gpu, version
+        )
         return Mapped(outcome, _twin(row, gpu, version), row.rank)
 
 

@@ -127,7 +127,7 @@ class _Leaderboard:
             keys.update(record.key for record in page.records)
             totals.add(total := page.total)
             page_size, offset, failures = len(page.records), offset + len(page.records), 0
-            # Rows shift as new ones arrive, so a page may repeat one; but it cannot repeat for ever.
+            # Rows shift as new ones arrive, so a page may repeat some, but not for ever.
             stuck = not page_size or offset > 2 * len(keys) + PAGE_SIZE or offset > MAX_LIST_ROWS
             if stuck and offset < total:
                 yield Failure(origin, f"the list stopped at {len(keys)} of its {total} rows")
@@ -150,7 +150,9 @@ class _Leaderboard:
             if error.status != 404:
                 yield error.failure
 
-    async def _read_boards(self, kernel_id: str, definition: Any, gpu: str) -> AsyncIterator[Finding]:
+    async def _read_boards(
+        self, kernel_id: str, definition: Any, gpu: str
+    ) -> AsyncIterator[Finding]:
         path, versions_read = f"/leaderboard/kernel/{kernel_id}/{quote(gpu, safe='')}", set()
         for version in (None, *self._stack_versions):
             if version in versions_read:
@@ -167,9 +169,13 @@ class _Leaderboard:
                 continue
             versions_read.add(board.version)
             self._boards_read += 1
-            listing = Listing(scope=kernel_id, name=f"board/{gpu}/{board.version}", provisional=True)
+            listing = Listing(
+                scope=kernel_id, name=f"board/{gpu}/{board.version}", provisional=True
+            )
             context = responses.context(definition, gpu=gpu, version=board.version)
-            yield Records(responses.BOARD_FORMAT, listing, origin, fetched_at, context, board.records)
+            yield Records(
+                responses.BOARD_FORMAT, listing, origin, fetched_at, context, board.records
+            )
             if all(record.key and record.holder for record in board.records):
                 keys = frozenset(record.key for record in board.records if record.key)
                 yield Complete(listing, origin, fetched_at, keys, _seats(board.records))

@@ -107,7 +107,7 @@ def _board_record(row: Any) -> RawRecord:
 
 
 def _data(body: bytes) -> dict[str, Any]:
-    # The standard parser, since it lets one row hold NaN or a huge integer without failing the rest.
+    # The standard parser lets one row hold NaN or a huge integer without failing the rest.
     try:
         document = json.loads(body)
     except RecursionError:

@@ -34,7 +34,7 @@ def make_broker(redis_url: str) -> RedisBroker:
         redis_url,
         apply_types=False,
         graceful_timeout=_GRACE_SECONDS,
-        logger=logging.getLogger("faststream"),
+        logger=logging.getLogger("kernelfeed.faststream"),
         log_level=logging.DEBUG,
         **connection_options(),
     )

@@ -55,7 +55,7 @@ def evaluate(expression: str, axes: Mapping[str, int]) -> int:
         raise ExpressionError(f"{expression} divides by zero") from None
     if value.denominator != 1:
         raise ExpressionError(f"{expression} is {value}, not a whole number")
-    if abs(value) > MAX_INTEGER:
+    if abs(value.numerator) > MAX_INTEGER:
         raise ExpressionError(f"{expression} is too large")
     return value.numerator
 
@@ -93,7 +93,7 @@ def _apply(op: ast.operator, left: int | Fraction, right: int | Fraction) -> int
     result: int | Fraction
     if not isinstance(op, ast.Pow):
         result = _OPERATORS[type(op)](left, right)
-    elif right.denominator == 1 and abs(right) <= MAX_EXPONENT:
+    elif right.denominator == 1 and abs(right.numerator) <= MAX_EXPONENT:
         result = Fraction(left) ** right.numerator
     else:
         raise ExpressionError(f"an exponent is a whole number up to {MAX_EXPONENT}")

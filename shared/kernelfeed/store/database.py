@@ -37,7 +37,9 @@ def load_queries(module_file: str) -> dict[str, str]:
     """The queries of the `.sql` file beside a module. Each starts at a `-- name: …` line."""
     text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
-    return {name: sql.strip().rstrip(";") for name, sql in zip(parts[::2], parts[1::2], strict=True)}
+    return {
+        name: sql.strip().rstrip(";") for name, sql in zip(parts[::2], parts[1::2], strict=True)
+    }
 
 
 class Database:

@@ -42,5 +42,5 @@ def configure_logs(service: str, settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     # httpx logs each URL, and a webhook's URL is a secret.
-    for chatty in ("httpx", "httpcore", "faststream"):
+    for chatty in ("httpx", "httpcore", "kernelfeed.faststream"):
         logging.getLogger(chatty).setLevel(logging.WARNING)

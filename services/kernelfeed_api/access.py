@@ -1,0 +1,57 @@
+"""Who may do what. Writing needs a key with the right scope; reading may need any key."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from kernelfeed.errors import ForbiddenError, RateLimitedError, UnauthorizedError
+from kernelfeed.models.keys import ApiKey, Scope
+from kernelfeed.store.keys import authenticate
+from kernelfeed_api.backend import Backend, Using
+
+_bearer = HTTPBearer(auto_error=False, description="A key from `kernelfeed keys create`.")
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+_MINUTE = 60
+
+
+async def may_read(request: Request) -> None:
+    backend: Backend = request.app.state.backend
+    if not backend.settings.public_reads:
+        await _key_of(backend, await _bearer(request))
+
+
+def key_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
+    """A dependency that gives the caller's key, and counts a write against its rate limit."""
+
+    async def check(request: Request, backend: Using, credentials: _Credentials) -> ApiKey:
+        key = await _key_of(backend, credentials)
+        if not key.allows(scope):
+            raise ForbiddenError("MISSING_SCOPE", f"This needs a key with the {scope} scope.")
+        if request.method != "GET":
+            await limit_rate(backend, f"key:{key.id}", key.rate_limit, _MINUTE)
+        return key
+
+    return check
+
+
+async def limit_rate(backend: Backend, who: str, limit: int, seconds: int) -> None:
+    """Allow `limit` calls in a window that opens at the first. Copies of the api share it."""
+    name = f"kernelfeed:rate:{who}"
+    async with backend.bus.redis.pipeline(transaction=True) as together:
+        used, _, left = await together.incr(name).expire(name, seconds, nx=True).ttl(name).execute()
+    if used > limit:
+        wait = max(1, left)
+        raise RateLimitedError(
+            f"The limit is {limit} requests in {seconds} s. Try again in {wait} s.", wait
+        )
+
+
+async def _key_of(backend: Backend, credentials: HTTPAuthorizationCredentials | None) -> ApiKey:
+    if credentials is None:
+        raise UnauthorizedError("MISSING_KEY", "This needs `Authorization: Bearer KEY`.")
+    key = await authenticate(backend.database.pool, credentials.credentials)
+    if key is None:
+        raise UnauthorizedError("INVALID_KEY", "The key is unknown, or has been revoked.")
+    return key

@@ -1,0 +1,32 @@
+import orjson
+
+from kernelfeed.errors import NotFoundError
+from kernelfeed.models.base import Page
+from kernelfeed.models.operations import Operation, OperationDetail
+from kernelfeed.store import Executor, load_queries
+from kernelfeed.store.cursors import Text, decode_cursor, page_of
+from kernelfeed.text import clip
+from kernelfeed_api.reads.groups import groups_by_id
+
+SQL = load_queries(__file__)
+MAX_GROUPS = 500
+
+
+async def list_operations(
+    database: Executor, search: str | None, limit: int, cursor: str | None
+) -> Page[Operation]:
+    after = decode_cursor(cursor, Text) or ""
+    words = (search or "").lower().replace("_", " ").split()
+    rows = await database.fetch(SQL["list"], after, None, words, limit + 1)
+    return page_of([Operation.model_validate(dict(r)) for r in rows], limit, lambda op: op.slug)
+
+
+async def operation_detail(database: Executor, slug: str) -> OperationDetail:
+    """Its newest definition, and the largest groups of all its definitions."""
+    row = await database.fetchrow(SQL["list"], "", slug, [], 1)
+    if row is None:
+        raise NotFoundError("OPERATION_NOT_FOUND", f"There is no operation {clip(slug, 100)!r}.")
+    group_ids = [group["id"] for group in await database.fetch(SQL["group_ids"], slug, MAX_GROUPS)]
+    manifest = orjson.loads(await database.fetchval(SQL["manifest"], row["digest"]))
+    groups = await groups_by_id(database, group_ids)
+    return OperationDetail.model_validate({**row, "manifest": manifest, "groups": groups})

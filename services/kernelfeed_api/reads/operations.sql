@@ -1,0 +1,22 @@
+-- name: list
+SELECT newest.*, totals.*
+FROM (
+    SELECT DISTINCT ON (slug) slug, digest, name, family FROM operations
+    WHERE slug > $1 AND ($2::text IS NULL OR slug = $2)
+        AND NOT EXISTS (
+            SELECT FROM unnest($3::text[]) AS word WHERE strpos(slug || ' ' || family, word) = 0
+        )
+    ORDER BY slug, created_at DESC LIMIT $4
+) AS newest, LATERAL (
+    SELECT coalesce(sum(run_count), 0) AS run_count, count(*) AS group_count
+    FROM operations JOIN groups ON operation_digest = operations.digest
+    WHERE operations.slug = newest.slug
+) AS totals
+ORDER BY slug;
+
+-- name: group_ids
+SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
+WHERE slug = $1 ORDER BY size DESC, key LIMIT $2;
+
+-- name: manifest
+SELECT body FROM manifests WHERE digest = $1;

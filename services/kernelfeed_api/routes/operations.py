@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+from pydantic import Field
+
+from kernelfeed.models.base import Page
+from kernelfeed.models.operations import Operation, OperationDetail
+from kernelfeed_api.access import may_read
+from kernelfeed_api.backend import API_PREFIX, Paging, Using
+from kernelfeed_api.reads import operations
+
+router = APIRouter(prefix=API_PREFIX, tags=["operations"], dependencies=[Depends(may_read)])
+
+
+class OperationQuery(Paging):
+    q: str | None = Field(None, description="Words found in its slug or family.")
+
+
+@router.get("/operations")
+async def list_operations(
+    backend: Using, query: Annotated[OperationQuery, Query()]
+) -> Page[Operation]:
+    """Operations, by slug."""
+    return await operations.list_operations(
+        backend.database.pool, query.q, query.limit, query.cursor
+    )
+
+
+@router.get("/operations/{slug}")
+async def get_operation(backend: Using, slug: str) -> OperationDetail:
+    """An operation's signature, and its groups with their leaders."""
+    return await operations.operation_detail(backend.database.pool, slug)

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+
+from kernelfeed.models.base import Page
+from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
+from kernelfeed_api.access import may_read
+from kernelfeed_api.backend import API_PREFIX, Paging, Using
+from kernelfeed_api.reads import comparisons, runs
+
+router = APIRouter(prefix=API_PREFIX, tags=["runs"], dependencies=[Depends(may_read)])
+
+
+class RunQuery(RunFilter, Paging):
+    pass
+
+
+@router.get("/runs")
+async def list_runs(backend: Using, query: Annotated[RunQuery, Query()]) -> Page[Run]:
+    """Every run, live or not, newest first."""
+    return await runs.list_runs(backend.database.pool, query, query.limit, query.cursor)
+
+
+@router.get("/runs/{reference}")
+async def get_run(backend: Using, reference: str) -> RunDetail:
+    """One run, by its id, its digest, or a unique prefix of the digest."""
+    return await runs.run_detail(backend.database.pool, reference)
+
+
+@router.get("/compare")
+async def compare_runs(backend: Using, run: Annotated[list[str], Query()]) -> Comparison:
+    """Names the first mismatch, and names no winner across groups."""
+    return await comparisons.compare(backend.database.pool, run)

@@ -1,0 +1,3 @@
+from kernelfeed_cli.main import main
+
+main()

@@ -1,0 +1,130 @@
+"""Commands that read the catalog through the API."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from kernelfeed_cli.commands import AsJson, Limit, RunReference
+
+app = typer.Typer()
+
+
+@app.command()
+def runs(
+    words: Annotated[
+        list[str] | None, typer.Argument(help="Words in the operation, author or GPU.")
+    ] = None,
+    source: str | None = None,
+    external_id: str | None = None,
+    operation: Annotated[str | None, typer.Option(help="An operation's slug.")] = None,
+    group: Annotated[str | None, typer.Option(help="A comparison key, or a prefix.")] = None,
+    gpu: Annotated[str | None, typer.Option(help="Such as B200.")] = None,
+    author: str | None = None,
+    evidence: Annotated[
+        str | None, typer.Option(help="reported, reproducible, verified or replicated.")
+    ] = None,
+    since: Annotated[str | None, typer.Option(help="Observed on or after this date.")] = None,
+    max_rank: Annotated[int | None, typer.Option(help="1 shows only the leaders.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from pydantic import ValidationError
+
+    from kernelfeed import Client
+    from kernelfeed.errors import UsageError, explain
+    from kernelfeed_cli.views.runs import print_runs
+    from kernelfeed_cli.views.terminal import print_json, say
+
+    with Client() as client:
+        try:
+            matching = client.runs(
+                q=" ".join(words) if words else None,
+                source=source,
+                external_id=external_id,
+                operation=operation,
+                group=group,
+                gpu=gpu,
+                author=author,
+                evidence=evidence,
+                since=since,
+                max_rank=max_rank,
+            )
+        except ValidationError as error:
+            raise UsageError("BAD_FILTER", explain(error)) from None
+        found = list(islice(matching, limit + 1))
+    if as_json:
+        return print_json([run.as_json() for run in found[:limit]])
+    if not found:
+        return say("No run matches. `kernelfeed status` says what the catalog holds.")
+    print_runs(found[:limit])
+    if len(found) > limit:
+        say("There are more: raise --limit, or add a filter.", "dim")
+
+
+@app.command()
+def show(run: RunReference, as_json: AsJson = False) -> None:
+    """Show one run."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.runs import print_run
+    from kernelfeed_cli.views.terminal import print_json
+
+    with Client() as client:
+        detail = client.run(run)
+    print_json(detail.as_json()) if as_json else print_run(detail)
+
+
+@app.command()
+def group(
+    key: Annotated[str, typer.Argument(help="A comparison key, or a prefix of it.")],
+    best: Annotated[bool, typer.Option("--best", help="Only each author's best run.")] = False,
+    history: Annotated[bool, typer.Option("--history", help="Its records over time.")] = False,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show a group's standings, or its record history."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.runs import print_group_heading, print_history, print_standings
+    from kernelfeed_cli.views.terminal import print_json
+
+    by = "author" if best else None
+    with Client() as client:
+        standings = client.group(key, best=by, limit=min(limit, 500))
+        while standings.next_cursor and (left := limit - len(standings.items)) and not history:
+            page = client.group(key, best=by, limit=min(left, 500), cursor=standings.next_cursor)
+            standings.items += page.items
+            standings.next_cursor = page.next_cursor
+        records = list(client.history(key))[-limit:] if history else []
+    if as_json:
+        return print_json([r.as_json() for r in records] if history else standings.as_json())
+    print_group_heading(standings.group)
+    print_history(records) if history else print_standings(standings.items)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(help="Two or more runs.")], as_json: AsJson = False
+) -> None:
+    """Compare runs, or say why they cannot be compared."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.runs import print_comparison
+    from kernelfeed_cli.views.terminal import print_json
+
+    if len(runs) < 2:
+        raise typer.BadParameter("name two runs or more.")
+    with Client() as client:
+        comparison = client.compare(*runs)
+    print_json(comparison.as_json()) if as_json else print_comparison(comparison)
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show counts, queues, sources and services."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.status import print_status
+    from kernelfeed_cli.views.terminal import print_json
+
+    with Client() as client:
+        current = client.status()
+    print_json(current.as_json()) if as_json else print_status(current)

@@ -1,0 +1,92 @@
+"""The data folder: its locks, and the port and password that each server keeps between runs."""
+
+import asyncio
+import fcntl
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from kernelfeed.errors import ConflictError, KernelfeedError
+from kernelfeed_cli.embedded.processes import free_port, is_free
+
+_PREDECESSOR_TIMEOUT = 60
+
+
+@dataclass(frozen=True)
+class Address:
+    port: int
+    password: str
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "up.lock").open("a")
+    except OSError as error:
+        raise KernelfeedError(
+            "BAD_DATA_DIR", f"{folder} cannot hold the data: {error.strerror}."
+        ) from None
+    with lock:
+        if not _try_lock(lock):
+            raise ConflictError(
+                "ALREADY_RUNNING", f"Kernelfeed already runs from {folder}. Use it, or --data-dir."
+            )
+        yield
+
+
+async def server_lock(home: Path) -> IO[str]:
+    """A server inherits this lock, so holding it proves that its predecessor has fully ended."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = (home / "server.lock").open("a")
+    for _ in range(_PREDECESSOR_TIMEOUT * 10):
+        if _try_lock(lock):
+            return lock
+        await asyncio.sleep(0.1)
+    lock.close()
+    raise ConflictError("ALREADY_RUNNING", f"A server is still running from {home}.")
+
+
+def address(home: Path) -> Address:
+    """As last time where the port is still free, so that saved URLs keep working."""
+    saved = _saved_address(home)
+    chosen = Address(
+        saved.port if saved and is_free(saved.port) else free_port(),
+        saved.password if saved else secrets.token_hex(24),
+    )
+    write_secret(home / "address.json", json.dumps(asdict(chosen)))
+    return chosen
+
+
+def is_own_url(home: Path, url: str) -> bool:
+    saved = _saved_address(home)
+    return saved is not None and f":{saved.password}@127.0.0.1:" in url
+
+
+def write_secret(file: Path, text: str) -> None:
+    """Readable by its owner alone from the first byte, and never seen half-written."""
+    draft = file.with_name(f".{file.name}.new")
+    draft.unlink(missing_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)
+
+
+def _saved_address(home: Path) -> Address | None:
+    file = home / "address.json"
+    return Address(**json.loads(file.read_text())) if file.exists() else None
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,55 @@
+"""An embedded Redis or Valkey: on loopback, with a password, and with its append-only file on."""
+
+import asyncio
+from pathlib import Path
+
+from redis.asyncio import Redis
+
+from kernelfeed.outages import is_outage
+from kernelfeed_cli.embedded import folder, programs
+from kernelfeed_cli.embedded.processes import Process, Supervisor
+
+NAME = "redis"
+_SUPPORTED, _FETCHED = range(7, 100), "9"
+# The append-only file holds plain commands, since Redis and Valkey cannot read each other's
+# snapshots, and either may be the one that is found next time.
+_CONFIGURATION = """\
+bind 127.0.0.1
+port {port}
+requirepass {password}
+dir .
+appendonly yes
+appendfsync everysec
+aof-use-rdb-preamble no
+save ""
+maxmemory-policy noeviction
+"""
+
+
+async def start(supervisor: Supervisor, home: Path) -> str:
+    """Start it from `home`, and give its URL."""
+    lock = await folder.server_lock(home)
+    address, configuration = folder.address(home), home / "redis.conf"
+    folder.write_secret(
+        configuration, _CONFIGURATION.format(port=address.port, password=address.password)
+    )
+    log_file = home.parent / "logs" / f"{NAME}.log"
+    command = [_server(), configuration]
+    supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
+    url = f"redis://default:{address.password}@127.0.0.1:{address.port}/0"
+    async with Redis.from_url(url) as client:
+        while True:
+            supervisor.raise_if_failing()
+            try:
+                await client.ping()
+                return url
+            except Exception as error:
+                if not is_outage(error):
+                    raise
+            await asyncio.sleep(0.02)
+
+
+def _server() -> Path:
+    # Not resolved: Debian's is a link to a program that goes by the name that it is called by.
+    found = programs.installed(programs.on_path("valkey-server", "redis-server"), _SUPPORTED)
+    return found or programs.from_conda_forge("valkey-server", _FETCHED) / "valkey-server"

@@ -1,0 +1,156 @@
+"""`kernelfeed up`: the servers, the services and the sample, from start to stop."""
+
+import asyncio
+import os
+import sys
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from dotenv import dotenv_values
+from pydantic import SecretStr
+
+from kernelfeed import Client
+from kernelfeed.errors import ConflictError, KernelfeedError
+from kernelfeed.models.keys import SCOPES
+from kernelfeed.settings import CONNECTION_FILE, data_dir
+from kernelfeed.store import Database, keys
+from kernelfeed.store.schema import migrate
+from kernelfeed_api.settings import ApiSettings
+from kernelfeed_cli import ingesting
+from kernelfeed_cli.connections import open_bus, open_database
+from kernelfeed_cli.embedded import folder, postgres, redis
+from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is_free
+from kernelfeed_cli.serving import SERVICES
+from kernelfeed_cli.views import welcome
+from kernelfeed_cli.views.passes import report
+from kernelfeed_cli.views.terminal import warn
+from kernelfeed_scraper.settings import ScraperSettings
+from kernelfeed_scraper.sources import live_reading, sample
+
+_ADMIN_RATE_LIMIT = 6000
+_START_TIMEOUT = 120
+_POLL = 0.1
+
+
+class UpSettings(ScraperSettings, ApiSettings):
+    pass
+
+
+class Stack:
+    def __init__(self, *, port: int | None, sources: list[str], sample: bool, once: bool) -> None:
+        self._settings = UpSettings.load(connection_file=False)
+        self._sources = list(dict.fromkeys([*sources, *self._settings.sources]))
+        for source in self._sources:
+            live_reading(source, self._settings)
+        self._port, self._sample, self._once = port, sample, once
+        self._folder = data_dir()
+        # Interrupted, `--once` has not done its job.
+        self.exit_code = 1 if once else 0
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(folder.claim(self._folder))
+            port = self._choose_port()
+            servers = await stack.enter_async_context(Supervisor())
+            await self._start_servers(servers, port)
+            async with open_database(self._settings, migrated=False) as database:
+                await migrate(database)
+                connection = await self._write_connection_file(database)
+                empty = not await database.pool.fetchval("SELECT EXISTS (SELECT FROM runs)")
+            services = await stack.enter_async_context(Supervisor())
+            for service in SERVICES:
+                services.start(self._service(service, connection, port))
+            client = stack.enter_context(
+                Client(self._local_url(port), connection["KERNELFEED_API_KEY"])
+            )
+            await self._until_ready(client, services)
+            if empty and self._sample:
+                await ingesting.ingest(self._settings, sample.reading(), wait=True, full=True)
+            if self._once:
+                return await self._drain(client)
+            welcome.print_standings(client)
+            welcome.print_next_steps(client, self._settings.url, self._folder)
+            await asyncio.Event().wait()
+
+    def _choose_port(self) -> int:
+        host, port = self._settings.host, self._settings.port if self._port is None else self._port
+        if port and is_free(port, host):
+            return port
+        if not port or (self._once and self._port is None):
+            return free_port()
+        raise ConflictError(
+            "PORT_IN_USE", f"Port {port} cannot be used. Choose another with --port."
+        )
+
+    def _local_url(self, port: int) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._settings.host, self._settings.host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    async def _start_servers(self, supervisor: Supervisor, port: int) -> None:
+        settings = self._settings
+        update: dict[str, object] = {}
+        for name, server in (("database_url", postgres), ("redis_url", redis)):
+            given, home = getattr(settings, name), self._folder / server.NAME
+            # A shell that has sourced connection.env still means the embedded server.
+            if given is None or folder.is_own_url(home, given.get_secret_value()):
+                update[name] = SecretStr(await server.start(supervisor, home))
+        if "url" not in settings.model_fields_set:
+            update["url"] = self._local_url(port)
+        self._settings = settings.model_copy(update=update)
+        async with open_bus(self._settings):
+            pass
+
+    async def _write_connection_file(self, database: Database) -> dict[str, str]:
+        file = self._folder / CONNECTION_FILE
+        secret = dotenv_values(file).get("KERNELFEED_API_KEY")
+        if not secret or not await keys.authenticate(database.pool, secret):
+            _, secret = await keys.create_key(database.pool, "up", SCOPES, _ADMIN_RATE_LIMIT)
+        connection = {
+            "KERNELFEED_URL": self._settings.url,
+            "KERNELFEED_API_KEY": secret,
+            "KERNELFEED_DATABASE_URL": self._settings.require_database_url(),
+            "KERNELFEED_REDIS_URL": self._settings.require_redis_url(),
+        }
+        folder.write_secret(
+            file, "".join(f"{name}={value}\n" for name, value in connection.items())
+        )
+        return connection
+
+    def _service(self, name: str, connection: dict[str, str], port: int) -> Process:
+        environment = os.environ | connection | {"KERNELFEED_PORT": str(port)}
+        environment["KERNELFEED_SOURCES"] = "" if self._once else ",".join(self._sources)
+        command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", name]
+        return Process(name, command, self._log_file(name), environment)
+
+    def _log_file(self, name: str) -> Path:
+        return self._folder / "logs" / f"{name}.log"
+
+    async def _until_ready(self, client: Client, services: Supervisor) -> None:
+        deadline = asyncio.get_running_loop().time() + _START_TIMEOUT
+        waiting_for = "api"
+        while asyncio.get_running_loop().time() < deadline:
+            services.raise_if_failing()
+            try:
+                alive = (await asyncio.to_thread(client.status)).services
+            except KernelfeedError:
+                alive = {"api": 0}
+            waiting_for = next((n for n in SERVICES if alive.get(n) == 0), "")
+            if not waiting_for:
+                return
+            await asyncio.sleep(_POLL)
+        raise KernelfeedError(
+            "NOT_READY", f"The {waiting_for} did not start. See {self._log_file(waiting_for)}."
+        )
+
+    async def _drain(self, client: Client) -> None:
+        codes = [0]
+        for source in self._sources:
+            warn(f"Scraping {source}.")
+            reading = live_reading(source, self._settings)
+            outcome = await ingesting.ingest(self._settings, reading, wait=True, exclusive=True)
+            codes.append(report(outcome, as_json=False))
+        while not (await asyncio.to_thread(client.status)).idle:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL)
+        await asyncio.to_thread(partial(welcome.print_standings, client))
+        self.exit_code = max(codes)

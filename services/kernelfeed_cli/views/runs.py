@@ -1,0 +1,103 @@
+"""Runs, groups and comparisons."""
+
+from collections.abc import Sequence
+
+from kernelfeed.models.groups import Group, Record
+from kernelfeed.models.runs import Comparison, Run, RunDetail
+from kernelfeed.text import counted, format_measurement
+from kernelfeed_cli.views.terminal import print_facts, print_table, say
+
+
+def short(digest: str) -> str:
+    """A prefix that the other commands accept."""
+    return digest.removeprefix("sha256:")[:10]
+
+
+def result(run: Run) -> str | None:
+    return format_measurement(run.primary.value, run.primary.unit) if run.primary else None
+
+
+def standing(run: Run) -> str:
+    return f"{run.rank}/{run.group_size}" if run.rank else run.ineligible[0]
+
+
+def print_runs(runs: Sequence[Run]) -> None:
+    print_table(
+        ("=run", "operation", "author", "gpu", ">result", ">rank", "=evidence"),
+        (
+            (short(r.digest), r.operation, r.author, r.gpu, result(r), standing(r), r.evidence)
+            for r in runs
+        ),
+    )
+
+
+def print_group_heading(group: Group) -> None:
+    say(f"{group.operation} on {group.gpu}", "bold")
+    say(f"group {short(group.key)} · {counted(group.size, 'ranked run')} · {group.protocol}", "dim")
+
+
+def print_standings(runs: Sequence[Run]) -> None:
+    with_source = any(run.source_rank for run in runs)
+    columns = [">rank", ">result", "author", "=evidence", "=observed", "=run", "flags"]
+    print_table(
+        columns + [">source's rank"] * with_source,
+        (
+            [r.rank, result(r), r.author, r.evidence, r.observed_at.date(), short(r.digest)]
+            + [" ".join(r.flags)]
+            + [r.source_rank] * with_source
+            for r in runs
+        ),
+    )
+
+
+def print_history(records: Sequence[Record]) -> None:
+    print_table(
+        ("=observed", ">result", ">saved", "author", "=run"),
+        (
+            (
+                record.run.observed_at,
+                result(record.run),
+                record.improvement and f"{record.improvement:.1%}",
+                record.run.author,
+                short(record.run.digest),
+            )
+            for record in records
+        ),
+    )
+
+
+def print_run(run: RunDetail) -> None:
+    say(f"{run.operation} by {run.author}", "bold")
+    metrics = run.manifest.run["spec"].get("sourceNative", {}).get("metrics", {})
+    statistic = run.primary and run.primary.statistic
+    if run.source == "sol-execbench" and "sol_score" in metrics:
+        statistic = "geometric mean of its cases"
+    print_facts(
+        [
+            ("result", run.primary and f"{result(run)} ({statistic})"),
+            ("rank", run.rank and f"{run.rank} of {run.group_size}"),
+            ("unranked", ", ".join(run.ineligible) or None),
+            ("retracted", run.retraction_reason),
+            ("superseded by", run.superseded_by),
+            ("supersedes", run.supersedes),
+            ("source's rank", run.source_rank),
+            ("flags", ", ".join(run.flags) or None),
+            ("evidence", run.evidence),
+            ("bound", run.bound_ns and format_measurement(run.bound_ns, "ns")),
+            ("gpu", run.gpu),
+            ("protocol", run.manifest.protocol["metadata"].get("title")),
+            ("observed", f"{run.observed_at:%Y-%m-%d %H:%M} UTC"),
+            ("source", " ".join(filter(None, (run.source, run.external_id)))),
+            ("source's figures", ", ".join(f"{k} {v}" for k, v in metrics.items()) or None),
+            ("read from", ", ".join(dict.fromkeys(raw.origin for raw in run.provenance))),
+            ("id", run.id),
+            ("digest", run.digest),
+            ("group", run.comparison_key),
+        ]
+    )
+
+
+def print_comparison(comparison: Comparison) -> None:
+    print_runs(comparison.runs)
+    say()
+    say(comparison.summary)

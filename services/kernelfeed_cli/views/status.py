@@ -1,0 +1,52 @@
+from kernelfeed.models.status import SourceStatus, Status
+from kernelfeed.text import counted
+from kernelfeed_cli.views.terminal import print_facts, print_table, say
+
+
+def summary(status: Status) -> str:
+    counts = status.counts
+    return (
+        f"{counted(counts.runs, 'run')} ({counts.ranked_runs:,} ranked) in "
+        f"{counted(counts.groups, 'group')}, {counted(counts.operations, 'operation')}, "
+        f"{counted(counts.events, 'event')}"
+    )
+
+
+def print_status(status: Status) -> None:
+    counts = status.counts
+    skipped = ", ".join(f"{count:,} {reason}" for reason, count in counts.skipped.items())
+    alive = ", ".join(f"{name} {count or 'DOWN'}" for name, count in status.services.items())
+    print_facts(
+        [
+            ("state", "idle" if status.idle else "working"),
+            ("catalog", summary(status)),
+            ("skipped", skipped or None),
+            ("dead letters", _with_hint(counts.dead_letters, "dead-letters")),
+            ("to review", _with_hint(counts.awaiting_review, "review")),
+            ("services", alive),
+            *((source.name, _freshness(source)) for source in status.sources),
+        ]
+    )
+    if busy := [queue for queue in status.queues if queue.lag]:
+        say()
+        print_table(
+            ("queue", ">waiting", ">oldest"),
+            (
+                (q.name, f"{q.lag:,}", q.oldest_seconds and f"{q.oldest_seconds:.0f} s")
+                for q in busy
+            ),
+        )
+
+
+def _with_hint(count: int, command: str) -> str:
+    return f"{count:,} (see `kernelfeed {command}`)" if count else "0"
+
+
+def _freshness(source: SourceStatus) -> str:
+    success = source.last_success_at
+    parts = [
+        f"FAILING: {source.reason}" if source.failing else None,
+        f"last read in full {success:%Y-%m-%d %H:%M} UTC" if success else "never read in full",
+        source.notice,
+    ]
+    return "; ".join(filter(None, parts))
