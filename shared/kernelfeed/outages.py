@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import redis.exceptions
 
+from kernelfeed.cancellation import heeding_cancellation
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -46,7 +48,8 @@ async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
     pause = _FIRST_PAUSE
     while True:
         try:
-            return await work()
+            with heeding_cancellation():
+                return await work()
         except Exception as error:
             if not is_outage(error):
                 raise

@@ -17,6 +17,7 @@ from kernelfeed.bus import Bus, presence
 from kernelfeed.bus.consumer import Consumer, make_broker
 from kernelfeed.bus.delivery import Bury, Handler
 from kernelfeed.bus.groups import is_gone
+from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import is_outage, outlast
@@ -133,7 +134,8 @@ class Service:
 async def repeat(seconds: float, work: Work) -> None:
     while True:
         try:
-            await work()
+            with heeding_cancellation():
+                await work()
         except Exception as error:
             if is_outage(error) or is_gone(error):
                 log.warning("periodic work is put off", extra={"cause": repr(error)})

@@ -15,6 +15,7 @@ from redis.exceptions import RedisError
 from kernelfeed.bus.delivery import Bury, Courier, Entry, Handler
 from kernelfeed.bus.groups import ConsumerGroup
 from kernelfeed.bus.publisher import SOCKET_TIMEOUT, Bus, connection_options
+from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import outlast
 
@@ -119,7 +120,7 @@ class Consumer(Generic[M]):
         async def beat() -> None:
             while True:
                 await asyncio.sleep(self._heartbeat_interval)
-                with suppress(RedisError, OSError):
+                with heeding_cancellation(), suppress(RedisError, OSError):
                     await self.group.hold(ids)
 
         beating = asyncio.create_task(beat())

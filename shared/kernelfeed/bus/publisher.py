@@ -10,6 +10,7 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import is_outage
@@ -69,7 +70,10 @@ class Bus:
         return not await self.redis.xlen(stream)
 
     async def wait_for_room(self, stream: str, size: int) -> None:
-        while not await self.has_room(stream, size):  # noqa: ASYNC110
+        while True:
+            with heeding_cancellation():
+                if await self.has_room(stream, size):
+                    return
             await asyncio.sleep(0.05)
 
     async def nudge(self, stream: Stream[Nudge]) -> None:

@@ -1,0 +1,47 @@
+# `make run` and `make test` need only Python 3.11+ and make.
+
+PYTHON ?= python3
+# WORKER=0 leaves out torch, and with it the reruns on this machine.
+WORKER ?= 1
+ARGS ?=
+
+BIN := .venv/bin
+ifeq ($(WORKER),0)
+RUN_EXTRAS := base
+else
+RUN_EXTRAS := worker
+endif
+
+.PHONY: run test lint bench constraints clean
+
+run: .venv/installed-$(RUN_EXTRAS)
+	@exec $(BIN)/kernelfeed up $(ARGS)
+
+test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: .venv/installed-worker .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# One benchmark: make bench ARGS=ingest
+bench: .venv/installed-worker .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON.")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Kernelfeed ($*) into .venv. The first time takes a minute or two."
+	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+	@touch $@
+
+# Pins what .venv holds now.
+constraints:
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+
+clean:
+	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache

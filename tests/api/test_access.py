@@ -1,0 +1,37 @@
+import pytest
+
+from kernelfeed.errors import RateLimitedError
+from kernelfeed_api.access import limit_rate
+from kernelfeed_api.backend import Backend
+from kernelfeed_api.settings import ApiSettings
+from tests.support.commands import kernelfeed
+
+
+async def test_an_operator_can_make_reading_need_a_key(stopped_system, monkeypatch):
+    monkeypatch.setenv("KERNELFEED_PUBLIC_READS", "false")
+    await stopped_system.start("api")
+    http = stopped_system.http
+    key = (await kernelfeed("keys", "create", "ci", "--scope", "rerun", "--json")).json()
+    headers = {"Authorization": f"Bearer {key['key']}"}
+    assert (await http.get("/runs")).json()["code"] == "MISSING_KEY"
+    assert (await http.get("/runs", headers=headers)).is_success
+    assert key["key"] not in str(await stopped_system.database.pool.fetch("SELECT * FROM api_keys"))
+    await kernelfeed("keys", "revoke", key["id"])
+    assert (await http.get("/runs", headers=headers)).json()["code"] == "INVALID_KEY"
+
+
+async def test_a_rate_limit_says_when_to_come_back(database, bus):
+    backend = Backend(ApiSettings(), database, bus)
+    for who in ("a", "a", "b"):
+        await limit_rate(backend, who, 2, 60)
+    with pytest.raises(RateLimitedError) as refusal:
+        await limit_rate(backend, "a", 2, 60)
+    assert 0 < refusal.value.retry_after <= 60
+
+
+async def test_an_outage_is_a_503_and_not_ready(stopped_system, monkeypatch):
+    monkeypatch.setenv("KERNELFEED_REDIS_URL", "redis://127.0.0.1:1")
+    await stopped_system.start("api")
+    for url in (f"{stopped_system.url}/readyz", "/status"):
+        response = await stopped_system.http.get(url)
+        assert (response.status_code, response.json()["code"]) == (503, "UNAVAILABLE")

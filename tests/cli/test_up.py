@@ -1,0 +1,82 @@
+"""`kernelfeed up`, with its own embedded servers."""
+
+import signal
+import stat
+
+import psutil
+import pytest
+from dotenv import dotenv_values
+
+from tests.support.commands import kernelfeed
+from tests.support.servers import scratch_folder
+from tests.support.sol import row
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def folder(monkeypatch):
+    with scratch_folder() as made:
+        monkeypatch.setenv("KERNELFEED_DATA_DIR", str(made))
+        yield made
+
+
+async def started(spawn):
+    up = spawn("up", "--port", 0)
+    await until(lambda: "In another terminal" in up.log_file.read_text() or not up.running, 240)
+    assert up.running, up.log_file.read_text()
+    return up
+
+
+def family(process):
+    return psutil.Process(process.child.pid).children(recursive=True)
+
+
+def alive(processes):
+    def lives(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if lives(process)]
+
+
+async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spawn):
+    up = await started(spawn)
+    assert "25.8 µs  KernelOpt" in up.log_file.read_text()
+    connection = folder / "connection.env"
+    assert stat.S_IMODE(connection.stat().st_mode) == 0o600
+    written = dotenv_values(connection)
+    assert set(written) == {
+        f"KERNELFEED_{n}" for n in ("URL", "API_KEY", "DATABASE_URL", "REDIS_URL")
+    }
+    sample = ("runs", "--source", "sol-execbench", "--json")
+    runs = (await kernelfeed(*sample)).json()
+    assert len(runs) == 12
+    assert "already runs" in (await kernelfeed("up", expect=1)).err
+
+    def rankers():
+        return [p for p in alive(family(up)) if p.cmdline()[-1:] == ["ranker"]]
+
+    (ranker,) = rankers()
+    ranker.kill()
+    await until(lambda: [process for process in rankers() if process.pid != ranker.pid])
+
+    children = family(up)
+    up.send(signal.SIGKILL)
+    await until(lambda: not alive(children))
+
+    up = await started(spawn)
+    assert (await kernelfeed(*sample)).json() == runs
+    assert dotenv_values(connection)["KERNELFEED_API_KEY"] == written["KERNELFEED_API_KEY"]
+    children = family(up)
+    up.send(signal.SIGINT)
+    await until(lambda: not up.running)
+    assert (up.child.returncode, alive(children)) == (0, [])
+
+
+async def test_once_scrapes_a_named_source_and_exits(folder, leaderboard, monkeypatch):
+    leaderboard.show(row(1, 0.1), row(2, 0.2))
+    monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
+    done = await kernelfeed("up", "--once", "--no-sample", "--source", "sol-execbench")
+    assert "2 runs (2 ranked) in 1 group" in done.out

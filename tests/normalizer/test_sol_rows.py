@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from kernelfeed_normalizer.mappers.sol_manifests import project
+from kernelfeed_normalizer.mappers.sol_rows import ListMapper
+from tests.support import sol
+
+
+def outcome(row, **kernel):
+    mapper = ListMapper(json.dumps({"kernel": sol.kernel(**kernel)}))
+    return mapper.map(json.dumps(row)).outcome
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"submission_mode": "private"}, "PRIVATE"),
+        ({"is_disqualified": True}, "DISQUALIFIED"),
+        ({"status": "PENDING_RESULT", "latency_ms": None, "is_correct": None}, "UNFINISHED"),
+        ({"status": "SOMETHING_NEW"}, "UNFINISHED"),
+        ({"status": "FAILED"}, "FAILED"),
+        ({"is_correct": False}, "INCORRECT"),
+        ({"latency_ms": 0}, "NO_LATENCY"),
+    ],
+)
+def test_a_row_that_does_not_count_is_skipped_by_reason(changes, reason):
+    assert outcome(sol.row(1, 0.1) | changes).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"finished_at": None, "submitted_at": None}, "neither finished_at nor submitted_at"),
+        ({"finished_at": "yesterday"}, "not an ISO 8601 time"),
+        ({"latency_ms": float("nan")}, "latency_ms"),
+        ({"latency_ms": "0.1"}, "latency_ms"),
+        ({"latency_ms": 1e305}, "out of range"),
+        ({"is_correct": "false"}, "is_correct"),
+        ({"kernel_id": 2}, "in the list of kernel 1"),
+        ({"gpu_type": None}, "must name its GPU"),
+    ],
+)
+def test_a_malformed_row_is_refused_with_its_cause(changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        outcome(sol.row(1, 0.1) | changes)
+
+
+def test_absent_facts_have_their_stand_ins():
+    candidate = outcome(sol.row(1, 0.1, finished_at=None, evaluation_stack_version=None))
+    assert candidate.run.manifest.spec.observed_at == "2026-05-01T00:00:00.000Z"
+    assert candidate.protocol.manifest.spec.harness.version == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("latency", "kernel", "implausible"),
+    [
+        (0.0009, {}, True),
+        (0.001, {}, False),
+        (0.0009, {"sol_is_dummy": True}, False),
+        (0.0009, {"workloads": [{"axes": {"rows": 1}, "sol_ms": 1}, {"axes": {"rows": 2}}]}, False),
+    ],
+)
+def test_beating_every_cases_bound_is_implausible(latency, kernel, implausible):
+    assert outcome(sol.row(1, latency), **kernel).implausible is implausible
+
+
+def test_authors_with_one_slug_stay_apart():
+    projects = [project(name) for name in ("张伟", "李娜", "A.B", "a b", "x" * 300, "x" * 301)]
+    assert (
+        len({p.digest for p in projects}) == len({p.manifest.metadata.name for p in projects}) == 6
+    )

@@ -1,0 +1,39 @@
+import asyncio
+
+import pytest
+
+from kernelfeed.errors import ConflictError
+from kernelfeed_scraper.app import Scraper
+from kernelfeed_scraper.settings import ScraperSettings
+from kernelfeed_scraper.turns import in_turn
+from tests.support.sol import row
+from tests.support.waiting import until
+
+
+async def test_the_service_follows_a_named_source(stopped_system, leaderboard, monkeypatch):
+    monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
+    monkeypatch.setenv("KERNELFEED_SOURCES", "sol-execbench")
+    monkeypatch.setenv("KERNELFEED_SCRAPE_EVERY", "0.1")
+    leaderboard.show(row(1, 0.1))
+    await stopped_system.start("scraper", "normalizer", "ranker", "api")
+    await until(lambda: stopped_system.runs(externalId="submission/1"))
+    leaderboard.show(row(2, 0.1), row(1, 0.1))
+    assert await until(lambda: stopped_system.runs(externalId="submission/2"))
+
+
+async def test_two_copies_make_one_pass_between_them(bus, leaderboard):
+    leaderboard.show(row(1, 0.1))
+    settings = ScraperSettings(sol_url=leaderboard.url)
+    await asyncio.gather(*(Scraper(bus, settings).pass_if_due("sol-execbench") for _ in range(2)))
+    assert [request.path for request in leaderboard.requests].count("/api/kernels") == 1
+    assert 890 < await bus.redis.ttl("kernelfeed:scraper:resting:sol-execbench") <= 900
+
+
+async def test_a_scraper_that_lost_its_turn_stops(bus):
+    async def stall():
+        await bus.redis.set("kernelfeed:scraper:turn:a", "another copy")
+        await asyncio.Event().wait()
+
+    with pytest.raises(ConflictError, match="took over"):
+        await in_turn(bus, "a", stall, lease=0.2)
+    assert await bus.redis.get("kernelfeed:scraper:turn:a") == b"another copy"

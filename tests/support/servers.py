@@ -1,0 +1,139 @@
+"""A real Postgres and a real Redis: in containers where Docker answers, embedded elsewhere."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import asyncpg
+import pytest
+
+from kernelfeed.bus import Bus
+from kernelfeed.settings import Settings
+from kernelfeed.store import Database
+from kernelfeed.store.schema import migrate
+from kernelfeed_cli.embedded import postgres, redis
+from kernelfeed_cli.embedded.processes import Supervisor
+
+TEMPLATE, SCRATCH = "kernelfeed_template", "kernelfeed_test"
+
+
+@dataclass(frozen=True)
+class Servers:
+    postgres_url: str
+    redis_url: str
+
+    def database_url(self, name):
+        return urlsplit(self.postgres_url)._replace(path=f"/{name}").geturl()
+
+    async def fresh_database(self, name, template=TEMPLATE):
+        connection = await asyncpg.connect(self.postgres_url)
+        try:
+            await connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+            await connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        finally:
+            await connection.close()
+        return self.database_url(name)
+
+
+def docker_answers():
+    import docker
+
+    try:
+        return docker.from_env(timeout=3).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+@contextmanager
+def _in_containers():
+    from testcontainers.postgres import PostgresContainer
+    from testcontainers.redis import RedisContainer
+
+    with PostgresContainer("postgres:17", driver=None) as sql, RedisContainer("redis:7") as cache:
+        address = f"{cache.get_container_host_ip()}:{cache.get_exposed_port(6379)}"
+        yield Servers(sql.get_connection_url(), f"redis://{address}/0")
+
+
+@contextmanager
+def scratch_folder():
+    """Unlike pytest's own folders, `nobody` can enter it, should Postgres have to run as that."""
+    folder = Path(tempfile.mkdtemp(prefix="kernelfeed-test-"))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def _embedded():
+    with ExitStack() as stack:
+        folder, supervisor = stack.enter_context(scratch_folder()), Supervisor()
+        runner = stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
+        stack.callback(lambda: runner.run(supervisor.__aexit__()))
+        yield Servers(
+            runner.run(postgres.start(supervisor, folder / "postgres")),
+            runner.run(redis.start(supervisor, folder / "redis")),
+        )
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """One pair for each pytest process. The tests of a process take turns with them."""
+
+    async def make_template(started):
+        url = await started.fresh_database(TEMPLATE, "template0")
+        async with Database.open(Settings(database_url=url)) as database:
+            await migrate(database)
+
+    with _in_containers() if docker_answers() else _embedded() as started:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            runner.run(make_template(started))
+        yield started
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path):
+    """No test may find the developer's catalog, or send anything to their collector."""
+    kept = ("KERNELFEED_REFERENCE_DATA", "KERNELFEED_EMBEDDED")
+    for name in list(os.environ):
+        if name.startswith(("KERNELFEED_", "OTEL_")) and name not in kept:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("KERNELFEED_DATA_DIR", str(tmp_path / "data"))
+    # Nothing listens there, so a test that forgets its stand-in fails rather than go outside.
+    monkeypatch.setenv("KERNELFEED_SOL_URL", "http://127.0.0.1:1")
+
+
+@pytest.fixture
+async def settings(servers, monkeypatch, _own_environment):
+    """An empty catalog and an empty Redis. Services and commands find them in the environment."""
+    environment = {
+        "DATABASE_URL": await servers.fresh_database(SCRATCH),
+        "REDIS_URL": servers.redis_url,
+        "RECLAIM_AFTER": "2",
+        "SWEEP_INTERVAL": "0.5",
+        "REQUEST_INTERVAL": "0",
+        "REQUEST_BACKOFF": "0.01",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(f"KERNELFEED_{name}", value)
+    loaded = Settings.load()
+    async with Bus.open(loaded) as opened:
+        await opened.redis.flushall()
+    return loaded
+
+
+@pytest.fixture
+async def database(settings):
+    async with Database.open(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def bus(settings):
+    async with Bus.open(settings) as opened:
+        yield opened
