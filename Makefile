@@ -12,13 +12,16 @@ else
 RUN_EXTRAS := worker
 endif
 
-.PHONY: run test lint bench constraints clean
+.PHONY: run test test-gpu lint bench constraints clean
 
 run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
 
 test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
 	$(BIN)/pytest -n 2 $(ARGS)
+
+test-gpu: .venv/installed-worker .venv/installed-dev
+	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: .venv/installed-worker .venv/installed-dev
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ from kernelfeed.text import clip, storable
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
+MAX_BODY_BYTES = 16 << 20
 
 
 def problem(
@@ -51,7 +52,7 @@ def answer_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).name
+        code = "TOO_LARGE" if error.status_code == 413 else HTTPStatus(error.status_code).name
         return problem(request, error.status_code, code, error.detail, error.headers)
 
 
@@ -67,7 +68,15 @@ class _Guard:
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             refusal = problem(Request(scope), 400, "BAD_TEXT", "A URL cannot hold a NUL character.")
             return await refusal(scope, receive, send)
-        started = False
+        started, size = False, 0
+
+        async def bounded() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > MAX_BODY_BYTES:
+                raise HTTPException(413, f"A request's body is at most {MAX_BODY_BYTES:,} bytes.")
+            return message
 
         async def watch(message: Message) -> None:
             nonlocal started
@@ -75,7 +84,7 @@ class _Guard:
             await send(message)
 
         try:
-            await self._app(scope, receive, watch)
+            await self._app(scope, bounded, watch)
         except Exception as error:
             if started:
                 raise

@@ -42,12 +42,12 @@ SELECT digest, id FROM runs WHERE digest = ANY($1);
 -- name: add_runs
 INSERT INTO runs (
     digest, id, group_id, source, external_id, operation, author, implementation, status, value,
-    low, high, source_native, bound_ns, observed_at, evidence, implausible
+    low, high, source_native, bound_ns, observed_at, implausible
 )
 SELECT * FROM unnest(
     $1::text[], $2::uuid[], $3::integer[], $4::text[], $5::text[], $6::text[], $7::text[],
     $8::text[], $9::text[], $10::float8[], $11::bigint[], $12::bigint[], $13::boolean[],
-    $14::bigint[], $15::timestamptz[], $16::text[], $17::boolean[]
+    $14::bigint[], $15::timestamptz[], $16::boolean[]
 )
 ON CONFLICT (digest) DO NOTHING
 RETURNING digest;

@@ -25,6 +25,7 @@ from kernelfeed.store.changes import record_changes
 from kernelfeed.store.database import lock
 from kernelfeed.store.dead_letters import Undeliverable
 from kernelfeed.store.drafts import add_drafts
+from kernelfeed.store.evidence import refresh_evidence
 from kernelfeed.store.tallies import Tally, add_tallies
 from kernelfeed_normalizer.catalog import Stored, store_pages
 from kernelfeed_normalizer.health import update_health
@@ -93,6 +94,7 @@ class Normalizer:
             await lock(transaction, *scopes)
             stored = await store_pages(transaction, pages)
             reconciled = await reconcile(transaction, pages, rolls, stored)
+            await refresh_evidence(transaction, _ready_made(pages))
             changes = [*stored.published.values(), *reconciled.changes]
             await record_changes(transaction, changes)
             await dead_letters.keep(transaction, letters)
@@ -128,6 +130,11 @@ def _count(
             new = run_id in uncounted
             tally.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
             uncounted.discard(run_id)
+
+
+def _ready_made(pages: Sequence[MappedPage]) -> list[str]:
+    """Only runs from outside a listing can have a bundle or a signed result waiting for them."""
+    return [c.run.digest for page in pages if not page.raw.listing for _, c in page.candidates()]
 
 
 def _fault(letter: Undeliverable) -> str:

@@ -32,3 +32,9 @@ def digest_bytes(content: bytes) -> str:
 
 def digest(value: Any) -> str:
     return digest_bytes(canonical_json(value))
+
+
+def artifact_reference(content: bytes) -> dict[str, str]:
+    """How a manifest points at an artifact."""
+    name = digest_bytes(content)
+    return {"uri": f"kernelindex:artifact/{name}", "digest": name}

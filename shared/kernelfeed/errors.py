@@ -30,6 +30,10 @@ class ConflictError(KernelfeedError):
     status = 409
 
 
+class TooLargeError(KernelfeedError):
+    status = 413
+
+
 class InvalidError(KernelfeedError):
     """The input is well-formed, but cannot be accepted."""
 

@@ -16,7 +16,6 @@ from kernelfeed.manifests import (
     WorkloadSuite,
 )
 from kernelfeed.manifests.fields import Envelope
-from kernelfeed.policy.evidence import Evidence
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,7 +33,6 @@ class Candidate:
     external_id: str | None
     author: str
     implementation_name: str
-    evidence: Evidence = "reported"
     implausible: bool = False
     bound_ns: int | None = None
 

@@ -63,7 +63,7 @@ CREATE TABLE runs (
     bound_ns bigint,
     observed_at timestamptz NOT NULL,
     published_at timestamptz NOT NULL DEFAULT now(),
-    evidence text NOT NULL,
+    evidence text NOT NULL DEFAULT 'reported',
     flags text[] NOT NULL DEFAULT '{}',
     -- The source's word, which the normalizer works out from raw records and rolls.
     withdrawal text,

@@ -1,0 +1,23 @@
+from fastapi import APIRouter, Depends, Request, Response
+
+from kernelfeed.errors import NotFoundError
+from kernelfeed.store import artifacts
+from kernelfeed.text import clip
+from kernelfeed_api.access import may_read
+from kernelfeed_api.backend import API_PREFIX, Using
+from kernelfeed_api.caching import immutable
+
+router = APIRouter(prefix=API_PREFIX, tags=["artifacts"], dependencies=[Depends(may_read)])
+
+
+@router.get("/artifacts/{digest}")
+async def get_artifact(request: Request, backend: Using, digest: str) -> Response:
+    """A bundle, samples or a log, as JSON or plain text."""
+    digest = "sha256:" + digest.lower().removeprefix("sha256:")
+    found = await artifacts.get_artifact(backend.database.pool, digest)
+    if found is None:
+        raise NotFoundError("ARTIFACT_NOT_FOUND", f"There is no artifact {clip(digest, 80)}.")
+    stored_as, body = found
+    # Its bytes and its type came from outside, so a browser must never take it for a page.
+    media_type = "application/json" if stored_as.endswith("json") else "text/plain"
+    return immutable(request, backend, digest, body, media_type)
