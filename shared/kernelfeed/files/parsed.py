@@ -1,0 +1,37 @@
+"""What comes of reading one part of a file."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    value: Any
+    line: int
+    # The value as JSON; from a JSON file, just as it was written.
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    cause: str
+    line: int
+    content: bytes = b""
+    # Nothing after it could be read.
+    fatal: bool = False
+
+
+def fault_in(text: str, line: int, cause: str) -> Fault:
+    return Fault(cause, line, text.encode(errors="surrogateescape"))
+
+
+def encoding_fault(text: str, line: int) -> Fault | None:
+    """Guessing at a legacy code page could change a digest unnoticed."""
+    found = None if text.isascii() else _UNDECODED.search(text)
+    if found is None:
+        return None
+    cause = f"byte 0x{ord(found[0]) & 0xFF:02x} is not UTF-8; save the file as UTF-8"
+    return fault_in(text, line + text.count("\n", 0, found.start()), cause)
