@@ -1,3 +1,4 @@
+import re
 from datetime import UTC
 from typing import Any
 from uuid import UUID
@@ -7,12 +8,15 @@ import orjson
 from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Artifact, Provenance, Run, RunDetail, RunFilter, RunManifests
 from kernelfeed.store import Executor, load_queries
+from kernelfeed.store.community import list_attestations
 from kernelfeed.store.cursors import decode_cursor, page_of
 from kernelfeed.store.references import find_group_id, find_run_id
 from kernelfeed.store.runs import run_from_row
 
 SQL = load_queries(__file__)
+ATTESTATIONS_SHOWN = 20
 _SEARCH_WORDS = 8
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # `{}` stands for a parameter's placeholder. Values never enter the text of a query.
 _CONDITIONS = {
     "source": "source = {}",
@@ -24,7 +28,10 @@ _CONDITIONS = {
     "evidence": "evidence = {}",
     "since": "observed_at >= {}",
     "max_rank": "rank <= {}",
-    "word": "strpos(lower(concat_ws(' ', operation, author, gpu) COLLATE \"default\"), {}) > 0",
+    "word": (
+        "strpos(lower(concat_ws(' ', operation, author, gpu, external_id)"
+        ' COLLATE "default"), {}) > 0'
+    ),
     "before": "id < {}",
 }
 
@@ -52,18 +59,25 @@ async def list_runs(
 
 
 async def run_detail(database: Executor, reference: str) -> RunDetail:
-    run_id = await find_run_id(database, reference)
-    (row,) = await database.fetch(SQL["detail"], run_id)
+    row = await database.fetchrow(SQL["detail"], reference) if _ID.fullmatch(reference) else None
+    if row is None:
+        (row,) = await database.fetch(SQL["detail"], await find_run_id(database, reference))
     manifests = {name: orjson.loads(row[f"{name}_body"]) for name in RunManifests.model_fields}
+    attestations = []
+    if row["attestation_count"]:
+        attestations = (await list_attestations(database, row["id"], ATTESTATIONS_SHOWN)).items
     return RunDetail(
         **dict(run_from_row(row)),
         manifest=RunManifests(**manifests),
         provenance=[
-            Provenance.model_validate(dict(raw))
-            for raw in await database.fetch(SQL["provenance"], run_id)
+            Provenance.model_validate(dict(zip(Provenance.model_fields, raw, strict=True)))
+            for raw in row["provenance"]
         ],
         artifacts=_artifacts(manifests["run"]["spec"]),
         bound_ns=row["bound_ns"],
+        reruns=[],
+        attestations=attestations,
+        attestation_count=row["attestation_count"],
     )
 
 

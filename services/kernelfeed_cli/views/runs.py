@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
+from kernelfeed.labels import short as short
+from kernelfeed.labels import statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail
 from kernelfeed.text import counted, format_measurement
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
-
-
-def short(digest: str) -> str:
-    """A prefix that the other commands accept."""
-    return digest.removeprefix("sha256:")[:10]
 
 
 def result(run: Run) -> str | None:
@@ -69,12 +66,9 @@ def print_history(records: Sequence[Record]) -> None:
 def print_run(run: RunDetail) -> None:
     say(f"{run.operation} by {run.author}", "bold")
     metrics = run.manifest.run["spec"].get("sourceNative", {}).get("metrics", {})
-    statistic = run.primary and run.primary.statistic
-    if run.source == "sol-execbench" and "sol_score" in metrics:
-        statistic = "geometric mean of its cases"
     print_facts(
         [
-            ("result", run.primary and f"{result(run)} ({statistic})"),
+            ("result", run.primary and f"{result(run)} ({statistic_of(run)})"),
             ("rank", run.rank and f"{run.rank} of {run.group_size}"),
             ("unranked", ", ".join(run.ineligible) or None),
             ("retracted", run.retraction_reason),
@@ -90,6 +84,8 @@ def print_run(run: RunDetail) -> None:
             ("source", " ".join(filter(None, (run.source, run.external_id)))),
             ("source's figures", ", ".join(f"{k} {v}" for k, v in metrics.items()) or None),
             ("read from", ", ".join(dict.fromkeys(raw.origin for raw in run.provenance))),
+            ("reruns", ", ".join(r.verdict or r.state for r in run.reruns) or None),
+            ("attestations", run.attestation_count or None),
             ("id", run.id),
             ("digest", run.digest),
             ("group", run.comparison_key),

@@ -5,6 +5,8 @@ from uuid import UUID
 from pydantic import Field
 
 from kernelfeed.models.base import Model
+from kernelfeed.models.community import Attestation
+from kernelfeed.models.reruns import Rerun
 from kernelfeed.policy.evidence import Evidence
 
 
@@ -70,6 +72,9 @@ class RunDetail(Run):
     provenance: list[Provenance]
     artifacts: list[Artifact]
     bound_ns: int | None = Field(description="The hardware's speed-of-light time, if known.")
+    reruns: list[Rerun] = Field(description="Those that judged it or produced it.")
+    attestations: list[Attestation] = Field(description="The newest 20.")
+    attestation_count: int
 
 
 class RunFilter(Model):
@@ -81,7 +86,7 @@ class RunFilter(Model):
     author: str | None = None
     evidence: Evidence | None = None
     since: datetime | None = Field(None, description="Observed at or after; UTC without a zone.")
-    q: str | None = Field(None, description="Words found in the operation, author or GPU.")
+    q: str | None = Field(None, description="Words in the operation, author, GPU or source id.")
     max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
 
 
