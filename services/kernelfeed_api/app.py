@@ -2,6 +2,7 @@ import asyncio
 import importlib
 import pkgutil
 import signal
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -11,12 +12,16 @@ from fastapi import FastAPI
 
 from kernelfeed.bus import Bus
 from kernelfeed.models.base import Problem
+from kernelfeed.outages import is_outage
+from kernelfeed.probes import cannot_listen
 from kernelfeed.store.schema import migrated_database
-from kernelfeed_api import problems, routes
+from kernelfeed.telemetry.metrics import configure_metrics
+from kernelfeed_api import monitoring, problems, routes
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.settings import ApiSettings
 
 _GRACE_SECONDS = 5
+_UNOBSERVED = ("/healthz", "/readyz", "/metrics")
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -31,6 +36,11 @@ def create_app(backend: Backend) -> FastAPI:
         redoc_url=None,
         responses={"4XX": any_problem, "5XX": any_problem},
         generate_unique_id_function=lambda route: route.name,
+        telemetry={
+            "logs": False,
+            "operation_spans": False,
+            "exclude": lambda scope: scope["path"] in _UNOBSERVED,
+        },
     )
     app.state.backend = backend
     problems.answer_with_problems(app)
@@ -48,23 +58,50 @@ class _Server(uvicorn.Server):
 
 async def run(settings: ApiSettings | None = None) -> None:
     settings = settings or ApiSettings.load()
+    _check_port(settings)
+    configure_metrics()
     async with (
         Bus.open(settings) as bus,
         migrated_database(settings, size=settings.api_connections) as database,
     ):
-        config = uvicorn.Config(
-            create_app(Backend(settings, database, bus)),
-            host=settings.host,
-            port=settings.port,
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve())
-        try:
-            await asyncio.shield(serving)
-        finally:
-            server.handle_exit(signal.SIGTERM, None)
-            await serving
+        await _check_redis(bus)
+        backend = Backend(settings, database, bus)
+        async with monitoring.answering(backend):
+            await _serve(backend)
+
+
+async def _serve(backend: Backend) -> None:
+    config = uvicorn.Config(
+        create_app(backend),
+        host=backend.settings.host,
+        port=backend.settings.port,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve())
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.handle_exit(signal.SIGTERM, None)
+        await serving
+
+
+def _check_port(settings: ApiSettings) -> None:
+    """uvicorn would only log it, and exit from inside its task."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        raise cannot_listen("PORT", settings.host, settings.port, error) from None
+
+
+async def _check_redis(bus: Bus) -> None:
+    """A wrong password stops the api. An outage does not: most reads need only Postgres."""
+    try:
+        await bus.redis.ping()
+    except Exception as error:
+        if not is_outage(error):
+            raise

@@ -5,26 +5,30 @@ import logging
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import Any
+from http import HTTPStatus
+from typing import Any, TypeVar
 
 from faststream import FastStream
 from redis.exceptions import RedisError
 
+from kernelfeed import probes
 from kernelfeed.bus import Bus, presence
 from kernelfeed.bus.consumer import Consumer, make_broker
-from kernelfeed.bus.delivery import Bury, Handler
+from kernelfeed.bus.delivery import Bury, Delivery, Handler
 from kernelfeed.bus.groups import is_gone
 from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import is_outage, outlast
 from kernelfeed.settings import Settings
+from kernelfeed.telemetry.metrics import exposition
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Work = Callable[[], Awaitable[object]]
 _REVIVE_EVERY = 1
 _TIDY_EVERY = 15
@@ -46,15 +50,22 @@ class Service:
             (presence.RENEW_EVERY, self._arrive),
         ]
         self._seen_redis_at = -float("inf")
+        # Work whose last try failed, and which is being tried again.
+        self._stuck: dict[str, Exception] = {}
 
     def consume(self, stream: Stream[M], handler: Handler[M], *, bury: Bury, batch: int) -> None:
         """`handler` gets up to `batch` messages at a time, at least once each."""
+
+        async def handle(deliveries: Sequence[Delivery[M]]) -> None:
+            # Any other failure ends in a dead letter, and the stream moves on.
+            await self._watch(f"Handling {stream.name}", partial(handler, deliveries), is_outage)
+
         self._consumers.append(
             Consumer(
                 self._broker,
                 self._bus,
                 stream,
-                handler,
+                handle,
                 bury=bury,
                 name=self.instance,
                 batch=batch,
@@ -67,6 +78,7 @@ class Service:
     ) -> None:
         """Call `step` until it finds nothing to do: at each nudge, and at each sweep."""
         nudged = asyncio.Event()
+        watched = partial(self._watch, f"Working off {nudges.name}", step, lambda _: True)
 
         async def wake(_: object) -> None:
             nudged.set()
@@ -74,7 +86,7 @@ class Service:
         async def work() -> None:
             while True:
                 nudged.clear()
-                while await outlast(step, f"work off {nudges.name}"):
+                while await outlast(watched, f"work off {nudges.name}"):
                     pass
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._settings.sweep_interval):
@@ -89,20 +101,56 @@ class Service:
 
     @property
     def healthy(self) -> bool:
+        return not self.troubles()
+
+    def troubles(self) -> list[str]:
         """A ping is not enough: Redis can answer while nothing is being consumed."""
-        reachable = time.monotonic() - self._seen_redis_at < presence.RENEW_EVERY * 4
-        return reachable and all(consumer.consuming for consumer in self._consumers)
+        if not self._reaches_redis():
+            return ["Redis does not answer."]
+        stuck = [f"{doing} fails: {type(error).__name__}." for doing, error in self._stuck.items()]
+        return self._unread() + stuck
 
     async def run(self) -> None:
         app = FastStream(self._broker, logger=None)
         async with AsyncExitStack() as shutdown:
             shutdown.push_async_callback(self._depart)
             shutdown.push_async_callback(app.stop)
+            await shutdown.enter_async_context(
+                probes.answering(
+                    self._settings, alive=self._alive, ready=self._ready, metrics=_metrics
+                )
+            )
             await outlast(partial(self._start, app), "start consuming")
             log.info("started", extra={"instance": self.instance})
             async with asyncio.TaskGroup() as tasks:
                 for seconds, work in self._periodic:
                     tasks.create_task(repeat(seconds, work))
+
+    async def _watch(
+        self, doing: str, work: Callable[[], Awaitable[T]], sticks: Callable[[Exception], bool]
+    ) -> T:
+        try:
+            outcome = await work()
+        except Exception as error:
+            self._stuck.pop(doing, None)
+            if sticks(error):
+                self._stuck[doing] = error
+            raise
+        self._stuck.pop(doing, None)
+        return outcome
+
+    def _reaches_redis(self) -> bool:
+        return time.monotonic() - self._seen_redis_at < presence.RENEW_EVERY * 4
+
+    def _unread(self) -> list[str]:
+        return [f"{c.stream_name} is not being read." for c in self._consumers if not c.consuming]
+
+    async def _alive(self) -> probes.Answer:
+        """A restart would not mend an outage, so that does not count here."""
+        return probes.verdict(self._unread() if self._reaches_redis() else [])
+
+    async def _ready(self) -> probes.Answer:
+        return probes.verdict(self.troubles())
 
     async def _start(self, app: FastStream) -> None:
         for consumer in self._consumers:
@@ -129,6 +177,10 @@ class Service:
     async def _depart(self) -> None:
         with suppress(RedisError, OSError):
             await asyncio.wait_for(presence.depart(self._bus, self.name, self.instance), 1)
+
+
+async def _metrics() -> probes.Answer:
+    return HTTPStatus.OK, exposition()
 
 
 async def repeat(seconds: float, work: Work) -> None:

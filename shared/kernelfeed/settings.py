@@ -1,8 +1,11 @@
-"""Settings: `KERNELFEED_*` variables, then the `connection.env` that `kernelfeed up` writes."""
+"""Settings: `KERNELFEED_*` variables, then the `connection.env` that `kernelfeed up` writes.
+
+A secret may instead be in the file that its variable names, with `_FILE` added.
+"""
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -13,6 +16,7 @@ from kernelfeed.errors import UsageError
 
 PREFIX = "KERNELFEED_"
 CONNECTION_FILE = "connection.env"
+_LONGEST_SECRET = 16 << 10
 
 
 def data_dir() -> Path:
@@ -41,6 +45,7 @@ def _split_commas(value: object) -> object:
 
 CommaSeparated = BeforeValidator(_split_commas)
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Settings(BaseSettings):
@@ -60,6 +65,10 @@ class Settings(BaseSettings):
     redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix")] | None = Field(
         None, description="Redis or Valkey 7 or newer."
     )
+    host: str = Field("127.0.0.1", description="The address that a service listens on.")
+    probe_port: Port | None = Field(
+        None, description="Where `serve` answers `/healthz`, `/readyz` and `/metrics`."
+    )
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
     ] = Field("info", description="The least serious message that is logged.")
@@ -77,8 +86,11 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, *, connection_file: bool = True) -> Self:
         file = data_dir() / CONNECTION_FILE if connection_file else None
+        filed: dict[str, Any] = {
+            name: secret for name in cls.secrets() if (secret := _from_file(name))
+        }
         try:
-            return cls(_env_file=file if file and os.access(file, os.R_OK) else None)
+            return cls(_env_file=file if file and os.access(file, os.R_OK) else None, **filed)
         except ValidationError as error:
             faults = (
                 f"{PREFIX}{str(fault['loc'][0]).upper()}: "
@@ -89,11 +101,30 @@ class Settings(BaseSettings):
         except SettingsError as error:
             raise UsageError("BAD_SETTING", f"{error}.") from None
 
+    @classmethod
+    def secrets(cls) -> list[str]:
+        return [n for n, field in cls.model_fields.items() if "SecretStr" in str(field.annotation)]
+
     def require_database_url(self) -> str:
         return _required(self.database_url, "DATABASE_URL", "postgresql://user:password@host/name")
 
     def require_redis_url(self) -> str:
         return _required(self.redis_url, "REDIS_URL", "redis://user:password@host:6379")
+
+
+def _from_file(field: str) -> str | None:
+    name = PREFIX + field.upper()
+    if os.environ.get(name) or not (path := os.environ.get(f"{name}_FILE")):
+        return None
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            secret = file.read(_LONGEST_SECRET + 1).strip()
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise UsageError("BAD_SETTING", f"{name}_FILE: {path} cannot be read: {cause}.") from None
+    if len(secret.splitlines()) != 1 or len(secret) > _LONGEST_SECRET:
+        raise UsageError("BAD_SETTING", f"{name}_FILE: expected one line in {path}.")
+    return secret
 
 
 def _required(url: SecretStr | None, name: str, example: str) -> str:

@@ -56,6 +56,7 @@ class Consumer(Generic[M]):
         batch: int,
         reclaim_after: float,
     ) -> None:
+        self.stream_name = stream.name
         self.group = ConsumerGroup(bus, stream, name)
         self._courier = Courier(stream, handler, bury)
         self._heartbeat_interval = reclaim_after / 4

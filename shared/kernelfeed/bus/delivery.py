@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic
 
+from opentelemetry.trace import StatusCode
 from pydantic import ValidationError
 
 from kernelfeed.errors import explain
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import outlast
+from kernelfeed.telemetry import metrics
 from kernelfeed.telemetry.tracing import span
 
 log = logging.getLogger(__name__)
@@ -66,6 +69,7 @@ class Courier(Generic[M]):
     async def bury(self, entry: Entry, cause: str) -> None:
         log.warning("dead letter", extra={"stream": self._stream.name, "cause": cause})
         await outlast(partial(self._bury, self._stream.name, entry, cause), "keep a dead letter")
+        metrics.messages.add(1, {"stream": self._stream.name, "outcome": "buried"})
 
     async def _deliver_alone(self, delivery: Delivery[M]) -> None:
         for attempt in range(ATTEMPTS):
@@ -76,10 +80,15 @@ class Courier(Generic[M]):
 
     async def _try(self, deliveries: Sequence[Delivery[M]]) -> Exception | None:
         name = f"process {self._stream.name}"
-        with span(name, (d.entry.traceparent for d in deliveries), messages=len(deliveries)):
+        causes = (delivery.entry.traceparent for delivery in deliveries)
+        started = time.monotonic()
+        with span(name, causes, messages=len(deliveries)) as processing:
             try:
                 await outlast(partial(self._handler, deliveries), name)
             except Exception as error:
                 log.exception("a handler failed", extra={"stream": self._stream.name})
+                processing.set_status(StatusCode.ERROR, type(error).__name__)
                 return error
+        metrics.handling.record(time.monotonic() - started, {"stream": self._stream.name})
+        metrics.messages.add(len(deliveries), {"stream": self._stream.name, "outcome": "handled"})
         return None

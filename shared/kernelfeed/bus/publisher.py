@@ -9,8 +9,10 @@ from typing import Any, Self
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
+from redis.exceptions import AuthenticationError, NoPermissionError
 
 from kernelfeed.cancellation import heeding_cancellation
+from kernelfeed.errors import UsageError
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import is_outage
@@ -38,6 +40,10 @@ def entry_fields(body: bytes, traceparent: str | None) -> dict[Any, Any]:
     return {"json": body, "traceparent": traceparent} if traceparent else {"json": body}
 
 
+def _bad_url(error: Exception) -> UsageError:
+    return UsageError("BAD_SETTING", f"KERNELFEED_REDIS_URL: {str(error).rstrip('.')}.")
+
+
 class Bus:
     def __init__(self, redis: Redis, stream_max_bytes: int) -> None:
         # redis-py's annotations serve its sync and async clients at once, and so say little.
@@ -47,11 +53,19 @@ class Bus:
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator[Self]:
-        pool = BlockingConnectionPool.from_url(
-            settings.require_redis_url(), max_connections=_MAX_CONNECTIONS, **connection_options()
-        )
+        """Connects on first use. Being turned away is a fault in the settings, not an outage."""
+        url = settings.require_redis_url()
+        try:
+            pool = BlockingConnectionPool.from_url(
+                url, max_connections=_MAX_CONNECTIONS, **connection_options()
+            )
+        except ValueError as error:
+            raise _bad_url(error) from None
         async with Redis.from_pool(pool) as redis:
-            yield cls(redis, settings.stream_max_bytes)
+            try:
+                yield cls(redis, settings.stream_max_bytes)
+            except (AuthenticationError, NoPermissionError) as error:
+                raise _bad_url(error) from None
 
     async def publish(self, stream: Stream[M], message: M) -> bytes:
         """Add a message once the stream has room, and give its entry's id."""

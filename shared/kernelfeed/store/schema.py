@@ -57,13 +57,20 @@ async def migrate(database: Database) -> list[str]:
 async def migrated_database(settings: Settings, *, size: int = 4) -> AsyncIterator[Database]:
     """The database for a service, which waits until Postgres is up and has been migrated."""
     async with Database.open(settings, size=size) as database:
-        try:
-            while await outlast(partial(pending_migrations, database.pool), "reach Postgres"):
-                log.warning("waiting for `kernelfeed migrate`")
-                await asyncio.sleep(1)
-        except (
-            asyncpg.InvalidAuthorizationSpecificationError,
-            asyncpg.InvalidCatalogNameError,
-        ) as error:
-            raise UsageError("BAD_SETTING", f"KERNELFEED_DATABASE_URL: {error}.") from None
+        while await reach(database):
+            log.warning("waiting for `kernelfeed migrate`")
+            await asyncio.sleep(1)
         yield database
+
+
+async def reach(database: Database) -> list[Path]:
+    """Wait until Postgres is up, and give the migrations that it lacks."""
+    try:
+        return await outlast(partial(pending_migrations, database.pool), "reach Postgres")
+    except (
+        asyncpg.InvalidAuthorizationSpecificationError,
+        asyncpg.InvalidCatalogNameError,
+        asyncpg.InsufficientPrivilegeError,
+        ValueError,
+    ) as error:
+        raise UsageError("BAD_SETTING", f"KERNELFEED_DATABASE_URL: {error}.") from None

@@ -1,6 +1,7 @@
 """Structured logs. Modules use the standard `logging`, with facts in `extra`."""
 
 import logging
+import re
 import sys
 
 import structlog
@@ -8,6 +9,18 @@ from opentelemetry import trace
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from kernelfeed.settings import Settings
+
+# A URL's password, an API key, a webhook's secret and a bearer token.
+_SECRET = re.compile(
+    r"(://[^\s/:@]*:)[^\s/\"]+(?=@)|\b(kf_|whsec_|Bearer )[\w+/=.-]{20,}", flags=re.ASCII
+)
+
+
+class _Formatter(structlog.stdlib.ProcessorFormatter):
+    """No code of ours logs a secret, but an error from a library may quote one."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return _SECRET.sub(r"\1\2***", super().format(record))
 
 
 def configure_logs(service: str, settings: Settings) -> None:
@@ -29,7 +42,7 @@ def configure_logs(service: str, settings: Settings) -> None:
         )
     handler = logging.StreamHandler()
     handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
+        _Formatter(
             processor=renderer,
             foreign_pre_chain=[
                 structlog.stdlib.add_log_level,

@@ -8,24 +8,31 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from kernelfeed.errors import UsageError
+
 _tracer = trace.get_tracer("kernelfeed")
 _propagator = TraceContextTextMapPropagator()
 
 
 def configure_tracing(service: str) -> None:
     """Export spans where the standard `OTEL_*` settings name a collector."""
-    endpoints = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    if not any(os.environ.get(name) for name in endpoints):
+    name, endpoint = _otlp_setting("ENDPOINT")
+    if not endpoint or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    if not endpoint.startswith(("http://", "https://")):
+        raise UsageError("BAD_SETTING", f"{name}: expected a URL such as http://collector:4318.")
+    name, protocol = _otlp_setting("PROTOCOL")
+    if protocol not in ("", "http/protobuf"):
+        raise UsageError("BAD_SETTING", f"{name}: expected http/protobuf, usually on port 4318.")
+    from kernelfeed.telemetry.exporting import start_exporting
 
-    name = os.environ.get("OTEL_SERVICE_NAME") or f"kernelfeed-{service}"
-    provider = TracerProvider(resource=Resource.create({"service.name": name}))
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    trace.set_tracer_provider(provider)
+    start_exporting(service)
+
+
+def _otlp_setting(suffix: str) -> tuple[str, str]:
+    names = (f"OTEL_EXPORTER_OTLP_TRACES_{suffix}", f"OTEL_EXPORTER_OTLP_{suffix}")
+    name = next(filter(os.environ.get, names), names[-1])
+    return name, os.environ.get(name, "")
 
 
 def current_traceparent() -> str | None:
@@ -46,8 +53,15 @@ def span(
         context=causes[0] if causes else None,
         links=links,
         attributes={f"kernelfeed.{key}": value for key, value in attributes.items()},
+        record_exception=False,
+        set_status_on_exception=False,
     ) as started:
-        yield started
+        try:
+            yield started
+        except Exception as error:
+            # Its text may hold a secret. The log has that, scrubbed, under this trace's id.
+            started.set_status(trace.StatusCode.ERROR, type(error).__name__)
+            raise
 
 
 def _context(traceparent: str) -> Context:

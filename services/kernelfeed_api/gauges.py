@@ -1,0 +1,54 @@
+"""The whole system's state as metrics. It is read when asked for, so it costs nothing between."""
+
+from collections.abc import Mapping
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from kernelfeed.bus import Bus
+from kernelfeed.models.status import Status
+from kernelfeed.store import Executor
+from kernelfeed_api.reads.status import status
+
+
+async def read(database: Executor, bus: Bus) -> list[Metric]:
+    now = await status(database, bus)
+    return [*_catalog(now), *_queues(now), *_sources(now)]
+
+
+def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"kernelfeed_{name}", meaning, labels=[label])
+    for label_value, value in values.items():
+        family.add_metric([label_value], value)
+    return family
+
+
+def _catalog(now: Status) -> list[Metric]:
+    counts = now.counts
+    return [
+        CounterMetricFamily("kernelfeed_runs", "Runs in the catalog.", counts.runs),
+        CounterMetricFamily("kernelfeed_events", "Events announced.", counts.events),
+        GaugeMetricFamily("kernelfeed_dead_letters", "Those not replayed.", counts.dead_letters),
+        GaugeMetricFamily(
+            "kernelfeed_awaiting_review", "Runs that wait for a maintainer.", counts.awaiting_review
+        ),
+        gauge("service_copies", "Copies that are alive.", "name", now.services),
+    ]
+
+
+def _queues(now: Status) -> list[Metric]:
+    lags = {queue.name: queue.lag for queue in now.queues}
+    ages = {queue.name: queue.oldest_seconds or 0 for queue in now.queues}
+    return [
+        gauge("queue_lag", "Items that wait or are being worked on.", "queue", lags),
+        gauge("queue_oldest_seconds", "The age of the oldest of them.", "queue", ages),
+    ]
+
+
+def _sources(now: Status) -> list[Metric]:
+    failing = {source.name: source.failing for source in now.sources}
+    read_at = {s.name: s.last_success_at.timestamp() for s in now.sources if s.last_success_at}
+    return [
+        gauge("source_failing", "The source cannot be read, or believed.", "source", failing),
+        gauge("source_last_success_timestamp_seconds", "Its last whole pass.", "source", read_at),
+    ]
