@@ -1,0 +1,15 @@
+from pydantic import Field
+
+from kernelfeed.manifests.fields import Slug, Text200, Text500, Text2000, Url
+from kernelfeed.models.base import Model
+
+
+class Credit(Model):
+    """Who published a source's runs, and on what terms."""
+
+    source: Slug
+    name: Text200
+    attribution: Text500 | None = Field(None, description="The words that the source asks for.")
+    url: Url | None = None
+    licence: Text500 | None = None
+    terms: Text2000 | None = None
