@@ -8,8 +8,9 @@ from datetime import datetime
 
 import orjson
 
-from kernelfeed.models.events import SEQUENCE_DIGITS
+from kernelfeed.models.events import format_sequence
 from kernelfeed.store import Database, load_queries
+from kernelfeed.store.event_index import add_to_index
 from kernelfeed.telemetry.tracing import span
 
 SQL = load_queries(__file__)
@@ -27,11 +28,12 @@ async def sequence_some(database: Database) -> bool:
         with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
             rows = []
             for sequence, event in enumerate(events, start=last + 1):
-                event["sequence"] = str(sequence).zfill(SEQUENCE_DIGITS)
+                event["sequence"] = format_sequence(sequence)
                 time = datetime.fromisoformat(event["time"])
                 rows.append((sequence, event["type"], time, orjson.dumps(event)))
             await transaction.copy_records_to_table(
                 "events", records=rows, columns=("sequence", "type", "time", "body")
             )
+            await add_to_index(transaction, last + 1, events)
             await transaction.execute(SQL["move_head"], last + len(rows))
     return True

@@ -1,34 +1,105 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
-from pydantic import Field
+from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
+from pydantic import ConfigDict, Field
+from sse_starlette.sse import AppStatus
 
-from kernelfeed.errors import KernelfeedError
+from kernelfeed.events.filters import Selector
 from kernelfeed.models.base import Page
-from kernelfeed.models.events import Event
+from kernelfeed.models.events import Event, EventFilter
 from kernelfeed.store.cursors import Int64, decode_cursor, encode_cursor
-from kernelfeed.store.events import events_after, last_sequence
+from kernelfeed.store.events import find_events, kept_events, read_on, resolve_filter
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
+from kernelfeed_api.feeds import atom
+from kernelfeed_api.feeds.hub import Hub
+from kernelfeed_api.feeds.settings import StreamSettings
+from kernelfeed_api.feeds.sse import EventStream
 
-router = APIRouter(prefix=API_PREFIX, tags=["events"], dependencies=[Depends(may_read)])
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # sse-starlette notes a server's exit in a global, which would end a later server's streams.
+    AppStatus.should_exit = False
+    async with Hub.open(app.state.backend, StreamSettings.load()) as app.state.hub:
+        yield
 
 
-class EventQuery(Paging):
-    after: Int64 = Field(0, description="The `sequence` of the last event that you have.")
+router = APIRouter(
+    prefix=API_PREFIX, tags=["events"], dependencies=[Depends(may_read)], lifespan=_lifespan
+)
+
+
+class StreamQuery(EventFilter):
+    model_config = ConfigDict(defer_build=False)
+
+    after: Int64 | None = Field(None, description="The `sequence` of the last event that you have.")
+
+
+class EventQuery(StreamQuery, Paging):
+    pass
 
 
 @router.get("/events", response_model=Page[Event])
 async def list_events(backend: Using, query: Annotated[EventQuery, Query()]) -> Response:
-    """Events in order."""
+    """Events in order, from the oldest that is kept unless `after` is given."""
     database = backend.database.pool
+    selector, kept = Selector(await resolve_filter(database, query)), await kept_events(database)
     after = decode_cursor(query.cursor, Int64) or query.after
-    if after > (last := await last_sequence(database)):
-        raise KernelfeedError("POSITION_AHEAD", f"There is no event {after}; the last is {last}.")
-    events = await events_after(database, after, query.limit + 1)
+    if after is None:
+        all_kept = range(kept.forgotten + 1, kept.last + 1)
+        events = await find_events(database, selector, all_kept, query.limit + 1)
+    else:
+        events = await read_on(database, selector, kept.check(after), kept.last, query.limit + 1)
     shown, more = events[: query.limit], len(events) > query.limit
-    cursor = f'"{encode_cursor(shown[-1][0])}"' if more else "null"
+    # Just before the next event, so that what lies between is not searched again.
+    cursor = f'"{encode_cursor(events[-1].sequence - 1)}"' if more else "null"
     items = b",".join(body for _, body in shown)
     return Response(
         b'{"items":[%s],"nextCursor":%s}' % (items, cursor.encode()), media_type="application/json"
     )
+
+
+@router.get(
+    "/events/stream",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def stream_events(
+    request: Request,
+    backend: Using,
+    query: Annotated[StreamQuery, Query()],
+    last_event_id: Annotated[Int64 | None, Header(description="It wins over `after`.")] = None,
+) -> Response:
+    """Server-sent events, from now on unless a position is given."""
+    hub: Hub = request.app.state.hub
+    hub.require_room()
+    database = backend.database.pool
+    selector, kept = Selector(await resolve_filter(database, query)), await kept_events(database)
+    after = query.after if last_event_id is None else last_event_id
+    after = kept.last if after is None else kept.check(after)
+    return EventStream(request, hub, selector, after).response()
+
+
+@router.get(
+    "/events.atom", response_class=Response, responses={200: {"content": {atom.MEDIA_TYPE: {}}}}
+)
+async def atom_events(backend: Using, query: Annotated[EventQuery, Query()]) -> Response:
+    """An Atom feed, newest first."""
+    database = backend.database.pool
+    wanted, kept = await resolve_filter(database, query), await kept_events(database)
+    after = kept.forgotten if query.after is None else kept.check(query.after)
+    newest = min(decode_cursor(query.cursor, Int64) or kept.last, kept.last)
+    if query.cursor:
+        kept.check(newest - 1)
+    events = await find_events(
+        database, Selector(wanted), range(newest, after, -1), query.limit + 1
+    )
+    older = None
+    if len(events) > query.limit:
+        older = query.model_dump(include={"after", "limit"}, exclude_none=True)
+        older["cursor"] = encode_cursor(events.pop().sequence)
+    feed = atom.atom_feed(backend.settings.url, wanted, events, older)
+    return Response(feed, media_type=atom.MEDIA_TYPE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from redis.exceptions import ResponseError
 
 from kernelfeed.bus.groups import is_gone
-from kernelfeed.bus.publisher import Bus
+from kernelfeed.bus.publisher import SOCKET_TIMEOUT, Bus
 
 EVENTS_STREAM = "kernelfeed:events"
 
@@ -38,3 +38,9 @@ async def head(bus: Bus) -> int:
 async def append(bus: Bus, *, after: int, first: int, bodies: Sequence[bytes], keep: int) -> bool:
     """Write events numbered from `first`, unless the head is no longer `after`."""
     return bool(await bus.redis.eval(_APPEND, 1, EVENTS_STREAM, after, first, keep, *bodies))
+
+
+async def wait_for_event(bus: Bus, after: int, seconds: float) -> None:
+    """Return once the stream has an event after this one, or the time is up."""
+    block = round(min(seconds, SOCKET_TIMEOUT / 2) * 1000) or 1
+    await bus.redis.xread({EVENTS_STREAM: f"{after}-0"}, count=1, block=block)

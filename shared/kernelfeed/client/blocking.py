@@ -1,35 +1,115 @@
-from collections.abc import Iterator
-from typing import Any, Self, TypeVar
-from urllib.parse import quote
-from uuid import UUID
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import httpx
-from pydantic import ValidationError
 
-from kernelfeed.errors import KernelfeedError
-from kernelfeed.models.base import Model, Page, Problem
-from kernelfeed.models.groups import Record, Standings
-from kernelfeed.models.operations import Operation, OperationDetail
-from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
-from kernelfeed.models.status import Status
-from kernelfeed.settings import Settings
+from kernelfeed.client import calls, catalog, following, rerunning, webhooks
+from kernelfeed.client.calls import segment
+from kernelfeed.client.steps import (
+    Give,
+    Items,
+    Pause,
+    Plan,
+    Send,
+    Step,
+    advance,
+    connection,
+    method_of,
+    unreachable,
+)
+from kernelfeed.models.reruns import Rerun
 
-M = TypeVar("M", bound=Model)
-_PAGE = 200
+__all__ = ["Client", "WaitableRerun", "segment"]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class WaitableRerun(Rerun):
+    _client: "Client"
+
+    def wait(
+        self, timeout: float | None = None, on_progress: Callable[[Rerun], object] | None = None
+    ) -> Rerun:
+        """As `Client.wait_for_rerun`."""
+        return self._client.wait_for_rerun(self.id, timeout, on_progress)
+
+
+class _Steps:
+    """Takes the steps of one plan."""
+
+    def __init__(self, client: "Client") -> None:
+        self._url, self._http = client.url, client._http
+        self._response: httpx.Response | None = None
+        self._chunks: Iterator[bytes]
+
+    def take(self, step: Step) -> object:
+        try:
+            if isinstance(step, Pause):
+                self.close()
+                time.sleep(step.seconds)
+                return None
+            return self._send(step) if isinstance(step, Send) else next(self._chunks, b"")
+        except httpx.TransportError as error:
+            return unreachable(self._url, error)
+
+    def close(self) -> None:
+        if self._response:
+            self._response.close()
+
+    def _send(self, step: Send) -> httpx.Response:
+        request = self._http.build_request(step.method, step.path, **step.options)
+        response = self._response = self._http.send(request, stream=True)
+        if step.stream and response.is_success:
+            self._chunks = response.iter_bytes()
+        else:
+            response.read()
+        return response
+
+
+def _result(client: "Client", plan: Plan[T]) -> T:
+    answer = None
+    with closing(_Steps(client)) as steps:
+        while not isinstance(step := advance(plan, answer), StopIteration):
+            answer = steps.take(step)
+    result: T = step.value
+    return result
+
+
+def _items(client: "Client", plan: Items[T]) -> Generator[T, None, None]:
+    answer = None
+    with closing(_Steps(client)) as steps:
+        while not isinstance(step := advance(plan, answer), StopIteration):
+            answer = (yield step.item) if isinstance(step, Give) else steps.take(step)
+
+
+def _rerun(client: "Client", plan: Plan[Rerun]) -> WaitableRerun:
+    rerun = WaitableRerun(**dict(_result(client, plan)))
+    rerun._client = client
+    return rerun
+
+
+def _call(plan: Callable[P, Plan[T]]) -> Callable[Concatenate[Any, P], T]:
+    return method_of(plan, _result)
+
+
+def _iterate(
+    plan: Callable[P, Items[T]],
+) -> Callable[Concatenate[Any, P], Generator[T, None, None]]:
+    return method_of(plan, _items)
+
+
+def _waitable(plan: Callable[P, Plan[Rerun]]) -> Callable[Concatenate[Any, P], WaitableRerun]:
+    return method_of(plan, _rerun)
 
 
 class Client:
     """Without arguments, it finds the catalog as the `kernelfeed` command does."""
 
     def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        if url is None:
-            settings = Settings.load()
-            url = settings.url
-            if api_key is None and settings.api_key:
-                api_key = settings.api_key.get_secret_value()
-        self.url = url.rstrip("/")
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._http = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=30)
+        self.url, options = connection(url, api_key)
+        self._http = httpx.Client(**options)
 
     def __enter__(self) -> Self:
         return self
@@ -40,71 +120,34 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def runs(self, **filters: Any) -> Iterator[Run]:
-        """Newest first. The filters are the fields of `RunFilter`."""
-        wanted = RunFilter.model_validate(filters, extra="forbid")
-        return self.pages(Run, "/runs", **wanted.as_json())
+    get = _call(calls.get)
+    pages = _iterate(calls.pages)
+    request = _call(calls.request)
 
-    def run(self, reference: str | UUID) -> RunDetail:
-        return self.get(RunDetail, f"/runs/{segment(reference)}")
+    runs = _iterate(catalog.runs)
+    run = _call(catalog.run)
+    group = _call(catalog.group)
+    history = _iterate(catalog.history)
+    operations = _iterate(catalog.operations)
+    operation = _call(catalog.operation)
+    compare = _call(catalog.compare)
+    status = _call(catalog.status)
 
-    def group(
-        self, key: str, *, best: str | None = None, limit: int = 50, cursor: str | None = None
-    ) -> Standings:
-        return self.get(Standings, f"/groups/{segment(key)}", best=best, limit=limit, cursor=cursor)
+    events = _iterate(following.events)
 
-    def history(self, key: str) -> Iterator[Record]:
-        return self.pages(Record, f"/groups/{segment(key)}/history")
+    rerun = _waitable(rerunning.rerun)
+    get_rerun = _waitable(rerunning.get_rerun)
+    reruns = _iterate(rerunning.reruns)
+    cancel_rerun = _call(rerunning.cancel_rerun)
+    wait_for_rerun = _call(rerunning.wait_for_rerun)
 
-    def operations(self, q: str | None = None) -> Iterator[Operation]:
-        return self.pages(Operation, "/operations", q=q)
-
-    def operation(self, slug: str) -> OperationDetail:
-        return self.get(OperationDetail, f"/operations/{segment(slug)}")
-
-    def compare(self, *references: str | UUID) -> Comparison:
-        return self.get(Comparison, "/compare", run=[str(reference) for reference in references])
-
-    def status(self) -> Status:
-        return self.get(Status, "/status")
-
-    def get(self, model: type[M], path: str, **query: Any) -> M:
-        given = {name: value for name, value in query.items() if value is not None}
-        return self.request(model, "GET", path, params=given)
-
-    def pages(self, model: type[M], path: str, **query: Any) -> Iterator[M]:
-        page_type: Any = Page.__class_getitem__(model)
-        cursor = None
-        while True:
-            page = self.get(page_type, path, **query, limit=_PAGE, cursor=cursor)
-            yield from page.items
-            if (cursor := page.next_cursor) is None:
-                return
-
-    def request(self, model: type[M], method: str, path: str, **options: Any) -> M:
-        """Call any route under `/api/v1`. The options are httpx's."""
-        try:
-            response = self._http.request(method, path, **options)
-        except httpx.TransportError as error:
-            raise KernelfeedError(
-                "UNREACHABLE",
-                f"Kernelfeed does not answer at {self.url} ({error}). "
-                "Start it with `kernelfeed up`, or set KERNELFEED_URL.",
-            ) from None
-        try:
-            if response.is_success:
-                return model.model_validate_json(response.content)
-            problem = Problem.model_validate_json(response.content)
-        except ValidationError:
-            raise KernelfeedError(
-                "BAD_RESPONSE",
-                f"{self.url} answered HTTP {response.status_code}, but not as Kernelfeed does.",
-            ) from None
-        refusal = KernelfeedError(problem.code, problem.detail)
-        refusal.status = problem.status
-        raise refusal
-
-
-def segment(value: str | UUID) -> str:
-    """One segment of a path, whatever it holds."""
-    return quote(str(value), safe=":", errors="replace").replace(".", "%2E") or "%20"
+    subscribe = _call(webhooks.subscribe)
+    subscriptions = _iterate(webhooks.subscriptions)
+    subscription = _call(webhooks.subscription)
+    unsubscribe = _call(webhooks.unsubscribe)
+    send_test = _call(webhooks.send_test)
+    rotate_secret = _call(webhooks.rotate_secret)
+    replay = _call(webhooks.replay)
+    enable = _call(webhooks.enable)
+    deliveries = _iterate(webhooks.deliveries)
+    delivery = _call(webhooks.delivery)

@@ -1,14 +1,26 @@
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from kernelfeed.models.base import Model
+from kernelfeed.models.reruns import Rerun
+from kernelfeed.models.runs import Run
+from kernelfeed.policy.evidence import Evidence
+from kernelfeed.text import clip
 
 EVENT_SOURCE = "urn:kernelfeed"
 SEQUENCE_DIGITS = 20
+TYPE_PREFIX = "kernelfeed."
+# Sent to one webhook on request. It is in no log, and its sequence is zero.
+TEST_EVENT = "kernelfeed.subscription.test"
+_MAX_VALUES = 20
+
+
+def format_sequence(sequence: int) -> str:
+    return str(sequence).zfill(SEQUENCE_DIGITS)
 
 
 class EventType(StrEnum):
@@ -39,3 +51,81 @@ class Event(Model):
     sequence: str = Field(description="Zero-padded; counts up from 1 without a gap.")
     traceparent: str | None = None
     data: dict[str, Any]
+
+    @property
+    def run(self) -> Run | None:
+        """The run of a `run.*` event."""
+        return self._run("run")
+
+    @property
+    def leader(self) -> Run | None:
+        """The new leader of `group.leader_changed`, unless the group has no ranked run left."""
+        return self._run("leader")
+
+    @property
+    def previous(self) -> Run | None:
+        """The leader before it, if there was one."""
+        return self._run("previous")
+
+    @property
+    def rerun(self) -> Rerun | None:
+        """The rerun of a `rerun.*` event, or of `run.verified`."""
+        return Rerun.model_validate(self.data["rerun"]) if self.data.get("rerun") else None
+
+    def _run(self, role: str) -> Run | None:
+        return Run.model_validate(self.data[role]) if self.data.get(role) else None
+
+
+def _listed(value: object) -> object:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+def _split(value: object) -> object:
+    values = _listed(value)
+    if isinstance(values, list | tuple) and all(isinstance(each, str) for each in values):
+        return [part.strip() for each in values for part in each.split(",")]
+    return values
+
+
+def _known_types(names: list[str]) -> list[str]:
+    """Full names, from names with or without their prefix, and families such as `rerun.*`."""
+    found: list[str] = []
+    for name in names:
+        full = TYPE_PREFIX + name.removeprefix(TYPE_PREFIX)
+        meant = [kind.value for kind in EventType if full in (kind, kind.rpartition(".")[0] + ".*")]
+        if not meant:
+            known = ", ".join(kind.removeprefix(TYPE_PREFIX) for kind in EventType)
+            raise ValueError(f"{clip(name, 60)!r} is not an event type; they are {known}")
+        found += meant
+    return list(dict.fromkeys(found))
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+_Few = Field(max_length=_MAX_VALUES)
+_Names = Annotated[list[_Name], _Few, BeforeValidator(_listed)]
+
+
+class EventFilter(Model):
+    """An event must pass every filter that is given, with any one of that filter's values."""
+
+    # A misspelt filter must not quietly select everything.
+    model_config = ConfigDict(extra="forbid")
+
+    type: Annotated[list[str], _Few, BeforeValidator(_split), AfterValidator(_known_types)] = Field(
+        [], description="Such as `run.published`, `kernelfeed.run.published` or `rerun.*`."
+    )
+    source: _Names = Field([], description="Such as `sol-execbench`.")
+    operation: _Names = Field([], description="An operation's slug.")
+    group: _Names = Field([], description="A comparison key, or a unique prefix.")
+    gpu: _Names = Field([], description="`NVIDIA B200`, or just `b200`.")
+    author: _Names = Field([], description="Of a change of leader: the new one, or the old.")
+    dethroned: _Names = Field([], description="An author who lost first place in a group.")
+    evidence: Annotated[list[Evidence], _Few, BeforeValidator(_split)] = Field(
+        [], description="The run's level, exactly."
+    )
+    max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
+
+    def as_query(self) -> dict[str, Any]:
+        """The filters that are given, as they stand in a URL."""
+        given = self.model_dump(include=set(EventFilter.model_fields))
+        return {name: value for name, value in given.items() if value}

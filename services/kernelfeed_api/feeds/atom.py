@@ -1,0 +1,62 @@
+"""Events as an Atom feed (RFC 4287), whose `next` link leads to older ones (RFC 5005)."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import orjson
+
+from kernelfeed.events.sentences import tell
+from kernelfeed.models.events import TYPE_PREFIX, EventFilter
+from kernelfeed.store.events import Logged
+from kernelfeed.text import printable
+from kernelfeed_api.backend import API_PREFIX
+
+MEDIA_TYPE = "application/atom+xml"
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def atom_feed(
+    base_url: str, wanted: EventFilter, logged: Sequence[Logged], older: dict[str, object] | None
+) -> bytes:
+    """`older` is what to add to the filters to ask for the next page, if there is one."""
+    base_url, filters = base_url.rstrip("/"), wanted.as_query()
+    events = [orjson.loads(body) for _, body in logged]
+
+    def address(query: dict[str, object]) -> str:
+        return f"{base_url}{API_PREFIX}/events.atom?{urlencode(query, doseq=True)}".rstrip("?")
+
+    feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
+    _add(feed, "id", address(filters))
+    _add(feed, "title", _title(wanted))
+    _add(feed, "updated", events[0]["time"] if events else datetime.now(UTC).isoformat())
+    _add(SubElement(feed, "author"), "name", "Kernelfeed")
+    SubElement(feed, "link", rel="self", href=address(filters))
+    SubElement(feed, "link", rel="alternate", href=f"{base_url}/")
+    if older:
+        SubElement(feed, "link", rel="next", href=address(filters | older))
+    for event in events:
+        sentence, link = tell(event, base_url)
+        entry = SubElement(feed, "entry")
+        _add(entry, "id", f"urn:uuid:{event['id']}")
+        _add(entry, "title", sentence)
+        _add(entry, "updated", event["time"])
+        _add(entry, "content", sentence)
+        SubElement(entry, "link", rel="alternate", href=link)
+        SubElement(entry, "category", term=event["type"])
+    document: bytes = tostring(feed, encoding="utf-8", xml_declaration=True)
+    return document
+
+
+def _title(wanted: EventFilter) -> str:
+    terms = [
+        f"{name} {' or '.join(value) if isinstance(value, list) else value}"
+        for name, value in wanted.as_query().items()
+    ]
+    return f"Kernelfeed: {', '.join(terms).replace(TYPE_PREFIX, '') or 'all events'}"
+
+
+def _add(parent: Element, name: str, text: str) -> None:
+    SubElement(parent, name).text = _NOT_XML.sub("\ufffd", printable(text))

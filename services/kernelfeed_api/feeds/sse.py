@@ -1,0 +1,62 @@
+"""One stream of server-sent events."""
+
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import Request
+from sse_starlette import EventSourceResponse, ServerSentEvent
+
+from kernelfeed.errors import KernelfeedError
+from kernelfeed.events.filters import Selector
+from kernelfeed.models.events import format_sequence
+from kernelfeed_api.access import may_read
+from kernelfeed_api.feeds.hub import Hub
+from kernelfeed_api.problems import problem
+
+_RECONNECT_MS = 1000
+_CHECK_KEY_EVERY = 60
+
+
+class EventStream:
+    """Its first frame and its heartbeats have an `id` too, so a reader always has a position."""
+
+    def __init__(self, request: Request, hub: Hub, selector: Selector, after: int) -> None:
+        self._request, self._hub, self._selector = request, hub, selector
+        self._position = after
+        self._admitted_at = time.monotonic()
+
+    def response(self) -> EventSourceResponse:
+        settings, origin = self._hub.settings, self._request.headers.get("Origin")
+        shared = origin and not {"*", origin}.isdisjoint(settings.stream_origins)
+        return EventSourceResponse(
+            self._frames(),
+            headers={"Access-Control-Allow-Origin": origin} if origin and shared else None,
+            ping=settings.stream_heartbeat,
+            ping_message_factory=lambda: self._bookmark("heartbeat"),
+            sep="\n",
+        )
+
+    async def _frames(self) -> AsyncIterator[bytes | ServerSentEvent]:
+        with self._hub.reader():
+            yield self._bookmark("connected", retry=_RECONNECT_MS)
+            try:
+                while True:
+                    events, position = await self._hub.next_batch(self._selector, self._position)
+                    if events:
+                        await self._check_key()
+                        yield b"".join(b"id: %020d\ndata: %s\n\n" % event for event in events)
+                    # Only now, or a heartbeat could vouch for events that were never written.
+                    self._position = position
+            except KernelfeedError as error:
+                body = problem(self._request, error.status, error.code, str(error)).body
+                yield b"event: problem\ndata: %s\n\n" % body
+
+    def _bookmark(self, comment: str, retry: int | None = None) -> ServerSentEvent:
+        position = format_sequence(self._position)
+        return ServerSentEvent(comment=comment, id=position, retry=retry, sep="\n")
+
+    async def _check_key(self) -> None:
+        """Where reading needs a key, revoking it must end the streams that it opened."""
+        if time.monotonic() - self._admitted_at > _CHECK_KEY_EVERY:
+            await may_read(self._request)
+            self._admitted_at = time.monotonic()
