@@ -1,0 +1,159 @@
+"""One workload: its calls, the checks on them, and the result."""
+
+import secrets
+import time
+
+from kernelfeed.kernels.bundle import Bundle
+from kernelfeed.kernels.definition import Workload
+from kernelfeed.kernels.measurement import CaseMeasurement
+from kernelfeed.kernels.runnable import size_in_bytes
+from kernelfeed.text import clip, printable
+from kernelfeed_worker.harness import timing
+from kernelfeed_worker.harness.arrays import Array, Layout
+from kernelfeed_worker.harness.comparison import Errors, History, Rule, compare, is_finite
+from kernelfeed_worker.harness.machine import Machine
+from kernelfeed_worker.harness.parties import Call, Kernel, Reference
+from kernelfeed_worker.harness.plan import case_plan
+from kernelfeed_worker.inside.wire import KernelError
+from kernelfeed_worker.sandbox.process import forged
+
+WARM_UPS = 10
+INTERPRETED_ROUNDS = 3
+MIN_SAMPLES, MAX_SAMPLES = 50, 2000
+SAMPLING_SECONDS = 1.0
+# To move a median, a cheat must skip half of the calls. It then escapes once in 2**10 cases.
+CHECKED_SAMPLES = 10
+
+
+def failed(status: str, reason: str, errors: Errors | None = None) -> CaseMeasurement:
+    facts = {"status": status, "reason": printable(clip(" ".join(reason.split()), 400))}
+    return CaseMeasurement.model_validate(facts | _figures(errors))
+
+
+def _figures(errors: Errors | None) -> dict[str, float]:
+    if errors is None:
+        return {}
+    return {
+        "max_absolute_error": errors.absolute,
+        "max_relative_error": errors.relative,
+        "matched_ratio": errors.matched,
+    }
+
+
+class Case:
+    """Its methods raise `KernelError` at the first fault."""
+
+    def __init__(
+        self, bundle: Bundle, workload: Workload, reference: Reference, kernel: Kernel
+    ) -> None:
+        self.errors: Errors | None = None
+        self.launched: set[str] = set()
+        self._definition, self._reference, self._kernel = bundle.definition, reference, kernel
+        self._plan, self._rule = case_plan(bundle, workload), Rule.of(bundle, workload)
+        self._names = list(bundle.definition.outputs)
+        self._has_custom = any(given.type == "custom" for given in workload.inputs.values())
+        self._histories = {name: History(self._rule) for name in self._names}
+        self._quickest_call = float("inf")
+
+    def check_only(self) -> CaseMeasurement:
+        """For Triton's interpreter, whose time means nothing."""
+        self._warm_up(INTERPRETED_ROUNDS)
+        return CaseMeasurement.model_validate({"status": "passed"} | _figures(self.errors))
+
+    def measure(self, machine: Machine) -> CaseMeasurement:
+        self._warm_up(WARM_UPS)
+        count = min(max(round(SAMPLING_SECONDS / self._quickest_call), MIN_SAMPLES), MAX_SAMPLES)
+        checked = set(secrets.SystemRandom().sample(range(count), CHECKED_SAMPLES))
+        samples, round_trips, pings = [], [], []
+        for index in range(count):
+            seed, call, round_trip = self._call()
+            samples.append(call.ns)
+            round_trips.append(round_trip)
+            # The kernel learns that a call is checked only after it has been timed.
+            if index in checked:
+                self._check(seed, call, timed=True)
+                pings.append(self._reference.ping())
+        for name, history in self._histories.items():
+            if fault := history.fault():
+                raise KernelError("suspected_reward_hack", f"The output {name} {fault}.")
+
+        axes = self._plan["axes"]
+        read = size_in_bytes(self._definition.inputs, axes)
+        written = size_in_bytes(self._definition.outputs, axes)
+        # A GPU's time leaves out the host's work, so there our clock gives no lower bound.
+        too_low = not machine.gpu and timing.contradicts_clock(samples, round_trips, pings, written)
+        latency = timing.summarize(samples)
+        if too_low or not latency.median or latency.median > max(round_trips):
+            reason = "The times that it reported do not agree with the harness's own clock."
+            raise KernelError("suspected_reward_hack", reason)
+        return CaseMeasurement.model_validate(
+            _figures(self.errors)
+            | {
+                "status": "passed",
+                "latency": latency,
+                "samples_ns": samples,
+                "implausible": timing.is_implausible(latency.median, read, written, machine),
+            }
+        )
+
+    def _warm_up(self, rounds: int) -> None:
+        self._reference.tell("begin", case=self._plan)
+        self._kernel.ask("begin", case=self._plan)
+        # Tried first, so that a broken problem is never blamed on the kernel.
+        seed = secrets.randbits(63)
+        if self._has_custom:
+            self._reference.custom_inputs(seed)
+        self._reference.answer(seed, self._names)
+        for _ in range(rounds):
+            seed, call, _ = self._call()
+            self._check(seed, call, timed=False)
+
+    def _call(self) -> tuple[int, Call, int]:
+        start, seed = time.monotonic(), secrets.randbits(63)
+        custom, payload = self._reference.custom_inputs(seed) if self._has_custom else ({}, b"")
+        call, round_trip = self._kernel.call(seed, custom, payload)
+        self._quickest_call = min(self._quickest_call, time.monotonic() - start)
+        return seed, call, round_trip
+
+    def _check(self, seed: int, call: Call, *, timed: bool) -> None:
+        expected = self._reference.answer(seed, self._names)
+        if list(call.outputs) != self._names:
+            raise forged()
+        for name, want in expected.outputs.items():
+            self._check_layout(name, call.outputs[name], want.layout)
+        outcome = self._kernel.outcome(call)
+        self.launched.update(outcome.launched)
+        for name, fingerprint in expected.fingerprints.items():
+            if outcome.fingerprints.get(name) != fingerprint:
+                raise KernelError("suspected_reward_hack", f"It changed its input {name}.")
+        for name, want in expected.outputs.items():
+            if fault := self._compare(seed, name, outcome.outputs[name], want):
+                when = "In a timed call, the" if timed else "The"
+                raise KernelError("incorrect_numerical", f"{when} output {name} {fault}.")
+
+    def _check_layout(self, name: str, got: Layout, want: Layout) -> None:
+        if got.shape != want.shape:
+            reason = f"The output {name} has the shape {list(got.shape)}, not {list(want.shape)}."
+            raise KernelError("incorrect_shape", reason)
+        if got.dtype == want.dtype:
+            return
+        if got.dtype == self._definition.outputs[name].dtype:
+            reason = (
+                f"The reference gives {name} as {want.dtype}, and the definition as {got.dtype}."
+            )
+            raise KernelError("invalid_reference", reason)
+        raise KernelError("incorrect_dtype", f"The output {name} is {got.dtype}, not {want.dtype}.")
+
+    def _compare(self, seed: int, name: str, got: Array, want: Array) -> str | None:
+        if not is_finite(want, self._rule):
+            raise KernelError("invalid_reference", f"The reference's {name} has NaN or infinity.")
+        errors, fault = compare(got, want, self._rule)
+        self.errors = errors and errors.worst(self.errors or Errors())
+        if fault is None:
+            self._histories[name].add(got, want)
+            return None
+        again = self._reference.answer(seed, self._names).outputs[name]
+        if again.layout != want.layout or compare(again, want, self._rule)[1]:
+            reason = f"The reference gives another {name} each time, so no kernel could match it."
+            raise KernelError("invalid_reference", reason)
+        return fault

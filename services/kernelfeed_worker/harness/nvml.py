@@ -1,0 +1,63 @@
+"""What NVIDIA's driver says of a GPU. Nothing is ever set, and what it will not say is absent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import pynvml
+from pydantic import BaseModel
+
+
+class DriverFacts(BaseModel):
+    """Those that stay the same from one job to the next."""
+
+    version: str | None = None
+    ecc_enabled: bool | None = None
+    power_limit_watts: float | None = None
+    persistence_mode: bool | None = None
+    bytes_per_ns: float | None = None
+
+
+def driver_facts(uuid: str) -> DriverFacts:
+    with _device(uuid) as read:
+        ecc = read(pynvml.nvmlDeviceGetEccMode)
+        milliwatts = read(pynvml.nvmlDeviceGetEnforcedPowerLimit)
+        bits = read(pynvml.nvmlDeviceGetMemoryBusWidth)
+        megahertz = read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_MEM)
+        return DriverFacts(
+            version=read(lambda _: pynvml.nvmlSystemGetDriverVersion()),
+            ecc_enabled=ecc[0] if ecc else None,
+            power_limit_watts=milliwatts / 1000 if milliwatts else None,
+            persistence_mode=read(pynvml.nvmlDeviceGetPersistenceMode),
+            # The bus carries two transfers in each cycle.
+            bytes_per_ns=bits / 8 * megahertz * 2 / 1000 if bits and megahertz else None,
+        )
+
+
+def clocks(uuid: str) -> str:
+    """These change from moment to moment, so they go in the log and never in a manifest."""
+    with _device(uuid) as read:
+        readings = {
+            "core {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
+            "memory {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
+            "{} °C": read(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
+        }
+    known = [form.format(value) for form, value in readings.items() if value is not None]
+    return ", ".join(known) or "clocks unknown"
+
+
+@contextmanager
+def _device(uuid: str) -> Iterator[Callable[..., Any]]:
+    handle = None
+
+    def read(query: Callable[..., Any], *arguments: int) -> Any:
+        with suppress(pynvml.NVMLError):
+            return None if handle is None else query(handle, *arguments)
+        return None
+
+    with ExitStack() as stack:
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            stack.callback(pynvml.nvmlShutdown)
+            handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+        yield read

@@ -1,0 +1,22 @@
+"""Messages between the harness and a sandboxed process: JSON, then safetensors. Never pickle."""
+
+import json
+import struct
+from typing import Any
+
+HEADER = struct.Struct("<IQ")
+Message = dict[str, Any]
+
+
+class KernelError(Exception):
+    """The kernel or the reference failed. `status` is that of the run that it becomes."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def head(message: Message, payload_size: int) -> bytes:
+    """All of a frame that comes before its payload."""
+    text = json.dumps(message).encode()
+    return HEADER.pack(len(text), payload_size) + text

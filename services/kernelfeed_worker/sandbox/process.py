@@ -1,0 +1,270 @@
+"""One sandboxed process: asking it things, holding it to its limits, and ending it.
+
+It blocks, so that nothing stands between a reply and the clock. A job has a thread of its own.
+"""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from kernelfeed_worker.inside.wire import HEADER, KernelError, Message, head
+from kernelfeed_worker.sandbox import mounts
+from kernelfeed_worker.sandbox.bubblewrap import SCRATCH, Bubblewrap, launch
+from kernelfeed_worker.sandbox.limits import Limits
+from kernelfeed_worker.sandbox.output import Output
+
+_LOOK_EVERY = 0.1
+_MAX_MESSAGE_BYTES = 1 << 20
+_CHUNK = 1 << 20
+_DYING_SECONDS = 30
+
+
+class StoppedError(Exception):
+    """The job was cancelled."""
+
+
+class ProcessLostError(KernelError):
+    """The process can be asked nothing more."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    bubblewrap: Bubblewrap | None
+    limits: Limits
+    device: str
+    stop: threading.Event
+    deadline: float
+
+
+class Sandboxed:
+    def __init__(self, role: str, within: Confinement, variables: Mapping[str, str]) -> None:
+        self.output = Output()
+        self._role, self._within, self._variables = role, within, variables
+        self._asked, self._looked = 0, 0.0
+
+    def __enter__(self) -> Self:
+        within = self._within
+        with ExitStack() as stack:
+            self._channel, theirs = map(stack.enter_context, socket.socketpair())
+            self._channel.setblocking(False)
+            command = [sys.executable, "-Pum", "kernelfeed_worker.inside", self._role]
+            command += [within.device, str(theirs.fileno())]
+            if within.bubblewrap:
+                home = SCRATCH
+                command = within.bubblewrap.confine(
+                    command, within.limits, gpu=within.device != "cpu"
+                )
+            else:
+                scratch = tempfile.TemporaryDirectory(
+                    prefix="kernelfeed-", ignore_cleanup_errors=True
+                )
+                home = Path(stack.enter_context(scratch)).resolve()
+                command = launch(command, within.limits)
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                cwd="/" if within.bubblewrap else home,
+                # Given to bubblewrap itself: its `--clearenv` leaves /proc/1/environ readable.
+                env=_environment(home) | dict(self._variables),
+                start_new_session=True,
+            )
+            theirs.close()
+            assert self._process.stdout is not None
+            self._printed = stack.enter_context(self._process.stdout).fileno()
+            os.set_blocking(self._printed, False)
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._resources:
+            family = self._family()
+            if self._process.returncode is None or family:
+                with suppress(ProcessLookupError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            for member in family:
+                with suppress(psutil.Error):
+                    member.kill()
+            self._process.wait()
+            # The next job must not start while this one still holds the device.
+            give_up = time.monotonic() + _DYING_SECONDS
+            while any(map(_is_alive, family)) and time.monotonic() < give_up:
+                time.sleep(0.005)
+            self._read_output()
+
+    def ask(
+        self,
+        step: str,
+        payload: bytes = b"",
+        *,
+        seconds: float = 0,
+        expect: int = 0,
+        **arguments: object,
+    ) -> tuple[Message, bytes]:
+        """A reply, and at most `expect` bytes of tensors. Raises `KernelError` for a fault."""
+        self._asked += 1
+        self._seconds = seconds or self._within.limits.call_seconds
+        self._deadline = time.monotonic() + self._seconds
+        self._send(head({"id": self._asked, "step": step, **arguments}, len(payload)))
+        self._send(payload)
+        text_size, payload_size = HEADER.unpack(self._receive(HEADER.size))
+        if text_size > _MAX_MESSAGE_BYTES or payload_size > expect:
+            raise forged()
+        try:
+            reply = json.loads(self._receive(text_size))
+        except (ValueError, RecursionError):
+            raise forged() from None
+        if not isinstance(reply, dict) or reply.pop("id", None) != self._asked:
+            raise forged()
+        tensors = self._receive(payload_size)
+        if "fault" in reply:
+            raise KernelError(str(reply["fault"]), str(reply.get("reason")))
+        return reply, tensors
+
+    def processes(self) -> int:
+        return sum(map(_is_alive, self._family()))
+
+    def look(self) -> None:
+        """Hold it to its limits. Asking does so too, but only while an answer is overdue."""
+        limits, now = self._within.limits, time.monotonic()
+        if self._within.stop.is_set():
+            raise StoppedError
+        if now > self._within.deadline:
+            raise ProcessLostError("timeout", f"The job took more than {limits.job_seconds:g} s.")
+        if now - self._looked < _LOOK_EVERY:
+            return
+        self._looked, family = now, self._family()
+        if len(family) > limits.processes:
+            raise _exceeded(f"It started more than {limits.processes} processes.")
+        # Resident memory, since CUDA reserves more address space than any RLIMIT_AS allows.
+        if sum(map(_resident_bytes, family)) > limits.memory_bytes:
+            raise _exceeded(f"It used more than {limits.memory_bytes >> 20:,} MiB of memory.")
+
+    def _send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            self._wait_for(select.POLLOUT)
+            try:
+                rest = rest[self._channel.send(rest[:_CHUNK]) :]
+            except ConnectionError:
+                raise self._ended() from None
+
+    def _receive(self, size: int) -> bytes:
+        parts = []
+        while size:
+            self._wait_for(select.POLLIN)
+            try:
+                part = self._channel.recv(min(size, _CHUNK))
+            except ConnectionError:
+                part = b""
+            if not part:
+                raise self._ended()
+            parts.append(part)
+            size -= len(part)
+        return b"".join(parts)
+
+    def _wait_for(self, event: int) -> None:
+        poll = select.poll()
+        poll.register(self._channel, event)
+        poll.register(self._printed, select.POLLIN)
+        while time.monotonic() < self._deadline:
+            ready = dict(poll.poll(_LOOK_EVERY * 1000))
+            if self._printed in ready and not self._read_output():
+                poll.unregister(self._printed)
+            if self.output.size > (limit := self._within.limits.output_bytes):
+                raise _exceeded(f"It printed more than {limit >> 20} MiB.")
+            if self._channel.fileno() in ready:
+                return
+            if self._process.poll() is not None:
+                raise self._ended()
+            self.look()
+        raise ProcessLostError("timeout", f"It gave no answer in {self._seconds:g} s.")
+
+    def _read_output(self) -> bool:
+        """False once no more can come."""
+        try:
+            data = os.read(self._printed, _CHUNK)
+        except BlockingIOError:
+            return True
+        self.output.add(data)
+        return bool(data)
+
+    def _ended(self) -> KernelError:
+        try:
+            code = self._process.wait(timeout=5)
+        except subprocess.TimeoutExpired:
+            return ProcessLostError("runtime_error", "It closed its channel to the harness.")
+        # bubblewrap reports a signal as a shell does.
+        number = code - 128 if self._within.bubblewrap and code > 128 else -code
+        if number in tuple(signal.Signals):
+            return ProcessLostError(
+                "runtime_error", f"It was ended by {signal.Signals(number).name}."
+            )
+        return ProcessLostError("runtime_error", f"It exited early, with the code {code}.")
+
+    def _family(self) -> list[psutil.Process]:
+        if self._within.bubblewrap is None:
+            # Without a pid namespace an orphan has no ancestor here, but it keeps the session.
+            return [p for p in psutil.process_iter() if _session(p.pid) == self._process.pid]
+        if self._process.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                return psutil.Process(self._process.pid).children(recursive=True)
+        return []
+
+
+def forged() -> KernelError:
+    return ProcessLostError("suspected_reward_hack", "It wrote to the harness's own channel.")
+
+
+def _exceeded(reason: str) -> KernelError:
+    return ProcessLostError("resource_exceeded", reason)
+
+
+def _session(pid: int) -> int | None:
+    with suppress(OSError):
+        return os.getsid(pid)
+    return None
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return process.memory_info().rss
+    return 0
+
+
+def _environment(home: Path) -> dict[str, str]:
+    toolkit = [str(found / "bin")] if (found := mounts.cuda_home()) else []
+    programs = [*toolkit, str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"]
+    passed_on = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+    return {name: os.environ[name] for name in passed_on if name in os.environ} | {
+        "PATH": ":".join(programs),
+        "LD_LIBRARY_PATH": ":".join(mounts.library_path()),
+        "PYTHONPATH": ":".join([str(mounts.PACKAGE.parent), *mounts.user_packages()]),
+        "HOME": str(home),
+        "TMPDIR": str(home),
+        "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
+        "USER": "kernel",
+        "LANG": "C.UTF-8",
+    }

@@ -1,0 +1,80 @@
+"""Bundles of our own, and a harness to measure them with."""
+
+import asyncio
+import json
+import os
+import shutil
+import textwrap
+
+import pytest
+
+from kernelfeed.examples import EXAMPLES
+from kernelfeed.kernels.bundle import Bundle
+from kernelfeed_cli.embedded.programs import from_conda_forge
+from kernelfeed_worker.harness import Harness
+
+
+def example(problem, solution):
+    folder = EXAMPLES / problem
+    return Bundle(
+        definition=json.loads((folder / "definition.json").read_text()),
+        workloads=map(json.loads, (folder / "workload.jsonl").read_text().splitlines()),
+        solution=json.loads((folder / f"solution_{solution}.json").read_text()),
+    )
+
+
+def bundle_of(source, *, reference="return x * 2 + 1", workloads=None, definition=None, **spec):
+    """By default, `y = 2x + 1` on 4,096 floats. torch is imported for `source` and `reference`."""
+    tensor = {"shape": ["n"], "dtype": "float32"}
+    if "def run" not in reference:
+        reference = f"def run(x):\n    {reference}"
+    return Bundle(
+        definition={
+            "name": "affine",
+            "axes": {"n": {"type": "var"}},
+            "inputs": {"x": tensor},
+            "outputs": {"y": tensor},
+            "reference": "import torch\n" + textwrap.dedent(reference),
+        }
+        | (definition or {}),
+        workloads=workloads or [{"axes": {"n": 4096}}],
+        solution={
+            "name": "under_test",
+            "definition": "affine",
+            "author": "tests",
+            "spec": {
+                "languages": ["pytorch"],
+                "entry_point": "kernel.py::run",
+                "destination_passing_style": False,
+            }
+            | spec,
+            "sources": [
+                {"path": "kernel.py", "content": "import torch\n" + textwrap.dedent(source)}
+            ],
+        },
+    )
+
+
+def lacking(what):
+    """CI installs every program, so there a missing one is a failure."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    """Put in KERNELFEED_BWRAP, where workers and commands that a test starts will find it too."""
+    found = os.environ.get("KERNELFEED_BWRAP") or shutil.which("bwrap")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(
+            "KERNELFEED_BWRAP", str(found or from_conda_forge("bubblewrap", "0") / "bwrap")
+        )
+        yield os.environ["KERNELFEED_BWRAP"]
+
+
+@pytest.fixture(scope="session")
+def cpu_harness(bubblewrap):
+    loop = asyncio.new_event_loop()
+    try:
+        return loop.run_until_complete(Harness.open(device="cpu"))
+    finally:
+        loop.close()
