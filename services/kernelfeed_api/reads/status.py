@@ -1,22 +1,49 @@
 from kernelfeed.bus import Bus, presence
-from kernelfeed.models.status import Counts, SourceStatus, Status
+from kernelfeed.bus.workers import live_workers
+from kernelfeed.messages.reruns import WorkerState
+from kernelfeed.models.reruns import Runner
+from kernelfeed.models.status import Counts, SourceStatus, Status, WorkerStatus
 from kernelfeed.store import Executor, load_queries
 from kernelfeed.store.backlog import queues
+from kernelfeed.store.reruns import rerun_queues
+from kernelfeed.store.runners import runners_of
 
 SQL = load_queries(__file__)
 
 
 async def status(database: Executor, bus: Bus) -> Status:
-    # Queues first: if they are empty, the counts that follow are final.
+    workers = await live_workers(bus)
+    runners = await runners_of(database, workers)
+    machines = [worker.machine for worker in workers if worker.public_key in runners]
+    # Queues first: if they are empty, the counts that follow are final. Reruns are read on both
+    # sides, since work moves into them from one queue, and out of them into another.
+    reruns_before = await rerun_queues(database, machines)
     waiting = await queues(database, bus)
+    reruns = await rerun_queues(database, machines)
+    rerunning = any(queue.running or queue.workers for queue in (*reruns_before, *reruns))
     (counts,) = await database.fetch(SQL["counts"])
     skipped = {row["skip_reason"]: row["count"] for row in await database.fetch(SQL["skipped"])}
     return Status(
-        idle=not any(queue.lag for queue in waiting),
+        idle=not rerunning and not any(queue.lag for queue in waiting),
         counts=Counts.model_validate({**counts, "skipped": skipped}),
         queues=waiting,
         sources=[
             SourceStatus.model_validate(dict(r)) for r in await database.fetch(SQL["sources"])
         ],
         services=await presence.copies(bus),
+        workers=[_worker(worker, runners.get(worker.public_key)) for worker in workers],
+        reruns=reruns,
+    )
+
+
+def _worker(state: WorkerState, runner: Runner | None) -> WorkerStatus:
+    return WorkerStatus(
+        name=state.name,
+        runner=runner.name if runner else None,
+        operator=runner.operator if runner else None,
+        hardware=state.hardware,
+        device=state.device,
+        sandbox=state.sandbox,
+        rerun=state.rerun_id if state.attempt else None,
+        progress=state.progress,
     )

@@ -2,7 +2,7 @@
 
 from kernelfeed.bus.publisher import Bus
 
-PIPELINE = ("scraper", "normalizer", "ranker", "notifier")
+PIPELINE = ("scraper", "normalizer", "ranker", "notifier", "scheduler")
 RENEW_EVERY = 3
 _LAPSES_AFTER = RENEW_EVERY * 4
 
@@ -26,3 +26,8 @@ async def depart(bus: Bus, service: str, instance: str) -> None:
 async def copies(bus: Bus, services: tuple[str, ...] = PIPELINE) -> dict[str, int]:
     now, _ = await bus.redis.time()
     return {s: await bus.redis.zcount(_key(s), now - _LAPSES_AFTER, "+inf") for s in services}
+
+
+async def instances(bus: Bus, service: str) -> list[str]:
+    """Some may have died in the last few seconds."""
+    return [name.decode(errors="replace") for name in await bus.redis.zrange(_key(service), 0, -1)]

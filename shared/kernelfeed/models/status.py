@@ -1,4 +1,5 @@
 from datetime import datetime
+from uuid import UUID
 
 from pydantic import Field
 
@@ -31,9 +32,34 @@ class SourceStatus(Model):
     last_success_at: datetime | None
 
 
+class WorkerStatus(Model):
+    name: str
+    runner: str | None = Field(description="Null if its key is not registered: it gets no jobs.")
+    operator: str | None
+    hardware: str
+    device: str
+    sandbox: str
+    rerun: UUID | None = Field(description="What it is running.")
+    progress: str | None
+
+
+class RerunQueue(Model):
+    """The reruns in flight that asked for one kind of hardware."""
+
+    hardware: str
+    queued: int
+    running: int
+    workers: int = Field(description="Live, registered workers that could take them.")
+    oldest_seconds: float
+
+
 class Status(Model):
-    idle: bool = Field(description="Everything published so far is ranked and announced.")
+    idle: bool = Field(
+        description="All is ranked and announced, and no rerun is running or could start."
+    )
     counts: Counts
     queues: list[Queue]
     sources: list[SourceStatus]
     services: dict[str, int] = Field(description="Copies of each service that are alive.")
+    workers: list[WorkerStatus] = Field(default_factory=list)
+    reruns: list[RerunQueue] = Field(default_factory=list)

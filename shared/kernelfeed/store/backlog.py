@@ -3,6 +3,7 @@
 from kernelfeed.bus import Bus, public_events
 from kernelfeed.bus.groups import backlog
 from kernelfeed.messages.raw import RAW
+from kernelfeed.messages.reruns import RERUN_REQUESTS, RESTORED_RESULTS, RESULTS
 from kernelfeed.messages.scrapes import SCRAPE_REQUESTS
 from kernelfeed.models.status import Queue
 from kernelfeed.store.database import Executor, load_queries
@@ -15,6 +16,10 @@ async def queues(database: Executor, bus: Bus) -> list[Queue]:
     """Read in the order that work moves, so that none can slip from one reading to the next."""
     return [
         await _table(database, "outbox"),
+        await backlog(bus, RERUN_REQUESTS),
+        await backlog(bus, RESULTS),
+        await backlog(bus, RESTORED_RESULTS),
+        await _table(database, "verdicts"),
         await backlog(bus, SCRAPE_REQUESTS),
         await backlog(bus, RAW),
         await _table(database, "ranking"),

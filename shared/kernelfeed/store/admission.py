@@ -1,0 +1,207 @@
+"""The one path by which a request becomes a rerun, whichever way it came in."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import UUID
+
+from pydantic import Field, ValidationError
+from uuid_utils.compat import uuid7
+
+from kernelfeed.digests import digest, digest_bytes
+from kernelfeed.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    KernelfeedError,
+    RateLimitedError,
+    explain,
+)
+from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE, Bundle
+from kernelfeed.kernels.mapping import operation_slug
+from kernelfeed.messages.reruns import Subject
+from kernelfeed.models.events import EventType
+from kernelfeed.models.reruns import Rerun, RerunRequest
+from kernelfeed.policy.routing import Machine, route_to, waiting_reason
+from kernelfeed.rerun_requests import subject_of
+from kernelfeed.settings import Settings
+from kernelfeed.store import artifacts, reruns
+from kernelfeed.store.claims import ClaimedRun, claimed_run
+from kernelfeed.store.database import Connection, Executor, Row, load_queries
+from kernelfeed.store.references import find_run_id
+from kernelfeed.telemetry.tracing import current_traceparent
+from kernelfeed.text import clip
+
+SQL = load_queries(__file__)
+_RETRY_AFTER = 60
+
+
+class AdmissionSettings(Settings):
+    max_queued_reruns: int = Field(
+        1000, ge=1, description="Reruns that may wait at once. Further requests are refused."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Requester:
+    """Who asks: an API key's id, or the name of a way in that has no keys."""
+
+    name: str
+    is_admin: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A request that has passed every check that does not depend on the queue."""
+
+    request: RerunRequest
+    requester: Requester
+    bundle: Bundle
+    subject: Subject
+    claim: ClaimedRun | None
+
+    @property
+    def hardware(self) -> str | None:
+        return self.request.hardware or (self.claim.gpu if self.claim else None)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.subject.as_json(), route_to(self.hardware)])
+
+
+async def plan(database: Executor, request: RerunRequest, requester: Requester) -> Plan:
+    if request.as_source and not requester.is_admin:
+        raise ForbiddenError("MISSING_SCOPE", "`asSource` needs a key with the admin scope.")
+    claim, stored = None, None
+    if request.run is not None:
+        claim = await claimed_run(database, await find_run_id(database, request.run.strip()))
+        stored = await _stored_bundle(database, claim)
+    # A large bundle takes long enough to check that it would hold up other requests.
+    return await asyncio.to_thread(_plan, request, requester, claim, stored)
+
+
+def _plan(
+    request: RerunRequest, requester: Requester, claim: ClaimedRun | None, stored: Bundle | None
+) -> Plan:
+    bundle = request.bundle or stored
+    if bundle is None:
+        raise InvalidError(
+            "NO_SOURCE",
+            "This run's source code was never published, so there is nothing to run. Attach it: "
+            "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
+        )
+    if request.bundle or claim is None:
+        subject = subject_of(bundle)
+    if claim:
+        bundle = claim.narrowed(bundle)
+        # All of it must be the same: a false reference could make an honest kernel look wrong.
+        is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
+        subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
+    return Plan(request, requester, bundle, subject, claim)
+
+
+async def admit(
+    transaction: Connection,
+    planned: Plan,
+    machines: Sequence[Machine],
+    *,
+    queue_limit: int,
+    idempotency_key: str | None = None,
+) -> tuple[Rerun, bool]:
+    """The rerun, and whether it is new. A new one is announced."""
+    requester, key = planned.requester.name, idempotency_key or planned.request.id
+    if key and (earlier := await receipt(transaction, requester, key)):
+        if earlier["fingerprint"] != planned.fingerprint:
+            raise ConflictError(
+                "IDEMPOTENCY_CONFLICT", f"{clip(key, 80)!r} was already used for another request."
+            )
+        return await reruns.get_rerun(transaction, earlier["rerun_id"]), False
+    twin = await transaction.fetchrow(SQL["in_flight"], planned.fingerprint)
+    rerun_id = twin["id"] if twin else await _enqueue(transaction, planned, machines, queue_limit)
+    if twin and planned.request.priority > twin["priority"]:
+        await reruns.amend(transaction, rerun_id, priority=planned.request.priority)
+    if key:
+        await add_receipt(transaction, requester, key, rerun_id, planned.fingerprint)
+    rerun = await reruns.get_rerun(transaction, rerun_id)
+    if not twin:
+        await reruns.announce(transaction, EventType.RERUN_QUEUED, rerun)
+    return rerun, not twin
+
+
+async def reject(transaction: Connection, request_id: str | None, error: KernelfeedError) -> UUID:
+    """For a way in that has no other means of answering."""
+    rerun_id: UUID = uuid7()
+    await reruns.insert(
+        transaction,
+        id=rerun_id,
+        state="rejected",
+        request_id=request_id,
+        code=error.code,
+        reason=str(error),
+        traceparent=current_traceparent(),
+        finished_at=datetime.now(UTC),
+    )
+    rerun = await reruns.get_rerun(transaction, rerun_id)
+    await reruns.announce(transaction, EventType.RERUN_REJECTED, rerun)
+    return rerun_id
+
+
+async def receipt(database: Executor, requester: str, key: str) -> Row | None:
+    return await database.fetchrow(SQL["receipt"], requester, _hashed(key))
+
+
+async def add_receipt(
+    transaction: Connection, requester: str, key: str, rerun_id: UUID, fingerprint: str = ""
+) -> None:
+    await transaction.execute(SQL["add_receipt"], requester, _hashed(key), fingerprint, rerun_id)
+
+
+async def forget_old_requests(database: Executor) -> None:
+    await database.execute(SQL["forget_receipts"])
+    await database.execute(SQL["forget_rejections"])
+
+
+async def _enqueue(
+    transaction: Connection, planned: Plan, machines: Sequence[Machine], queue_limit: int
+) -> UUID:
+    if await transaction.fetchval(SQL["queue_length"]) >= queue_limit:
+        full = RateLimitedError(f"{queue_limit:,} reruns are waiting. Try later.", _RETRY_AFTER)
+        full.code = "QUEUE_FULL"
+        raise full
+    bundle, claim, rerun_id = planned.bundle, planned.claim, uuid7()
+    await artifacts.put_artifacts(transaction, [(BUNDLE_MEDIA_TYPE, bundle.as_bytes())])
+    await reruns.insert(
+        transaction,
+        id=rerun_id,
+        state="queued",
+        request_id=planned.request.id,
+        requester=planned.requester.name,
+        fingerprint=planned.fingerprint,
+        subject=planned.subject.model_dump_json().encode(),
+        claim=claim and claim.id,
+        claimed_ns=claim and claim.nanoseconds,
+        operation=operation_slug(bundle.definition),
+        author=clip(bundle.solution.author),
+        hardware=planned.hardware,
+        route=route_to(planned.hardware),
+        priority=planned.request.priority,
+        reason=waiting_reason(planned.hardware, machines),
+        traceparent=current_traceparent(),
+    )
+    return rerun_id
+
+
+async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None:
+    name = await artifacts.bundle_digest_of(database, claim.digest)
+    found = await artifacts.get_artifact(database, name) if name else None
+    try:
+        return Bundle.model_validate_json(found[1]) if found else None
+    except ValidationError as error:
+        raise InvalidError(
+            "INVALID_BUNDLE", f"The run's stored bundle cannot be read: {explain(error)}."
+        ) from None
+
+
+def _hashed(key: str) -> str:
+    return digest_bytes(key.encode(errors="replace"))
