@@ -1,0 +1,44 @@
+import asyncio
+from functools import partial
+
+from kernelfeed.bus import Bus
+from kernelfeed.messages.reruns import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
+from kernelfeed.service import Service
+from kernelfeed.store.admission import forget_old_requests
+from kernelfeed.store.dead_letters import burial
+from kernelfeed.store.schema import migrated_database
+from kernelfeed_scheduler import leaders, leases, offering, reports, requests, results, settling
+from kernelfeed_scheduler.context import Context
+from kernelfeed_scheduler.settings import SchedulerSettings
+
+_BUSY_PAUSE = 0.2
+_FORGET_EVERY = 600
+
+
+async def run(settings: SchedulerSettings | None = None) -> None:
+    settings = settings or SchedulerSettings.load()
+    async with Bus.open(settings) as bus, migrated_database(settings) as database:
+        context, bury = Context(settings, database, bus), burial(database)
+        service = Service("scheduler", settings, bus)
+        service.consume(
+            RERUN_REQUESTS,
+            partial(requests.handle, context),
+            bury=partial(requests.handle_unread, context),
+            batch=1,
+        )
+        service.consume(RESULTS, partial(reports.handle, context), bury=bury, batch=1)
+        service.consume(RESTORED_RESULTS, partial(results.restore, context), bury=bury, batch=1)
+        service.work_off(RERUNS_CHANGED, partial(_sweep, context), bury=bury)
+        service.every(settings.sweep_interval, partial(leaders.rerun_new_leaders, context))
+        service.every(_FORGET_EVERY, partial(forget_old_requests, database.pool))
+        await service.run()
+
+
+async def _sweep(context: Context) -> bool:
+    """Make Redis agree with Postgres, whatever it has lost. It repeats while anything runs."""
+    running = await leases.check_leases(context)
+    await offering.offer_queued(context)
+    publishing = await settling.settle(context)
+    if running or publishing:
+        await asyncio.sleep(_BUSY_PAUSE)
+    return running or publishing

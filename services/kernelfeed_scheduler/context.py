@@ -1,0 +1,25 @@
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+from kernelfeed.bus import Bus
+from kernelfeed.bus.workers import live_workers
+from kernelfeed.policy.routing import Machine
+from kernelfeed.store import Connection, Database
+from kernelfeed.store.reruns import changing_reruns
+from kernelfeed.store.runners import machines_of
+from kernelfeed_scheduler.settings import SchedulerSettings
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every part of the scheduler works with."""
+
+    settings: SchedulerSettings
+    database: Database
+    bus: Bus
+
+    def changing(self) -> AbstractAsyncContextManager[Connection]:
+        return changing_reruns(self.database, self.bus)
+
+    async def machines(self) -> list[Machine]:
+        return await machines_of(self.database.pool, await live_workers(self.bus))

@@ -1,0 +1,53 @@
+"""Rerunning new leaders unasked, for the sources that an operator has named."""
+
+import logging
+from uuid import UUID
+
+import orjson
+
+from kernelfeed.errors import KernelfeedError, RateLimitedError
+from kernelfeed.models.events import EventType
+from kernelfeed.models.reruns import RerunRequest
+from kernelfeed.store import admission, load_queries
+from kernelfeed_scheduler.context import Context
+
+log = logging.getLogger(__name__)
+SQL = load_queries(__file__)
+
+# What a person asks for goes first.
+PRIORITY = -10
+_REQUESTER = admission.Requester("new leader")
+_EVENTS_AT_ONCE = 20_000
+
+
+async def rerun_new_leaders(context: Context) -> None:
+    pool = context.database.pool
+    ((seen, head),) = await pool.fetch(SQL["position"])
+    while seen < head and context.settings.rerun_leaders:
+        until = min(head, seen + _EVENTS_AT_ONCE)
+        for sequence, body in await pool.fetch(SQL["changes"], seen, until, EventType.LEADER_CHANGED):
+            leader = orjson.loads(body)["data"]["leader"]
+            if leader and not await _consider(context, UUID(leader["id"])):
+                await pool.execute(SQL["move"], sequence - 1)
+                return
+        await pool.execute(SQL["move"], seen := until)
+    if seen < head:
+        await pool.execute(SQL["move"], head)
+
+
+async def _consider(context: Context, run_id: UUID) -> bool:
+    """False if it has to wait. Half of the queue is kept for people's own requests."""
+    pool, settings = context.database.pool, context.settings
+    if not await pool.fetchval(SQL["is_due"], run_id, settings.rerun_leaders):
+        return True
+    try:
+        request = RerunRequest(run=str(run_id), priority=PRIORITY)
+        planned = await admission.plan(pool, request, _REQUESTER)
+        machines, limit = await context.machines(), (settings.max_queued_reruns + 1) // 2
+        async with context.changing() as transaction:
+            await admission.admit(transaction, planned, machines, queue_limit=limit)
+    except RateLimitedError:
+        return False
+    except KernelfeedError as refusal:
+        log.warning("a leader cannot be rerun", extra={"run": str(run_id), "cause": str(refusal)})
+    return True

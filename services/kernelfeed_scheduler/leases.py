@@ -1,0 +1,46 @@
+"""A job stays with its worker for as long as that worker's heartbeat names it, and no longer."""
+
+from kernelfeed.bus import workers
+from kernelfeed.messages.reruns import Release
+from kernelfeed.policy import lifecycle
+from kernelfeed.store import Connection, Row, load_queries, reruns
+from kernelfeed.text import clip, storable
+from kernelfeed_scheduler.context import Context
+
+SQL = load_queries(__file__)
+
+
+async def check_leases(context: Context) -> bool:
+    """True if any job is being measured."""
+    pool, bus = context.database.pool, context.bus
+    # Workers first: one that has a job was granted it before Postgres is read.
+    busy = [worker for worker in await workers.live_workers(bus) if worker.attempt]
+    measuring = await pool.fetch(SQL["measuring"])
+    for lease in {worker.lease for worker in busy} - {row["lease"] for row in measuring}:
+        if lease:
+            await workers.give_order(bus, lease, Release())
+    holders = await workers.states_of(bus, [row["worker"] for row in measuring])
+    heard = {holder.lease: holder for holder in holders}
+    for row in measuring:
+        if holder := heard.get(row["lease"]):
+            progress = holder.progress and storable(clip(holder.progress))
+            if row["missed_at"] or progress != row["progress"]:
+                await pool.execute(SQL["heard"], row["id"], row["lease"], progress)
+        else:
+            await _miss(context, row)
+    return bool(measuring)
+
+
+async def lose(transaction: Connection, row: Row, cause: str) -> None:
+    """Queue it again, or fail it if that was its last chance."""
+    reason = f"Attempt {row['attempts']} was lost: {cause.rstrip('.')}."
+    await reruns.advance(transaction, row, lifecycle.Lost(row["attempts"]), reason=reason)
+
+
+async def _miss(context: Context, seen: Row) -> None:
+    silence = await context.database.pool.fetchval(SQL["missed"], seen["id"], seen["lease"])
+    if silence and silence >= context.settings.reclaim_after:
+        async with context.changing() as transaction:
+            row = await reruns.rerun_row(transaction, seen["id"])
+            if row and row["lease"] == seen["lease"] and row["missed_at"]:
+                await lose(transaction, row, "its worker stopped answering")

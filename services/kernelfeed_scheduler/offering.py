@@ -1,0 +1,81 @@
+"""Keeping each hardware's stream equal to its queue in Postgres, in order of priority."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from uuid import UUID
+
+from redis.exceptions import ResponseError
+
+from kernelfeed.bus import workers
+from kernelfeed.bus.groups import ConsumerGroup, is_gone
+from kernelfeed.bus.publisher import entry_fields
+from kernelfeed.messages.reruns import Offer, WorkerState, jobs_stream
+from kernelfeed.policy import routing
+from kernelfeed.store import load_queries
+from kernelfeed.store.runners import machines_of
+from kernelfeed_scheduler.context import Context
+
+SQL = load_queries(__file__)
+_SLUGS = "kernelfeed:scheduler:slugs"
+_MOST_TAKEN = 10_000
+
+
+async def offer_queued(context: Context) -> None:
+    pool, redis = context.database.pool, context.bus.redis
+    alive = await workers.live_workers(context.bus)
+    machines = await machines_of(pool, alive)
+    queued = await pool.fetch(SQL["queued"])
+    reasons = ((row, routing.waiting_reason(row["hardware"], machines)) for row in queued)
+    if stale := [(row["id"], reason) for row, reason in reasons if reason != row["reason"]]:
+        await pool.execute(SQL["explain"], *zip(*stale, strict=True))
+    wanted = routing.offers(((row["id"], row["route"]) for row in queued), machines)
+    known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
+    if new := wanted.keys() - known:
+        await redis.sadd(_SLUGS, *new)
+    in_use = wanted.keys() | {worker.machine.slug for worker in alive}
+    for slug in known - in_use:
+        await redis.delete(jobs_stream(slug).name)
+        await redis.srem(_SLUGS, slug)
+    for slug in (known | new) & in_use:
+        try:
+            await _offer(context, slug, wanted.get(slug, []), alive)
+        except ResponseError as error:
+            if not is_gone(error):
+                raise
+
+
+async def _offer(
+    context: Context, slug: str, wanted: Sequence[UUID], alive: Sequence[WorkerState]
+) -> None:
+    """An entry stays while its job runs, so the stream's length is the work that there is."""
+    redis, stream = context.bus.redis, jobs_stream(slug)
+    group = ConsumerGroup(context.bus, stream, "")
+    await group.create()
+    async with redis.pipeline(transaction=True) as snapshot:
+        snapshot.xrange(stream.name).xpending_range(stream.name, stream.group, "-", "+", _MOST_TAKEN)
+        entries, pending = await snapshot.execute()
+    bodies = {entry_id: fields.get(b"json") for entry_id, fields in entries}
+    working_on = {w.name.encode(): _body(w.rerun_id) for w in alive if w.rerun_id}
+    taken, abandoned = set(), []
+    for read in pending:
+        body = bodies.pop(read["message_id"], None)
+        just_read = read["time_since_delivered"] < context.settings.reclaim_after * 1000
+        if body and (just_read or working_on.get(read["consumer"]) == body):
+            taken.add(body)
+        else:
+            abandoned.append(read["message_id"])
+    due = [body for body in map(_body, wanted) if body not in taken]
+    pairs = zip(bodies.values(), due, strict=False)
+    in_order = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    if gone := [*abandoned, *list(bodies)[in_order:]]:
+        await redis.xack(stream.name, stream.group, *gone)
+        await redis.xdel(stream.name, *gone)
+        await group.forget_departed()
+    async with redis.pipeline(transaction=True) as together:
+        for body in due[in_order:]:
+            together.xadd(stream.name, entry_fields(body, None))
+        await together.execute()
+
+
+def _body(rerun_id: UUID) -> bytes:
+    return Offer(rerun_id=rerun_id).model_dump_json().encode()

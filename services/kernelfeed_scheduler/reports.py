@@ -1,0 +1,125 @@
+"""What workers send: a request for a job, a job given up, or a result. Each is signed."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from kernelfeed.bus import workers
+from kernelfeed.bus.delivery import Delivery, Entry
+from kernelfeed.messages.reruns import (
+    REPORT,
+    RESULTS,
+    Asking,
+    GivingUp,
+    Job,
+    Order,
+    Release,
+    Result,
+    Subject,
+)
+from kernelfeed.policy import lifecycle, routing
+from kernelfeed.signing import Signed
+from kernelfeed.store import Connection, Row, artifacts, reruns
+from kernelfeed.store.dead_letters import Undeliverable, burial, keep
+from kernelfeed_scheduler import leases, results
+from kernelfeed_scheduler.context import Context
+from kernelfeed_scheduler.trust import UnregisteredError, UntrustedError, opened, runner_of
+
+
+async def handle(context: Context, deliveries: Sequence[Delivery[Signed]]) -> None:
+    for delivery in deliveries:
+        try:
+            await _handle(context, delivery.message, delivery.entry)
+        except UntrustedError as refusal:
+            await burial(context.database)(RESULTS.name, delivery.entry, str(refusal))
+
+
+async def _handle(context: Context, signed: Signed, entry: Entry) -> None:
+    report = opened(signed, REPORT)
+    if isinstance(report, Asking):
+        await workers.give_order(context.bus, report.lease, await _grant(context, signed, report))
+    elif isinstance(report, GivingUp):
+        await _take_back(context, signed, report)
+    else:
+        await _receive(context, signed, report, entry)
+        await workers.give_order(context.bus, report.lease, Release())
+
+
+async def _grant(context: Context, signed: Signed, asking: Asking) -> Order:
+    """Asking again, as after a flush, gets the same job again."""
+    # The heartbeat shows that this is no old request, from a worker that has died since.
+    alive = await workers.states_of(context.bus, [asking.worker])
+    worker = next((state for state in alive if state.lease == asking.lease), None)
+    async with context.changing() as transaction:
+        try:
+            await runner_of(transaction, signed)
+        except UnregisteredError:
+            return Release(unregistered=True)
+        row = await reruns.rerun_row(transaction, asking.rerun_id)
+        if row is None:
+            return Release()
+        if worker and row["lease"] != asking.lease and routing.serves(worker.machine, row["route"] or ""):
+            await reruns.advance(
+                transaction,
+                row,
+                lifecycle.Started(),
+                lease=asking.lease,
+                worker=asking.worker,
+                runner_key=signed.public_key,
+                silence=0,
+                missed_at=None,
+                reason=None,
+                started_at=datetime.now(UTC),
+            )
+        held = await _held(transaction, signed, asking)
+        return await _job(transaction, held) if held else Release()
+
+
+async def _take_back(context: Context, signed: Signed, report: GivingUp) -> None:
+    async with context.changing() as transaction:
+        row = await _held(transaction, signed, report)
+        if row and report.fault is not None:
+            await leases.lose(transaction, row, f"its worker failed: {report.fault}")
+        elif row:
+            await reruns.advance(transaction, row, lifecycle.HandedBack(row["attempts"]))
+
+
+async def _receive(context: Context, signed: Signed, result: Result, entry: Entry) -> None:
+    async with context.changing() as transaction:
+        runner = await runner_of(transaction, signed)
+        if (first_entry := await results.entry_that_brought(transaction, signed)) == entry.id:
+            return
+        if first_entry is not None:
+            raise UntrustedError("It is a replay of a result that has already counted.")
+        row = await _held(transaction, signed, result)
+        if row is None or row["attempts"] != result.attempt:
+            raise UntrustedError("It is for no attempt that this runner holds now.")
+        job = await _job(transaction, row)
+        try:
+            if result.subject != job.subject:
+                raise UntrustedError("It is not about the job that was given out.")
+            await results.store(transaction, signed, result, job.bundle, runner, entry)
+        except UntrustedError as fault:
+            letter = Undeliverable(RESULTS.name, str(fault), entry.body, RESULTS.name, entry.body)
+            await keep(transaction, [letter])
+            return await leases.lose(transaction, row, f"its result was refused. {fault}")
+        measured = lifecycle.Measured(result.attempt)
+        await reruns.advance(transaction, row, measured, progress="Publishing its runs")
+
+
+async def _held(
+    transaction: Connection, signed: Signed, report: Asking | GivingUp | Result
+) -> Row | None:
+    """The rerun, if its present attempt is this runner's, under this lease."""
+    row = await reruns.rerun_row(transaction, report.rerun_id)
+    if row is None or row["state"] != "running" or row["measured"]:
+        return None
+    return row if (row["lease"], row["runner_key"]) == (report.lease, signed.public_key) else None
+
+
+async def _job(transaction: Connection, row: Row) -> Job:
+    subject = Subject.model_validate_json(row["subject"])
+    stored = await artifacts.get_artifact(transaction, subject.bundle)
+    assert stored is not None
+    return Job(
+        attempt=row["attempts"], subject=subject, bundle=stored[1], traceparent=row["traceparent"]
+    )

@@ -1,0 +1,80 @@
+"""Storing a result that counts, whether it comes from a worker or from an export."""
+
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter, ValidationError
+
+from kernelfeed.bus.delivery import Delivery, Entry
+from kernelfeed.digests import digest_bytes
+from kernelfeed.errors import explain
+from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE, Bundle
+from kernelfeed.messages.reruns import RESTORED_RESULTS, ExportedResult, Result
+from kernelfeed.models.reruns import Runner
+from kernelfeed.signing import Signed
+from kernelfeed.store import Connection, artifacts, load_queries, verdicts
+from kernelfeed.store.dead_letters import burial
+from kernelfeed.telemetry.tracing import current_traceparent
+from kernelfeed_scheduler.context import Context
+from kernelfeed_scheduler.records import publication_of
+from kernelfeed_scheduler.trust import UntrustedError, opened, runner_of
+
+SQL = load_queries(__file__)
+_RESULT = TypeAdapter(Result)
+
+
+async def entry_that_brought(transaction: Connection, signed: Signed) -> bytes | None:
+    entry_id: bytes | None = await transaction.fetchval(SQL["entry_that_brought"], signed.digest)
+    return entry_id
+
+
+async def store(
+    transaction: Connection,
+    signed: Signed,
+    result: Result,
+    bundle: str,
+    runner: Runner,
+    entry: Entry,
+    *,
+    reviewed: bool = False,
+) -> None:
+    """Its evidence goes in before its runs do, so that they are `verified` when published."""
+    subject = result.subject
+    if digest_bytes(bundle.encode()) != subject.bundle:
+        raise UntrustedError("Its bundle is not the one that was signed for.")
+    try:
+        published = publication_of(result, Bundle.model_validate_json(bundle))
+    except (ValueError, TypeError, OverflowError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise UntrustedError(f"It makes no valid runs: {cause}.") from None
+    await artifacts.put_artifacts(
+        transaction, [(BUNDLE_MEDIA_TYPE, bundle.encode()), *published.artifacts()]
+    )
+    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, subject.bundle))
+    await verdicts.vouch(transaction, published.verified, signed.digest, runner.operator)
+    await transaction.execute(
+        SQL["add"],
+        signed.digest,
+        result.rerun_id,
+        signed.public_key,
+        signed.model_dump_json().encode(),
+        entry.id,
+        subject.bundle,
+        subject.claim,
+        reviewed,
+        published.runs,
+        current_traceparent(),
+    )
+
+
+async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
+    """Importing an export twice is no replay, so a result that is known is passed over."""
+    for delivery in deliveries:
+        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
+        try:
+            result = opened(signed, _RESULT)
+            async with context.changing() as transaction:
+                if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
+                    runner, reviewed = await runner_of(transaction, signed), delivery.message.reviewed
+                    await store(transaction, signed, result, bundle, runner, entry, reviewed=reviewed)
+        except UntrustedError as refusal:
+            await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))

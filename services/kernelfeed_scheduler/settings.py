@@ -1,0 +1,20 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from kernelfeed.policy.verdicts import DEFAULT_TOLERANCE
+from kernelfeed.settings import CommaSeparated
+from kernelfeed.store.admission import AdmissionSettings
+
+
+class SchedulerSettings(AdmissionSettings):
+    rerun_tolerance: float = Field(
+        DEFAULT_TOLERANCE,
+        ge=0,
+        le=10,
+        description="How much slower than claimed a rerun may be and still confirm: 0.1 is 10%.",
+    )
+    rerun_leaders: Annotated[list[str], CommaSeparated] = Field(
+        default_factory=list,
+        description="Sources whose new leaders are rerun unasked, where their bundle is stored.",
+    )

@@ -1,0 +1,53 @@
+import asyncio
+import logging
+from contextlib import suppress
+from functools import partial
+
+from redis.exceptions import RedisError
+
+from kernelfeed.bus import Bus
+from kernelfeed.errors import UsageError
+from kernelfeed.messages.reruns import WorkerState
+from kernelfeed.service import Service
+from kernelfeed.signing import public_half
+from kernelfeed_worker import jobs
+from kernelfeed_worker.key import read_key
+from kernelfeed_worker.link import Link
+from kernelfeed_worker.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+# However fast progress is reported, heartbeats are this far apart.
+_SHORTEST_REST = 0.05
+_PAUSE_AFTER_FAULT = 1
+
+
+async def run(settings: WorkerSettings | None = None) -> None:
+    settings = settings or WorkerSettings.load()
+    if settings.runner_key_file is None:
+        raise UsageError(
+            "MISSING_SETTING",
+            "KERNELFEED_RUNNER_KEY_FILE is not set. Make a key with `kernelfeed runners keygen`.",
+        )
+    key = read_key(settings.runner_key_file)
+    async with Bus.open(settings) as bus:
+        from kernelfeed_worker.harness import Harness
+
+        harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
+        service = Service("worker", settings, bus)
+        state = WorkerState(
+            name=service.instance,
+            public_key=public_half(key),
+            hardware=harness.hardware,
+            device=harness.device,
+            sandbox=settings.sandbox,
+        )
+        log.info("ready", extra=state.model_dump(include={"hardware", "device", "public_key"}))
+        link = Link(bus, key, state, settings.reclaim_after)
+        service.every(_SHORTEST_REST, link.beat_and_rest)
+        service.every(_PAUSE_AFTER_FAULT, partial(jobs.work, link, harness.measure))
+        try:
+            await service.run()
+        finally:
+            with suppress(RedisError, OSError):
+                await asyncio.wait_for(link.leave(), 1)

@@ -1,0 +1,150 @@
+"""One job at a time: take an offer, ask for it, measure, and hold the result until it is stored."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from uuid import uuid4
+
+from redis.exceptions import RedisError
+
+from kernelfeed.digests import digest_bytes
+from kernelfeed.kernels.bundle import Bundle
+from kernelfeed.kernels.measurement import Measurement
+from kernelfeed.messages.reruns import Asking, GivingUp, Job, Order, Release, Report, Result
+from kernelfeed.outages import outlast
+from kernelfeed.telemetry.tracing import span
+from kernelfeed.text import clip, storable
+from kernelfeed_worker.link import Link, Taken
+
+log = logging.getLogger(__name__)
+
+Measure = Callable[[Bundle, Callable[[str], None]], Awaitable[Measurement]]
+# A report that is read this often and never answered is left to its lease.
+_MOST_SENDINGS = 5
+_PARTING_SECONDS = 3
+
+
+async def work(link: Link, measure: Measure) -> None:
+    """Until cancelled, which hands back the job in hand."""
+    while True:
+        if taken := await outlast(link.take_offer, "wait for a job"):
+            await _Attempt(link, measure, taken).run()
+
+
+class _Attempt:
+    def __init__(self, link: Link, measure: Measure, taken: Taken) -> None:
+        self._link, self._measure, self._taken = link, measure, taken
+        self._rerun_id, self._lease = taken.rerun_id, uuid4()
+        # What to say if the worker is stopped now.
+        self._last_word: Report | None = self._giving_up(None)
+
+    async def run(self) -> None:
+        link = self._link
+        link.update(rerun_id=self._rerun_id, lease=self._lease)
+        try:
+            await outlast(link.beat, "ask for a job")
+            order = await self._send_until_answered(
+                Asking(rerun_id=self._rerun_id, lease=self._lease, worker=link.state.name)
+            )
+            if isinstance(order, Job):
+                with span("measure", [order.traceparent], rerun=str(self._rerun_id)):
+                    await self._carry_out(order)
+            await outlast(partial(link.drop_offer, self._taken.entry_id), "end a job")
+        except asyncio.CancelledError:
+            await self._part()
+            raise
+        finally:
+            link.update(rerun_id=None, lease=None, attempt=None, progress=None)
+        if isinstance(order, Release) and order.unregistered:
+            log.error(
+                "this runner is not registered, or was revoked; see `kernelfeed runners add`",
+                extra={"public_key": link.state.public_key},
+            )
+            await asyncio.sleep(link.lease)
+
+    async def _carry_out(self, job: Job) -> None:
+        self._link.update(attempt=job.attempt)
+        log.info("job started", extra={"rerun": str(self._rerun_id), "attempt": job.attempt})
+        measuring = asyncio.create_task(self._report_on(job))
+        released = asyncio.create_task(self._until_released())
+        try:
+            await asyncio.wait((measuring, released), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            # The next job must not start before this one's processes have ended.
+            measuring.cancel()
+            released.cancel()
+            await asyncio.wait((measuring, released))
+        if measuring.cancelled():
+            released.result()
+            log.info("job withdrawn", extra={"rerun": str(self._rerun_id)})
+        elif isinstance(report := measuring.result(), Result):
+            self._last_word = report
+            await self._send_until_answered(report)
+            log.info("job finished", extra={"rerun": str(self._rerun_id)})
+        else:
+            await outlast(partial(self._link.drop_offer, self._taken.entry_id), "give up a job")
+            await outlast(partial(self._link.send, report), "give up a job")
+
+    async def _report_on(self, job: Job) -> Result | GivingUp:
+        started_at = datetime.now(UTC)
+        try:
+            if digest_bytes(job.bundle.encode()) != job.subject.bundle:
+                raise ValueError("the bundle does not match its digest")
+            measurement = await self._measure(
+                Bundle.model_validate_json(job.bundle), self._progress
+            )
+            result = Result(
+                rerun_id=self._rerun_id,
+                lease=self._lease,
+                attempt=job.attempt,
+                subject=job.subject,
+                measurement=measurement,
+                started_at=started_at,
+                observed_at=datetime.now(UTC),
+            )
+            # Better to find here than in `send` that it cannot be written.
+            result.model_dump_json()
+        except Exception as error:
+            log.exception("a job failed", extra={"rerun": str(self._rerun_id)})
+            return self._giving_up(storable(clip(f"{type(error).__name__}: {error}", 500)))
+        return result
+
+    def _progress(self, doing: str) -> None:
+        self._link.update(progress=storable(clip(doing)))
+
+    async def _until_released(self) -> None:
+        while not isinstance(await self._next_order(), Release):
+            pass
+
+    async def _send_until_answered(self, report: Asking | Result) -> Order | None:
+        """Redis may lose a report, or its answer. While it only waits in the stream, so do we."""
+        link = self._link
+        for _ in range(_MOST_SENDINGS):
+            entry_id = await outlast(partial(link.send, report), "send a report")
+            if report is self._last_word:
+                self._last_word = None
+            unread = True
+            while unread:
+                # An answer is given before its report leaves the stream, hence this order.
+                unread = await outlast(partial(link.is_unread, entry_id), "wait for an answer")
+                order = await self._next_order()
+                if isinstance(order, Release) or (order and isinstance(report, Asking)):
+                    return order
+        return None
+
+    async def _next_order(self) -> Order | None:
+        return await outlast(partial(self._link.next_order, self._lease), "listen for orders")
+
+    async def _part(self) -> None:
+        """If Redis does not take it in time, the lease runs out instead."""
+        with suppress(RedisError, OSError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._link.drop_offer(self._taken.entry_id)
+                if self._last_word:
+                    await self._link.send(self._last_word)
+
+    def _giving_up(self, fault: str | None) -> GivingUp:
+        return GivingUp(rerun_id=self._rerun_id, lease=self._lease, fault=fault)

@@ -1,0 +1,96 @@
+"""A worker's side of Redis: its heartbeat, the offers that it reads, the reports that it signs."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import ValidationError
+from redis.exceptions import ResponseError
+
+from kernelfeed.bus import Bus, workers
+from kernelfeed.bus.groups import ConsumerGroup, is_gone
+from kernelfeed.bus.publisher import entry_fields
+from kernelfeed.messages.reruns import RESULTS, Offer, Order, Report, WorkerState, jobs_stream
+from kernelfeed.signing import sign
+from kernelfeed.telemetry.tracing import current_traceparent
+
+
+@dataclass(frozen=True, slots=True)
+class Taken:
+    entry_id: bytes
+    rerun_id: UUID
+
+
+class Link:
+    def __init__(self, bus: Bus, key: Ed25519PrivateKey, state: WorkerState, lease: float) -> None:
+        self.state, self.lease = state, lease
+        self._bus, self._key = bus, key
+        self._stream = jobs_stream(state.machine.slug)
+        self._changed = asyncio.Event()
+        # A heartbeat that was read before a change must not be written after it.
+        self._beating = asyncio.Lock()
+
+    def update(self, **changes: Any) -> None:
+        self.state = self.state.model_copy(update=changes)
+        self._changed.set()
+
+    async def beat(self) -> None:
+        async with self._beating:
+            self._changed.clear()
+            await workers.beat(self._bus, self.state, lasts=self.lease)
+
+    async def beat_and_rest(self) -> None:
+        """Rest for a quarter of the lease, or until there is something new to say."""
+        await self.beat()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.lease / 4):
+                await self._changed.wait()
+
+    async def leave(self) -> None:
+        await workers.leave(self._bus, self.state.name)
+
+    async def take_offer(self) -> Taken | None:
+        """None if none came soon.
+
+        A FastStream subscriber would go on reading while a job runs, and hoard what idle workers
+        could start.
+        """
+        stream, name = self._stream, self.state.name
+        try:
+            read = await self._bus.redis.xreadgroup(
+                stream.group, name, {stream.name: ">"}, 1, round(workers.LONGEST_WAIT * 1000)
+            )
+        except ResponseError as error:
+            if not is_gone(error) and "UNBLOCKED" not in str(error):
+                raise
+            await ConsumerGroup(self._bus, stream, name).create()
+            return None
+        if not read:
+            return None
+        ((_, ((entry_id, fields),)),) = read
+        try:
+            return Taken(entry_id, Offer.model_validate_json(fields.get(b"json", b"")).rerun_id)
+        except ValidationError:
+            await self.drop_offer(entry_id)
+            return None
+
+    async def drop_offer(self, entry_id: bytes) -> None:
+        await self._bus.redis.xdel(self._stream.name, entry_id)
+        await self._bus.redis.xack(self._stream.name, self._stream.group, entry_id)
+
+    async def send(self, report: Report) -> bytes:
+        """It never waits for room: a worker has one report at a time in the stream."""
+        body = sign(self._key, report).model_dump_json().encode()
+        entry_id: bytes = await self._bus.redis.xadd(
+            RESULTS.name, entry_fields(body, current_traceparent())
+        )
+        return entry_id
+
+    async def is_unread(self, entry_id: bytes) -> bool:
+        return bool(await self._bus.redis.xrange(RESULTS.name, entry_id, entry_id))
+
+    async def next_order(self, lease: UUID) -> Order | None:
+        return await workers.next_order(self._bus, lease, wait=self.lease)
