@@ -45,13 +45,14 @@ class Installation:
 
 
 @asynccontextmanager
-async def installation(**settings):
+async def installation(*, worker=False, **settings):
     """An empty catalog on embedded servers, with fsync and the append-only file on."""
     with scratch_folder() as folder:
         env = {f"KERNELFEED_{name.upper()}": str(value) for name, value in settings.items()}
         env["KERNELFEED_DATA_DIR"] = str(folder)
         clean = {name: value for name, value in os.environ.items() if "KERNELFEED_" not in name}
         command = [*KERNELFEED, "up", "--no-sample", "--port", "0"]
+        command.append("--worker" if worker else "--no-worker")
         up = Process("up", command, folder / "up.log", clean | env)
         up.spawn()
         try:

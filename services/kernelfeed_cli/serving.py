@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
-SERVICES = ("scraper", "normalizer", "ranker", "notifier", "api")
+SERVICES = ("scraper", "normalizer", "ranker", "notifier", "scheduler", "worker", "api")
 
 
 def serve(service: str) -> None:

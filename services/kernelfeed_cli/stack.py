@@ -13,11 +13,12 @@ from pydantic import SecretStr
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
 from kernelfeed.models.keys import SCOPES
+from kernelfeed.models.reruns import Rerun
 from kernelfeed.settings import CONNECTION_FILE, data_dir
 from kernelfeed.store import Database, keys
 from kernelfeed.store.schema import migrate
 from kernelfeed_api.settings import ApiSettings
-from kernelfeed_cli import ingesting
+from kernelfeed_cli import ingesting, local_worker
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.embedded import folder, postgres, redis
 from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is_free
@@ -31,6 +32,7 @@ from kernelfeed_scraper.sources import live_reading, sample
 _ADMIN_RATE_LIMIT = 6000
 _START_TIMEOUT = 120
 _POLL = 0.1
+_ALWAYS = [service for service in SERVICES if service != "worker"]
 
 
 class UpSettings(ScraperSettings, ApiSettings):
@@ -38,12 +40,14 @@ class UpSettings(ScraperSettings, ApiSettings):
 
 
 class Stack:
-    def __init__(self, *, port: int | None, sources: list[str], sample: bool, once: bool) -> None:
+    def __init__(
+        self, *, port: int | None, sources: list[str], sample: bool, worker: bool, once: bool
+    ) -> None:
         self._settings = UpSettings.load(connection_file=False)
         self._sources = list(dict.fromkeys([*sources, *self._settings.sources]))
         for source in self._sources:
             live_reading(source, self._settings)
-        self._port, self._sample, self._once = port, sample, once
+        self._port, self._sample, self._worker, self._once = port, sample, worker, once
         self._folder = data_dir()
         # Interrupted, `--once` has not done its job.
         self.exit_code = 1 if once else 0
@@ -58,19 +62,29 @@ class Stack:
                 await migrate(database)
                 connection = await self._write_connection_file(database)
                 empty = not await database.pool.fetchval("SELECT EXISTS (SELECT FROM runs)")
+            worker = local_worker.LocalWorker(self._folder, self._log_file("worker"))
+            stack.push_async_callback(worker.stop)
             services = await stack.enter_async_context(Supervisor())
-            for service in SERVICES:
-                services.start(self._service(service, connection, port))
+            environment = self._environment(connection, port)
+            for service in _ALWAYS:
+                services.start(self._service(service, environment))
+            if self._worker:
+                async with open_database(self._settings) as database:
+                    await worker.start(database, environment)
             client = stack.enter_context(
                 Client(self._local_url(port), connection["KERNELFEED_API_KEY"])
             )
             await self._until_ready(client, services)
             if empty and self._sample:
                 await ingesting.ingest(self._settings, sample.reading(), wait=True, full=True)
+            examples = []
+            if await worker.until_ready(client, services) and empty and self._sample:
+                examples = await asyncio.to_thread(local_worker.enqueue_examples, client)
             if self._once:
-                return await self._drain(client)
+                return await self._drain(client, examples)
             welcome.print_standings(client)
             welcome.print_next_steps(client, self._settings.url, self._folder)
+            await local_worker.print_results(client, examples)
             await asyncio.Event().wait()
 
     def _choose_port(self) -> int:
@@ -117,9 +131,12 @@ class Stack:
         )
         return connection
 
-    def _service(self, name: str, connection: dict[str, str], port: int) -> Process:
+    def _environment(self, connection: dict[str, str], port: int) -> dict[str, str]:
         environment = os.environ | connection | {"KERNELFEED_PORT": str(port)}
         environment["KERNELFEED_SOURCES"] = "" if self._once else ",".join(self._sources)
+        return environment
+
+    def _service(self, name: str, environment: dict[str, str]) -> Process:
         command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", name]
         return Process(name, command, self._log_file(name), environment)
 
@@ -135,7 +152,7 @@ class Stack:
                 alive = (await asyncio.to_thread(client.status)).services
             except KernelfeedError:
                 alive = {"api": 0}
-            waiting_for = next((n for n in SERVICES if alive.get(n) == 0), "")
+            waiting_for = next((n for n in _ALWAYS if alive.get(n) == 0), "")
             if not waiting_for:
                 return
             await asyncio.sleep(_POLL)
@@ -143,13 +160,14 @@ class Stack:
             "NOT_READY", f"The {waiting_for} did not start. See {self._log_file(waiting_for)}."
         )
 
-    async def _drain(self, client: Client) -> None:
+    async def _drain(self, client: Client, examples: list[Rerun]) -> None:
         codes = [0]
         for source in self._sources:
             warn(f"Scraping {source}.")
             reading = live_reading(source, self._settings)
             outcome = await ingesting.ingest(self._settings, reading, wait=True, exclusive=True)
             codes.append(report(outcome, as_json=False))
+        codes.append(0 if await local_worker.print_results(client, examples) else 1)
         while not (await asyncio.to_thread(client.status)).idle:  # noqa: ASYNC110
             await asyncio.sleep(_POLL)
         await asyncio.to_thread(partial(welcome.print_standings, client))

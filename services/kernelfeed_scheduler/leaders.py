@@ -25,7 +25,9 @@ async def rerun_new_leaders(context: Context) -> None:
     ((seen, head),) = await pool.fetch(SQL["position"])
     while seen < head and context.settings.rerun_leaders:
         until = min(head, seen + _EVENTS_AT_ONCE)
-        for sequence, body in await pool.fetch(SQL["changes"], seen, until, EventType.LEADER_CHANGED):
+        for sequence, body in await pool.fetch(
+            SQL["changes"], seen, until, EventType.LEADER_CHANGED
+        ):
             leader = orjson.loads(body)["data"]["leader"]
             if leader and not await _consider(context, UUID(leader["id"])):
                 await pool.execute(SQL["move"], sequence - 1)

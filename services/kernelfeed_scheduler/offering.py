@@ -52,7 +52,9 @@ async def _offer(
     group = ConsumerGroup(context.bus, stream, "")
     await group.create()
     async with redis.pipeline(transaction=True) as snapshot:
-        snapshot.xrange(stream.name).xpending_range(stream.name, stream.group, "-", "+", _MOST_TAKEN)
+        snapshot.xrange(stream.name).xpending_range(
+            stream.name, stream.group, "-", "+", _MOST_TAKEN
+        )
         entries, pending = await snapshot.execute()
     bodies = {entry_id: fields.get(b"json") for entry_id, fields in entries}
     working_on = {w.name.encode(): _body(w.rerun_id) for w in alive if w.rerun_id}

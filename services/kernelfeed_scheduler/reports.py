@@ -57,7 +57,11 @@ async def _grant(context: Context, signed: Signed, asking: Asking) -> Order:
         row = await reruns.rerun_row(transaction, asking.rerun_id)
         if row is None:
             return Release()
-        if worker and row["lease"] != asking.lease and routing.serves(worker.machine, row["route"] or ""):
+        if (
+            worker
+            and row["lease"] != asking.lease
+            and routing.serves(worker.machine, row["route"] or "")
+        ):
             await reruns.advance(
                 transaction,
                 row,

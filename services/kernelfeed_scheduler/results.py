@@ -74,7 +74,12 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
             result = opened(signed, _RESULT)
             async with context.changing() as transaction:
                 if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
-                    runner, reviewed = await runner_of(transaction, signed), delivery.message.reviewed
-                    await store(transaction, signed, result, bundle, runner, entry, reviewed=reviewed)
+                    runner, reviewed = (
+                        await runner_of(transaction, signed),
+                        delivery.message.reviewed,
+                    )
+                    await store(
+                        transaction, signed, result, bundle, runner, entry, reviewed=reviewed
+                    )
         except UntrustedError as refusal:
             await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))

@@ -1,6 +1,6 @@
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from redis.exceptions import RedisError
@@ -13,6 +13,7 @@ from kernelfeed.signing import public_half
 from kernelfeed_worker import jobs
 from kernelfeed_worker.key import read_key
 from kernelfeed_worker.link import Link
+from kernelfeed_worker.reservation import reserved
 from kernelfeed_worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -30,10 +31,11 @@ async def run(settings: WorkerSettings | None = None) -> None:
             "KERNELFEED_RUNNER_KEY_FILE is not set. Make a key with `kernelfeed runners keygen`.",
         )
     key = read_key(settings.runner_key_file)
-    async with Bus.open(settings) as bus:
+    async with Bus.open(settings) as bus, AsyncExitStack() as held:
         from kernelfeed_worker.harness import Harness
 
         harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
+        held.enter_context(reserved(harness.device))
         service = Service("worker", settings, bus)
         state = WorkerState(
             name=service.instance,

@@ -13,7 +13,9 @@ class WorkerSettings(Settings):
         None, description="The key that signs results, from `kernelfeed runners keygen`."
     )
     device: str = Field(
-        "auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="`auto`, `cpu`, `cuda` or `cuda:N`."
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        description="`auto`, `cpu`, `cuda` or `cuda:N`.",
     )
     sandbox: Sandbox = Field(
         "bubblewrap", description="`none` runs kernels unconfined, which their results record."

@@ -26,6 +26,8 @@ class System:
     async def start(self, *services):
         """Each reads its settings from the environment as it is now."""
         for name in services:
+            if name in self._tasks:
+                continue
             app = importlib.import_module(f"kernelfeed_{name}.app")
             self._tasks[name] = asyncio.create_task(app.run())
         if "api" in services:
@@ -110,5 +112,5 @@ async def stopped_system(database, bus, monkeypatch):
 
 @pytest.fixture
 async def system(stopped_system):
-    await stopped_system.start("scraper", "normalizer", "ranker", "notifier", "api")
+    await stopped_system.start("scraper", "normalizer", "ranker", "notifier", "scheduler", "api")
     return stopped_system

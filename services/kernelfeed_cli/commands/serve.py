@@ -8,10 +8,25 @@ app = typer.Typer()
 
 
 @app.command()
-def serve(service: Annotated[str, typer.Argument(help=", ".join(SERVICES))]) -> None:
+def serve(
+    service: Annotated[str, typer.Argument(help=", ".join(SERVICES))],
+    device: Annotated[
+        str | None, typer.Option(help="The worker's device: auto, cpu, cuda or cuda:N.")
+    ] = None,
+    sandbox: Annotated[
+        str | None, typer.Option(help="The worker's sandbox: bubblewrap, or none at your own risk.")
+    ] = None,
+) -> None:
     """Run one service. This is a container's entry point."""
+    import os
+
     from kernelfeed_cli import serving
 
     if service not in SERVICES:
         raise typer.BadParameter(f"the services are {', '.join(SERVICES)}.")
+    for name, value in (("device", device), ("sandbox", sandbox)):
+        if value is not None and service != "worker":
+            raise typer.BadParameter(f"only the worker takes --{name}.")
+        if value is not None:
+            os.environ[f"KERNELFEED_{name.upper()}"] = value
     serving.serve(service)

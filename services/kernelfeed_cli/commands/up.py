@@ -17,7 +17,10 @@ def up(
     source: Annotated[
         list[str] | None, typer.Option(help="A source to keep scraping: sol-execbench.")
     ] = None,
-    sample: Annotated[bool, typer.Option(help="Load the sample into an empty catalog.")] = True,
+    sample: Annotated[
+        bool, typer.Option(help="Load the sample into an empty catalog, and measure the examples.")
+    ] = True,
+    worker: Annotated[bool, typer.Option(help="Run a worker, where torch is installed.")] = True,
     once: Annotated[bool, typer.Option("--once", help="Drain, print a summary and exit.")] = False,
 ) -> None:
     """Run every service, with an embedded Postgres and Redis unless URLs are set."""
@@ -28,6 +31,6 @@ def up(
 
     if data_dir:
         os.environ["KERNELFEED_DATA_DIR"] = str(data_dir.expanduser().absolute())
-    stack = Stack(port=port, sources=source or [], sample=sample, once=once)
+    stack = Stack(port=port, sources=source or [], sample=sample, worker=worker, once=once)
     connections.run(serving.until_signal(stack.run()))
     raise typer.Exit(stack.exit_code)

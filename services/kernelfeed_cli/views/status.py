@@ -1,4 +1,4 @@
-from kernelfeed.models.status import SourceStatus, Status
+from kernelfeed.models.status import SourceStatus, Status, WorkerStatus
 from kernelfeed.text import counted
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
 
@@ -24,6 +24,8 @@ def print_status(status: Status) -> None:
             ("dead letters", _with_hint(counts.dead_letters, "dead-letters")),
             ("to review", _with_hint(counts.awaiting_review, "review")),
             ("services", alive),
+            ("workers", None if status.workers else "none, so reruns wait"),
+            *(("worker", _worker(worker)) for worker in status.workers),
             *((source.name, _freshness(source)) for source in status.sources),
         ]
     )
@@ -36,6 +38,25 @@ def print_status(status: Status) -> None:
                 for q in busy
             ),
         )
+    if status.reruns:
+        say()
+        print_table(
+            ("reruns for", ">queued", ">running", ">workers", ">oldest"),
+            (
+                (q.hardware, q.queued, q.running, q.workers, f"{q.oldest_seconds:.0f} s")
+                for q in status.reruns
+            ),
+        )
+
+
+def _worker(worker: WorkerStatus) -> str:
+    doing = f"running {worker.rerun}" if worker.rerun else "idle"
+    parts = [
+        f"{worker.runner or worker.name} on {worker.hardware} ({worker.device})",
+        doing if worker.runner else "NOT REGISTERED (see `kernelfeed runners add`)",
+        "NO SANDBOX" if worker.sandbox == "none" else None,
+    ]
+    return "; ".join(filter(None, parts))
 
 
 def _with_hint(count: int, command: str) -> str:

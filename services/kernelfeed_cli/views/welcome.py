@@ -10,6 +10,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from kernelfeed import Client
+from kernelfeed.examples import EXAMPLES
 from kernelfeed_cli.views import runs, status
 from kernelfeed_cli.views.terminal import print_facts, say
 
@@ -38,5 +39,11 @@ def print_next_steps(client: Client, url: str, folder: Path) -> None:
     if newest := next(client.runs(), None):
         steps.append((f"kernelfeed show {runs.short(newest.digest)}", "one run"))
         steps.append((f"kernelfeed group {runs.short(newest.comparison_key)}", "its standings"))
+    if client.status().workers:
+        example = shlex.quote(str(EXAMPLES / "rmsnorm" / "solution_fast.json"))
+        steps.append(
+            ("kernelfeed rerun --wait --solution $EXAMPLE", "build, check and time a kernel")
+        )
+        say(f"  EXAMPLE={example}")
     steps.append(("kernelfeed scrape sol-execbench --wait", "the live board (see docs/sources.md)"))
     print_facts((f"  {command}", purpose) for command, purpose in steps)

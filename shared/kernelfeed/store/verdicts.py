@@ -33,7 +33,9 @@ async def apply_verdict(
     for moved in await refresh_evidence(transaction, vouched):
         if EVIDENCE_LEVELS.index(moved.after) > max(EVIDENCE_LEVELS.index(moved.before), 1):
             data, trace = {"rerun": rerun.as_json()}, current_traceparent()
-            changes.append(RunChange(moved.group_id, moved.run_id, ChangeKind.VERIFIED, data, trace))
+            changes.append(
+                RunChange(moved.group_id, moved.run_id, ChangeKind.VERIFIED, data, trace)
+            )
     await record_changes(transaction, changes)
     if rerun.claim:
         dispute = True if rerun.verdict == "incorrect" and not reviewed else None
@@ -46,7 +48,9 @@ async def withdraw(transaction: Connection, runner_key: str) -> int:
     touched = {moved.run_id for moved in await refresh_evidence(transaction, unvouched)}
     touched |= await retract_unsupported(transaction, runner_key)
     for judged in await transaction.fetch(SQL["judged_by"], runner_key):
-        lifted = judged["disputed"] and "incorrect" not in await _standing(transaction, judged["claim"])
+        lifted = judged["disputed"] and "incorrect" not in await _standing(
+            transaction, judged["claim"]
+        )
         reason = "The runner that disputed it was revoked."
         if await _mark(transaction, judged["claim"], False if lifted else None, reason):
             touched.add(judged["claim"])

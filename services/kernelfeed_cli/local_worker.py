@@ -1,0 +1,136 @@
+"""The worker that `kernelfeed up` runs on this machine, and the examples that it measures."""
+
+import asyncio
+import importlib.util
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelfeed import Client
+from kernelfeed.errors import KernelfeedError
+from kernelfeed.examples import EXAMPLES
+from kernelfeed.models.reruns import Rerun
+from kernelfeed.signing import public_half
+from kernelfeed.store import Database, runners
+from kernelfeed_cli import rerunning
+from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
+from kernelfeed_cli.embedded.programs import from_conda_forge
+from kernelfeed_cli.views.terminal import say, warn
+from kernelfeed_worker.key import ensure_key
+from kernelfeed_worker.settings import WorkerSettings
+
+_OPERATOR = "local"
+_NOT_FOR_WORKERS = ("KERNELFEED_DATABASE_URL", "KERNELFEED_API_KEY")
+_POLL = 0.2
+
+
+class _StartedOnTrial(Process):
+    def spawn(self) -> None:
+        """The supervisor takes over a worker that is already running."""
+        if not self.running:
+            super().spawn()
+
+
+class LocalWorker:
+    """Whatever keeps it from running costs only a sentence: the catalog works without it."""
+
+    def __init__(self, folder: Path, log_file: Path) -> None:
+        self._folder, self._log_file = folder, log_file
+        self._process: Process | None = None
+        self._name = ""
+
+    async def start(self, database: Database, environment: dict[str, str]) -> None:
+        if importlib.util.find_spec("torch") is None:
+            return _without_worker("It needs torch: install `kernelfeed[worker]`.")
+        environment = {k: v for k, v in environment.items() if not k.startswith(_NOT_FOR_WORKERS)}
+        settings = WorkerSettings.load(connection_file=False)
+        key_file = settings.runner_key_file or self._folder / "runner.key"
+        try:
+            await self._register(database, key_file)
+            if settings.sandbox != "none" and shutil.which("bwrap") is None:
+                programs = await _fetch_bubblewrap()
+                environment["PATH"] = f"{environment.get('PATH', os.defpath)}{os.pathsep}{programs}"
+        except KernelfeedError as error:
+            return _without_worker(str(error))
+        environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)
+        # Where it finds no connection.env, which holds the database's password.
+        environment["KERNELFEED_DATA_DIR"] = str(self._folder / "worker")
+        command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", "worker"]
+        self._process = _StartedOnTrial("worker", command, self._log_file, environment)
+        self._process.spawn()
+
+    async def until_ready(self, client: Client, supervisor: Supervisor) -> bool:
+        """False if there is to be no worker."""
+        if self._process is None:
+            return False
+        while self._process.running:
+            workers = (await asyncio.to_thread(client.status)).workers
+            if any(worker.runner == self._name for worker in workers):
+                supervisor.start(self._process)
+                return True
+            await asyncio.sleep(_POLL)
+        last_line = self._process.log_tail().rpartition("\n")[2]
+        _without_worker(f"{last_line} See {self._log_file}.")
+        return False
+
+    async def stop(self) -> None:
+        await stop([self._process] if self._process else [])
+
+    async def _register(self, database: Database, key_file: Path) -> None:
+        public_key = public_half(ensure_key(key_file))
+        async with database.transaction() as transaction:
+            runner = await runners.runner_with_key(transaction, public_key)
+            runner = runner or await runners.add_runner(
+                transaction, f"local-{public_key[:8]}", _OPERATOR, public_key
+            )
+        if runner.revoked_at:
+            raise KernelfeedError("RUNNER_REVOKED", f"Its key was revoked. Delete {key_file}.")
+        self._name = runner.name
+
+
+def enqueue_examples(client: Client) -> list[Rerun]:
+    solutions = [
+        EXAMPLES / example / f"solution_{kind}.json"
+        for example in ("rmsnorm", "swiglu", "rope")
+        for kind in ("fast", "reference")
+    ]
+    return [rerunning.enqueue(client, None, file, {"priority": -1}) for file in solutions]
+
+
+async def print_results(client: Client, reruns: Sequence[Rerun]) -> bool:
+    """Each as it ends. False if one could not be measured."""
+    measured = True
+    if reruns:
+        say()
+        say(
+            f"Measuring {len(reruns)} example kernels on this machine. `kernelfeed reruns` lists them."
+        )
+    for rerun in reruns:
+        while not rerun.ended:
+            await asyncio.sleep(_POLL)
+            try:
+                rerun = await asyncio.to_thread(client.get_rerun, rerun.id)
+            except KernelfeedError:
+                continue
+        if rerun.measured_ns is None:
+            measured = False
+            warn(f"The example {rerun.operation} was not measured. {rerun.reason}")
+        else:
+            run = await asyncio.to_thread(client.run, rerun.runs[0])
+            say(f"{run.evidence.capitalize()}: {run.implementation} on {run.gpu}. {rerun.reason}")
+    return measured
+
+
+async def _fetch_bubblewrap() -> Path:
+    try:
+        return await asyncio.to_thread(from_conda_forge, "bubblewrap", "0")
+    except KernelfeedError:
+        raise KernelfeedError(
+            "NO_SANDBOX", "bubblewrap is missing, and conda-forge did not supply it. Install it."
+        ) from None
+
+
+def _without_worker(cause: str) -> None:
+    warn(f"No worker runs here, so reruns will wait for one. {cause}")
