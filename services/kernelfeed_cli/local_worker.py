@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib.util
-import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -49,9 +48,9 @@ class LocalWorker:
         key_file = settings.runner_key_file or self._folder / "runner.key"
         try:
             await self._register(database, key_file)
-            if settings.sandbox != "none" and shutil.which("bwrap") is None:
-                programs = await _fetch_bubblewrap()
-                environment["PATH"] = f"{environment.get('PATH', os.defpath)}{os.pathsep}{programs}"
+            at_hand = environment.get("KERNELFEED_BWRAP") or shutil.which("bwrap")
+            if settings.sandbox != "none" and not at_hand:
+                environment["KERNELFEED_BWRAP"] = str(await _fetch_bubblewrap() / "bwrap")
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)
@@ -104,9 +103,7 @@ async def print_results(client: Client, reruns: Sequence[Rerun]) -> bool:
     measured = True
     if reruns:
         say()
-        say(
-            f"Measuring {len(reruns)} example kernels on this machine. `kernelfeed reruns` lists them."
-        )
+        say(f"Measuring {len(reruns)} example kernels here. `kernelfeed reruns` lists them.")
     for rerun in reruns:
         while not rerun.ended:
             await asyncio.sleep(_POLL)

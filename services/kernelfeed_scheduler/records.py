@@ -5,17 +5,15 @@ from typing import Any
 
 import orjson
 
-from kernelfeed.digests import artifact_reference, digest
+from kernelfeed.digests import artifact_reference
 from kernelfeed.kernels import mapping
 from kernelfeed.kernels.bundle import Bundle, implementation_manifest
 from kernelfeed.kernels.claims import case_name
-from kernelfeed.kernels.definition import Definition, Workload
 from kernelfeed.kernels.measurement import CaseMeasurement
 from kernelfeed.manifests import (
     BenchmarkProtocol,
     BenchmarkRun,
     ExecutionEnvironment,
-    Sealed,
     make,
     present,
     seal,
@@ -87,10 +85,12 @@ def publication_of(result: Result, bundle: Bundle) -> Publication:
     if signed != tuple(part.digest for part in (operation, implementation, *workloads)):
         raise ValueError("the digests that it names are not those of its bundle")
     environment = seal(ExecutionEnvironment.model_validate(measured.environment))
-    method, log = BenchmarkProtocol.model_validate(measured.protocol), measured.log.encode()
+    protocol = seal(BenchmarkProtocol.model_validate(measured.protocol))
+    method, log = protocol.manifest.spec, measured.log.encode()
+    comparator = method.correctness.comparator if method.correctness else mapping.COMPARATOR
     cases = []
     for given, workload, case in zip(bundle.workloads, workloads, measured.cases, strict=True):
-        protocol, name = _protocol(method, definition, given), case_name(given.axes)
+        name = case_name(given.axes)
         run = make(
             BenchmarkRun,
             present(
@@ -105,7 +105,7 @@ def publication_of(result: Result, bundle: Bundle) -> Publication:
                 protocolDigest=protocol.digest,
                 environmentDigest=environment.digest,
                 status=case.status,
-                correctness=_correctness(case),
+                correctness=_correctness(case, comparator),
                 timing=_timing(case),
                 evidence={"logs": artifact_reference(log)} if log else None,
                 observedAt=format_time(result.observed_at),
@@ -125,33 +125,16 @@ def publication_of(result: Result, bundle: Bundle) -> Publication:
         )
         cases.append(CaseRun(name, run.digest, record, case))
     hardware = environment.manifest.spec.hardware.product
-    return Publication(cases, hardware, method.spec.measurement.timer, log)
+    return Publication(cases, hardware, method.measurement.timer, log)
 
 
-def _protocol(
-    method: BenchmarkProtocol, definition: Definition, workload: Workload
-) -> Sealed[BenchmarkProtocol]:
-    """The harness's protocol, naming the very test that the kernel had to pass.
-
-    An operation's digest covers only its signature. Without this, a bundle whose reference does
-    nothing would lead the group of one that does the work.
-    """
-    tolerance = workload.tolerance.model_dump(exclude_none=True) if workload.tolerance else {}
-    test = digest([definition.reference, definition.custom_inputs_entrypoint, tolerance])
-    document = method.model_dump(by_alias=True, exclude_none=True)
-    correctness = {"comparator": mapping.COMPARATOR} | document["spec"].get("correctness", {})
-    correctness["reference"] = f"the reference and tolerance whose digest is {test}"
-    spec = document["spec"] | {"correctness": correctness}
-    return make(BenchmarkProtocol, document["metadata"], spec)
-
-
-def _correctness(case: CaseMeasurement) -> dict[str, Any] | None:
+def _correctness(case: CaseMeasurement, comparator: str) -> dict[str, Any] | None:
     bounds = present(
         maximumAbsoluteError=case.max_absolute_error,
         maximumRelativeError=case.max_relative_error,
         matchedRatio=case.matched_ratio,
     )
-    return {"comparator": mapping.COMPARATOR, **bounds} if bounds else None
+    return {"comparator": comparator, **bounds} if bounds else None
 
 
 def _timing(case: CaseMeasurement) -> dict[str, Any] | None:

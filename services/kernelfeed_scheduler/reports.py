@@ -105,9 +105,10 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
         except UntrustedError as fault:
             letter = Undeliverable(RESULTS.name, str(fault), entry.body, RESULTS.name, entry.body)
             await keep(transaction, [letter])
-            return await leases.lose(transaction, row, f"its result was refused. {fault}")
-        measured = lifecycle.Measured(result.attempt)
-        await reruns.advance(transaction, row, measured, progress="Publishing its runs")
+            await leases.lose(transaction, row, f"its result was refused. {fault}")
+        else:
+            measured = lifecycle.Measured(result.attempt)
+            await reruns.advance(transaction, row, measured, progress="Publishing its runs")
 
 
 async def _held(

@@ -1,8 +1,9 @@
 import asyncio
 import logging
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from functools import partial
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from redis.exceptions import RedisError
 
 from kernelfeed.bus import Bus
@@ -11,6 +12,7 @@ from kernelfeed.messages.reruns import WorkerState
 from kernelfeed.service import Service
 from kernelfeed.signing import public_half
 from kernelfeed_worker import jobs
+from kernelfeed_worker.harness import Harness
 from kernelfeed_worker.key import read_key
 from kernelfeed_worker.link import Link
 from kernelfeed_worker.reservation import reserved
@@ -31,18 +33,21 @@ async def run(settings: WorkerSettings | None = None) -> None:
             "KERNELFEED_RUNNER_KEY_FILE is not set. Make a key with `kernelfeed runners keygen`.",
         )
     key = read_key(settings.runner_key_file)
-    async with Bus.open(settings) as bus, AsyncExitStack() as held:
-        from kernelfeed_worker.harness import Harness
+    settings.require_redis_url()
+    harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
+    with reserved(harness.device):
+        await serve(settings, key, harness)
 
-        harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
-        held.enter_context(reserved(harness.device))
+
+async def serve(settings: WorkerSettings, key: Ed25519PrivateKey, harness: Harness) -> None:
+    async with Bus.open(settings) as bus:
         service = Service("worker", settings, bus)
         state = WorkerState(
             name=service.instance,
             public_key=public_half(key),
             hardware=harness.hardware,
             device=harness.device,
-            sandbox=settings.sandbox,
+            sandbox=harness.sandbox,
         )
         log.info("ready", extra=state.model_dump(include={"hardware", "device", "public_key"}))
         link = Link(bus, key, state, settings.reclaim_after)

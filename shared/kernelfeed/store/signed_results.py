@@ -1,4 +1,4 @@
-"""Signed results, out to an export and back in. They carry their own proof, or count for nothing."""
+"""Signed results, out to an export and back in. Each carries its own proof."""
 
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
