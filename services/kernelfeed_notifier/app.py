@@ -3,23 +3,36 @@ from functools import partial
 from kernelfeed.bus import Bus
 from kernelfeed.messages.nudges import EVENTS_DRAFTED
 from kernelfeed.service import Service
-from kernelfeed.store import outbox
+from kernelfeed.store import Database, outbox
 from kernelfeed.store.dead_letters import burial
 from kernelfeed.store.schema import migrated_database
+from kernelfeed_notifier.retention import FORGET_EVERY, forget_expired
 from kernelfeed_notifier.sequencing import sequence_some
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.streaming import stream_some
+from kernelfeed_notifier.webhooks.dispatcher import Dispatcher
+from kernelfeed_notifier.webhooks.sender import Sender
 
 
 async def run(settings: NotifierSettings | None = None) -> None:
     settings = settings or NotifierSettings.load()
-    async with Bus.open(settings) as bus, migrated_database(settings) as database:
+    async with (
+        Bus.open(settings) as bus,
+        migrated_database(settings) as database,
+        # Webhooks have their own connections, so that sequencing never waits for one.
+        Database.open(settings) as webhook_database,
+        Sender.open(settings) as sender,
+    ):
+        dispatcher = Dispatcher(settings, webhook_database, sender)
 
         async def announce_some() -> bool:
             sequenced = await sequence_some(database)
+            dispatcher.wake()
             return await stream_some(database, bus, settings.event_stream_length) or sequenced
 
         service = Service("notifier", settings, bus)
         service.work_off(EVENTS_DRAFTED, announce_some, bury=burial(database))
         service.every(settings.sweep_interval, partial(outbox.relay, database, bus))
+        service.every(settings.sweep_interval, dispatcher.run)
+        service.every(FORGET_EVERY, partial(forget_expired, database, settings))
         await service.run()

@@ -7,9 +7,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from kernelfeed import AsyncClient
 from kernelfeed.messages.nudges import EVENTS_DRAFTED
 from kernelfeed.models.events import EventType
 from kernelfeed.store.drafts import add_drafts, draft
+from kernelfeed.store.keys import create_key
+from tests.support.waiting import until
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
 GROUP = "sha256:" + "a" * 64
@@ -125,3 +128,21 @@ async def restart(system, monkeypatch, **settings):
     for name, value in settings.items():
         monkeypatch.setenv(f"KERNELFEED_{name.upper()}", str(value))
     await system.start("notifier", "api")
+
+
+@pytest.fixture
+async def subscriber(announcing):
+    """With a key that may subscribe."""
+    _, secret = await create_key(announcing.database.pool, "test", ["subscribe"], 10_000)
+    async with AsyncClient(announcing.url, secret) as made:
+        yield made
+
+
+async def settled(client, subscription):
+    """The subscription, once it has nothing left that it will send."""
+
+    async def done():
+        now = await client.subscription(subscription.id)
+        return (now.state == "disabled" or not (now.lag or now.pending)) and now
+
+    return await until(done)

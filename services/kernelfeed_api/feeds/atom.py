@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import orjson
 
 from kernelfeed.events.sentences import tell
-from kernelfeed.models.events import TYPE_PREFIX, EventFilter
+from kernelfeed.models.events import EventFilter
 from kernelfeed.store.events import Logged
 from kernelfeed.text import printable
 from kernelfeed_api.backend import API_PREFIX
@@ -30,7 +30,7 @@ def atom_feed(
 
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     _add(feed, "id", address(filters))
-    _add(feed, "title", _title(wanted))
+    _add(feed, "title", f"Kernelfeed: {wanted.in_words()}")
     _add(feed, "updated", events[0]["time"] if events else datetime.now(UTC).isoformat())
     _add(SubElement(feed, "author"), "name", "Kernelfeed")
     SubElement(feed, "link", rel="self", href=address(filters))
@@ -48,14 +48,6 @@ def atom_feed(
         SubElement(entry, "category", term=event["type"])
     document: bytes = tostring(feed, encoding="utf-8", xml_declaration=True)
     return document
-
-
-def _title(wanted: EventFilter) -> str:
-    terms = [
-        f"{name} {' or '.join(value) if isinstance(value, list) else value}"
-        for name, value in wanted.as_query().items()
-    ]
-    return f"Kernelfeed: {', '.join(terms).replace(TYPE_PREFIX, '') or 'all events'}"
 
 
 def _add(parent: Element, name: str, text: str) -> None:

@@ -1,6 +1,6 @@
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -15,7 +15,7 @@ EVENT_SOURCE = "urn:kernelfeed"
 SEQUENCE_DIGITS = 20
 TYPE_PREFIX = "kernelfeed."
 # Sent to one webhook on request. It is in no log, and its sequence is zero.
-TEST_EVENT = "kernelfeed.subscription.test"
+TEST_EVENT: Final = "kernelfeed.subscription.test"
 _MAX_VALUES = 20
 
 
@@ -129,3 +129,10 @@ class EventFilter(Model):
         """The filters that are given, as they stand in a URL."""
         given = self.model_dump(include=set(EventFilter.model_fields))
         return {name: value for name, value in given.items() if value}
+
+    def in_words(self) -> str:
+        terms = (
+            f"{name} {' or '.join(value) if isinstance(value, list) else value}"
+            for name, value in self.as_query().items()
+        )
+        return ", ".join(terms).replace(TYPE_PREFIX, "") or "all events"

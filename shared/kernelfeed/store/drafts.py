@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 from uuid_utils.compat import uuid7
@@ -16,13 +16,16 @@ _DRAFTS_PER_ROW = 500
 
 
 def draft(
-    kind: EventType, subject: str, data: dict[str, Any], traceparent: str | None = None
+    kind: EventType | Literal["kernelfeed.subscription.test"],
+    subject: str,
+    data: dict[str, Any],
+    traceparent: str | None = None,
 ) -> Draft:
     event = {
         "specversion": "1.0",
         "id": uuid7(),
         "source": EVENT_SOURCE,
-        "type": kind.value,
+        "type": str(kind),
         "subject": subject,
         "time": datetime.now(UTC),
         "datacontenttype": "application/json",

@@ -22,6 +22,8 @@ CREATE TABLE subscriptions (
     created_at timestamptz NOT NULL DEFAULT now(),
     -- Every matching event up to here has been tried.
     position bigint NOT NULL,
+    -- Counted, so that sending which was under way cannot undo a replay.
+    replays integer NOT NULL DEFAULT 0,
     -- Nothing is sent before this.
     resume_at timestamptz NOT NULL DEFAULT now(),
     failures integer NOT NULL DEFAULT 0,

@@ -1,0 +1,98 @@
+"""Giving each endpoint that has work a turn of its own, so that a slow one delays no other."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from uuid import UUID
+
+from kernelfeed.outages import outlast
+from kernelfeed.store import Database
+from kernelfeed.store.event_tail import EventTail
+from kernelfeed_notifier.settings import NotifierSettings
+from kernelfeed_notifier.webhooks import leases
+from kernelfeed_notifier.webhooks.sender import Sender
+from kernelfeed_notifier.webhooks.turn import Means, Turn
+
+log = logging.getLogger(__name__)
+
+_TURNS_AT_ONCE = 500
+# Turns that end closer together than this are stored together.
+_PACE = 0.01
+# For a longer wait, the sweep is punctual enough.
+_LONGEST_ALARM = 60
+_GRACE_SECONDS = 2
+
+
+class Dispatcher:
+    def __init__(self, settings: NotifierSettings, database: Database, sender: Sender) -> None:
+        self._database, self._lease_seconds = database, settings.reclaim_after
+        self._means = Means(settings, database.pool, EventTail(database.pool), sender)
+        self._turns: dict[UUID, tuple[Turn, asyncio.Task[None]]] = {}
+        self._woken = asyncio.Event()
+        self._renewed_at = 0.0
+
+    def wake(self, _: object = None) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._woken.clear()
+                await outlast(self._round, "dispatch webhooks")
+                await asyncio.sleep(_PACE)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._lease_seconds / 4 if self._turns else None):
+                        await self._woken.wait()
+        finally:
+            await self._finish()
+
+    async def _round(self) -> None:
+        await self._store_ended()
+        pool = self._database.pool
+        if self._turns and time.monotonic() - self._renewed_at > self._lease_seconds / 4:
+            held = [turn.endpoint for turn, _ in self._turns.values()]
+            await leases.renew(pool, held, self._lease_seconds)
+            self._renewed_at = time.monotonic()
+        room = _TURNS_AT_ONCE - len(self._turns)
+        if endpoints := await leases.lease_some(pool, self._lease_seconds, self._turns, room):
+            await self._means.tail.refresh()
+        for endpoint in endpoints:
+            turn = Turn(self._means, endpoint)
+            task = asyncio.create_task(turn.take())
+            task.add_done_callback(self.wake)
+            self._turns[endpoint.id] = turn, task
+
+    async def _store_ended(self) -> None:
+        ended = [turn for turn, task in self._turns.values() if task.done()]
+        if not ended:
+            return
+        attempts = [attempt for turn in ended for attempt in turn.attempts]
+        await leases.release(self._database, [turn.endpoint for turn in ended], attempts)
+        for turn in ended:
+            del self._turns[turn.endpoint.id]
+            self._wake_at(turn.endpoint.resume_at)
+        for attempt in attempts:
+            self._wake_at(attempt.next_attempt_at)
+
+    def _wake_at(self, moment: datetime | None) -> None:
+        if moment and 0 < (wait := (moment - datetime.now(UTC)).total_seconds()) < _LONGEST_ALARM:
+            asyncio.get_running_loop().call_later(wait + _PACE, self.wake)
+
+    async def _finish(self) -> None:
+        """Let requests under way be answered, and store them, so that a restart repeats none."""
+        if not self._turns:
+            return
+        for turn, _ in self._turns.values():
+            turn.end()
+        tasks = [task for _, task in self._turns.values()]
+        _, unanswered = await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+        for task in unanswered:
+            task.cancel()
+        await asyncio.wait(tasks)
+        try:
+            await asyncio.wait_for(self._store_ended(), _GRACE_SECONDS)
+        except Exception as error:
+            log.warning("the last deliveries will be repeated", extra={"cause": repr(error)})
+        self._turns.clear()

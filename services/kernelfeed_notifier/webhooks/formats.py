@@ -1,0 +1,67 @@
+"""What an endpoint is sent: the event itself, or a chat message in which names stay text."""
+
+import html
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kernelfeed.events.sentences import Story, tell
+from kernelfeed.models.subscriptions import Format
+
+# Also `:` and `/`, which make emoji and links, and what would start a list.
+_DISCORD_MARKUP = re.compile(r"[\\*_~`|<>\[\]@#:/]|^ *-|(?<=\d)\.(?= )")
+_DISCORD_NO_EMBEDS = 1 << 2
+
+
+def slack_message(story: Story) -> dict[str, Any]:
+    """Slack parses nothing in rich text. `text` is what a notification shows."""
+    elements = [
+        {"type": "text", "text": f"{story.sentence} "},
+        {"type": "link", "url": story.link, "text": "View"},
+    ]
+    section = {"type": "rich_text_section", "elements": elements}
+    return {
+        "text": html.escape(f"{story.sentence} {story.link}", quote=False),
+        "mrkdwn": False,
+        "blocks": [{"type": "rich_text", "elements": [section]}],
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+def discord_message(story: Story) -> dict[str, Any]:
+    """A sentence is short enough for Discord's 2,000 characters, even with all of it escaped."""
+    sentence = _DISCORD_MARKUP.sub(lambda mark: f"{mark[0][:-1]}\\{mark[0][-1]}", story.sentence)
+    return {
+        "content": f"{sentence} [View](<{story.link}>)",
+        "allowed_mentions": {"parse": []},
+        "flags": _DISCORD_NO_EMBEDS,
+    }
+
+
+@dataclass(frozen=True)
+class Dialect:
+    media_type: str
+    message: Callable[[Story], dict[str, Any]] | None = None
+    # The least time between two messages.
+    pace: float = 0
+    # Answers that mean "never again".
+    gone: tuple[int, ...] = (410,)
+    query: Mapping[str, str] = field(default_factory=dict)
+
+    def payload(self, body: bytes, event: Mapping[str, Any], base_url: str) -> bytes:
+        return orjson.dumps(self.message(tell(event, base_url))) if self.message else body
+
+
+DIALECTS: dict[Format, Dialect] = {
+    "cloudevents": Dialect("application/cloudevents+json"),
+    "slack": Dialect("application/json", slack_message, pace=1, gone=(404, 410)),
+    # Discord bans those who keep calling a deleted webhook. Without `wait`, it may drop a message
+    # and still answer 204.
+    "discord": Dialect(
+        "application/json", discord_message, pace=2, gone=(404, 410), query={"wait": "true"}
+    ),
+}

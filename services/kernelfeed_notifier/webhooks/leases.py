@@ -1,0 +1,103 @@
+"""A notifier's hold on subscriptions, and what it stores when it lets them go."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from kernelfeed.models.subscriptions import DeliveryState, Format
+from kernelfeed.store import Database, Executor, load_queries
+
+SQL = load_queries(__file__)
+
+
+@dataclass(repr=False)
+class Endpoint:
+    """A leased subscription. A turn updates the fields from `position` on."""
+
+    id: UUID
+    lease: UUID
+    url: str
+    format: Format
+    filter: bytes
+    secrets: list[str]
+    retry_due: bool
+    replays: int
+    position: int
+    failures: int
+    last_success_at: datetime | None
+    resume_at: datetime
+    disabled_reason: str | None
+
+
+class Parcel(NamedTuple):
+    """A delivery, before an attempt."""
+
+    id: UUID
+    sequence: int
+    attempts: int
+    created_at: datetime
+    body: bytes
+
+
+class Attempt(NamedTuple):
+    """A delivery, after one."""
+
+    subscription_id: UUID
+    id: UUID
+    sequence: int
+    event_id: str
+    type: str
+    state: DeliveryState
+    attempts: int
+    status: int | None
+    error: str | None
+    created_at: datetime
+    attempted_at: datetime
+    next_attempt_at: datetime | None
+    body: bytes | None
+
+
+async def lease_some(
+    database: Executor, seconds: float, held: Collection[UUID], limit: int
+) -> list[Endpoint]:
+    """Subscriptions that have something to send, those that have waited longest first."""
+    rows = await database.fetch(
+        SQL["lease"], uuid4(), timedelta(seconds=seconds), list(held), limit
+    )
+    return [Endpoint(**dict(row)) for row in rows]
+
+
+async def renew(database: Executor, endpoints: Collection[Endpoint], seconds: float) -> None:
+    ids, leases = [each.id for each in endpoints], [each.lease for each in endpoints]
+    await database.execute(SQL["renew"], ids, leases, timedelta(seconds=seconds))
+
+
+async def due_retries(database: Executor, endpoint: Endpoint, limit: int) -> list[Parcel]:
+    return [Parcel(*row) for row in await database.fetch(SQL["due"], endpoint.id, limit)]
+
+
+async def release(
+    database: Database, endpoints: Sequence[Endpoint], attempts: Sequence[Attempt]
+) -> None:
+    """What was done under a lease that has since passed to another notifier is not stored."""
+    states = [
+        (
+            each.id,
+            each.lease,
+            each.replays,
+            each.position,
+            each.failures,
+            each.last_success_at,
+            each.resume_at,
+            each.disabled_reason,
+        )
+        for each in endpoints
+    ]
+    async with database.transaction() as transaction:
+        ours = {
+            row[0] for row in await transaction.fetch(SQL["release"], *zip(*states, strict=True))
+        }
+        if logged := [attempt for attempt in attempts if attempt.subscription_id in ours]:
+            await transaction.execute(SQL["log"], *zip(*logged, strict=True))

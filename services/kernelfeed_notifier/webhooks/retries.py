@@ -1,0 +1,48 @@
+"""When to try again, and when to leave an endpoint alone."""
+
+import random
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+_JITTER = 0.1
+_LONGEST_RETRY_AFTER = 3600
+_FAILURES_BEFORE_PAUSING, _LONGEST_PAUSE = 10, 30
+
+
+class Answer(NamedTuple):
+    status: int | None
+    # None if the event was delivered.
+    error: str | None = None
+    retry_after: float = 0
+
+
+def retry_wait(schedule: Sequence[float], attempts: int, answer: Answer) -> float | None:
+    """Seconds until a failed delivery's next attempt, or None if it has had them all."""
+    if attempts > len(schedule):
+        return None
+    return max(schedule[attempts - 1] * random.uniform(1, 1 + _JITTER), answer.retry_after)
+
+
+def endpoint_pause(failures: int, answer: Answer) -> float:
+    """Seconds in which the endpoint is sent nothing, after so many failures in a row.
+
+    Without it, a bulk import would give a dead endpoint a million deliveries to retry.
+    """
+    past = failures - _FAILURES_BEFORE_PAUSING
+    pause: float = min(2 ** min(past, 10), _LONGEST_PAUSE) if past >= 0 else 0
+    return max(pause, answer.retry_after, 1 if answer.status == 429 else 0)
+
+
+def retry_after(header: str | None, now: datetime) -> float:
+    """The seconds that a `Retry-After` asks for, as a number or a date. Nonsense asks for none."""
+    try:
+        seconds = float(header or 0)
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(header or "")
+        except (ValueError, OverflowError):
+            return 0
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0
