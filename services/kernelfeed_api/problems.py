@@ -1,4 +1,4 @@
-"""Every error as RFC 9457 problem details, with a stable `code`."""
+"""Every error as RFC 9457 problem details with a stable `code`, or as a page where one was due."""
 
 import logging
 from collections.abc import Mapping
@@ -13,10 +13,12 @@ from kernelfeed.errors import KernelfeedError, RateLimitedError, UnauthorizedErr
 from kernelfeed.models.base import Problem
 from kernelfeed.outages import is_outage
 from kernelfeed.text import clip, storable
+from kernelfeed_api.pages.rendering import render
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 MAX_BODY_BYTES = 16 << 20
+_FOR_PROGRAMS = ("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/asyncapi.json")
 
 
 def problem(
@@ -25,6 +27,8 @@ def problem(
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=storable(detail)
     )
+    if not request.scope["path"].startswith(_FOR_PROGRAMS):
+        return render(request, "error", status=status, headers=headers, problem=body)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 

@@ -43,3 +43,8 @@ def statistic_of(run: Run) -> str | None:
 def short(digest: str) -> str:
     """A prefix that commands and routes accept."""
     return digest.removeprefix("sha256:")[:10]
+
+
+def as_digest(typed: str) -> str:
+    """A digest or a prefix as it is stored, however it was typed."""
+    return "sha256:" + typed.lower().removeprefix("sha256:")

@@ -18,6 +18,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
+def printable_lines(text: str) -> str:
+    """As `printable`, for where line breaks and tabs do no harm."""
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in "\t\n\r" else "\ufffd", text)
+
+
 def clip(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

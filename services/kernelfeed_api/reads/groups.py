@@ -3,6 +3,7 @@ from uuid import UUID
 
 from pydantic import AwareDatetime
 
+from kernelfeed.labels import as_digest
 from kernelfeed.models.base import Page
 from kernelfeed.models.groups import Group, Record, Standings
 from kernelfeed.models.runs import Run
@@ -21,6 +22,22 @@ async def groups_by_id(database: Executor, ids: Sequence[int]) -> list[Group]:
     rows = await database.fetch(SQL["groups"], ids)
     leaders = await runs_by_id(database, [row["leader_id"] for row in rows if row["leader_id"]])
     return [Group.model_validate({**row, "leader": leaders.get(row["leader_id"])}) for row in rows]
+
+
+async def get_group(database: Executor, key: str) -> Group:
+    (group,) = await groups_by_id(database, [await find_group_id(database, key)])
+    return group
+
+
+async def groups_starting_with(database: Executor, prefix: str, limit: int) -> list[Group]:
+    rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
+    return await groups_by_id(database, [row["id"] for row in rows])
+
+
+async def last_records(database: Executor, key: str, limit: int) -> tuple[list[Run], int | None]:
+    """Oldest first, and the hardware's bound as the newest of them has it."""
+    rows = await database.fetch(SQL["last_records"], key, limit)
+    return [run_from_row(row) for row in rows], rows[-1]["bound_ns"] if rows else None
 
 
 async def standings(

@@ -1,10 +1,18 @@
 -- name: groups
-SELECT key, operation, gpu, workload, protocol, comparison, metric, size, leader_id,
+SELECT key, operation, gpu, workload, protocol, comparison, metric, size, run_count, leader_id,
     operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key
 FROM groups WHERE id = ANY($1) ORDER BY size DESC, key;
 
 -- name: records
 SELECT records FROM groups WHERE id = $1;
+
+-- name: last_records
+SELECT ranked_runs.* FROM ranked_runs
+WHERE id = ANY((SELECT records[cardinality(records) - $2 + 1:] FROM groups WHERE key = $1)::uuid[])
+ORDER BY observed_at;
+
+-- name: starting_with
+SELECT id FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT $2;
 
 -- name: standings
 -- $2 to $5 are the place of the last run shown; $6 is how many ranks the page can span.

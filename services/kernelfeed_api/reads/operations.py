@@ -1,5 +1,3 @@
-import orjson
-
 from kernelfeed.errors import NotFoundError
 from kernelfeed.models.base import Page
 from kernelfeed.models.operations import Operation, OperationDetail
@@ -7,6 +5,7 @@ from kernelfeed.store import Executor, load_queries
 from kernelfeed.store.cursors import Text, decode_cursor, page_of
 from kernelfeed.text import clip
 from kernelfeed_api.reads.groups import groups_by_id
+from kernelfeed_api.reads.manifests import manifests_by_digest
 
 SQL = load_queries(__file__)
 MAX_GROUPS = 500
@@ -21,12 +20,19 @@ async def list_operations(
     return page_of([Operation.model_validate(dict(r)) for r in rows], limit, lambda op: op.slug)
 
 
-async def operation_detail(database: Executor, slug: str) -> OperationDetail:
+async def operation_detail(
+    database: Executor, slug: str, limit: int = MAX_GROUPS, skip: int = 0
+) -> OperationDetail:
     """Its newest definition, and the largest groups of all its definitions."""
     row = await database.fetchrow(SQL["list"], "", slug, [], 1)
     if row is None:
         raise NotFoundError("OPERATION_NOT_FOUND", f"There is no operation {clip(slug, 100)!r}.")
-    group_ids = [group["id"] for group in await database.fetch(SQL["group_ids"], slug, MAX_GROUPS)]
-    manifest = orjson.loads(await database.fetchval(SQL["manifest"], row["digest"]))
+    group_ids = [group["id"] for group in await database.fetch(SQL["group_ids"], slug, limit, skip)]
+    (manifest,) = await manifests_by_digest(database, row["digest"])
     groups = await groups_by_id(database, group_ids)
     return OperationDetail.model_validate({**row, "manifest": manifest, "groups": groups})
+
+
+async def busiest_operations(database: Executor, limit: int) -> list[tuple[str, int]]:
+    """Slugs, with their numbers of runs."""
+    return [(row["operation"], row["runs"]) for row in await database.fetch(SQL["busiest"], limit)]

@@ -16,7 +16,8 @@ ORDER BY slug;
 
 -- name: group_ids
 SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
-WHERE slug = $1 ORDER BY size DESC, key LIMIT $2;
+WHERE slug = $1 ORDER BY size DESC, key LIMIT $2 OFFSET $3;
 
--- name: manifest
-SELECT body FROM manifests WHERE digest = $1;
+-- name: busiest
+SELECT operation, sum(run_count) AS runs FROM groups
+GROUP BY operation ORDER BY runs DESC, operation LIMIT $1;

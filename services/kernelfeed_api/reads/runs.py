@@ -5,12 +5,14 @@ from uuid import UUID
 
 import orjson
 
+from kernelfeed.labels import as_digest
 from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Artifact, Provenance, Run, RunDetail, RunFilter, RunManifests
 from kernelfeed.store import Executor, load_queries
 from kernelfeed.store.community import list_attestations
 from kernelfeed.store.cursors import decode_cursor, page_of
 from kernelfeed.store.references import find_group_id, find_run_id
+from kernelfeed.store.reruns import reruns_of_run
 from kernelfeed.store.runs import run_from_row
 
 SQL = load_queries(__file__)
@@ -58,6 +60,11 @@ async def list_runs(
     return page_of([run_from_row(row) for row in rows], limit, lambda run: run.id)
 
 
+async def runs_starting_with(database: Executor, prefix: str, limit: int) -> list[Run]:
+    rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
+    return [run_from_row(row) for row in rows]
+
+
 async def run_detail(database: Executor, reference: str) -> RunDetail:
     row = await database.fetchrow(SQL["detail"], reference) if _ID.fullmatch(reference) else None
     if row is None:
@@ -75,7 +82,7 @@ async def run_detail(database: Executor, reference: str) -> RunDetail:
         ],
         artifacts=_artifacts(manifests["run"]["spec"]),
         bound_ns=row["bound_ns"],
-        reruns=[],
+        reruns=await reruns_of_run(database, row["id"]) if row["has_reruns"] else [],
         attestations=attestations,
         attestation_count=row["attestation_count"],
     )

@@ -1,6 +1,9 @@
 -- name: list
 SELECT * FROM ranked_runs WHERE {where} ORDER BY id DESC LIMIT $1;
 
+-- name: starting_with
+SELECT * FROM ranked_runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY digest LIMIT $2;
+
 -- name: detail
 -- One round trip for a run that has no rerun and no attestation, as nearly all do.
 SELECT
@@ -14,6 +17,11 @@ SELECT
     ) AS provenance,
     (
         SELECT count(*) FROM attestations WHERE run_id = ranked_runs.id AND hidden_at IS NULL
-    ) AS attestation_count
+    ) AS attestation_count,
+    EXISTS (
+        -- The collation is that of the index.
+        SELECT FROM reruns
+        WHERE claim = ranked_runs.id OR reruns.runs @> ARRAY[ranked_runs.digest COLLATE "default"]
+    ) AS has_reruns
 FROM ranked_runs JOIN groups ON groups.id = ranked_runs.group_id
 WHERE ranked_runs.id = $1;

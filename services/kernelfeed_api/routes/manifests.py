@@ -1,6 +1,7 @@
 from fastapi import APIRouter, Depends, Request, Response
 
 from kernelfeed.errors import NotFoundError
+from kernelfeed.labels import as_digest
 from kernelfeed.text import clip
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Using
@@ -12,7 +13,7 @@ router = APIRouter(prefix=API_PREFIX, tags=["manifests"], dependencies=[Depends(
 @router.get("/manifests/{digest}")
 async def get_manifest(request: Request, backend: Using, digest: str) -> Response:
     """A manifest of any kind, as canonical JSON."""
-    digest = "sha256:" + digest.lower().removeprefix("sha256:")
+    digest = as_digest(digest)
     body = await backend.database.pool.fetchval(
         "SELECT body FROM manifests WHERE digest = $1", digest
     )

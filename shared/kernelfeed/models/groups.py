@@ -1,3 +1,5 @@
+from pydantic import Field
+
 from kernelfeed.models.base import Model, Page
 from kernelfeed.models.runs import Run
 from kernelfeed.policy.ranking import Comparison
@@ -13,7 +15,8 @@ class Group(Model):
     protocol: str
     comparison: Comparison
     metric: str
-    size: int
+    size: int = Field(description="Its ranked runs.")
+    run_count: int = Field(description="All its runs, ranked or not.")
     leader: Run | None
     operation_digest: str
     workload_digest: str

@@ -1,0 +1,89 @@
+"""Axes with round ticks. Places are percentages, so a plot fits any width at one size of text."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+_TICKS = 5
+_LOGARITHMIC_FROM = 20
+_TIME_UNITS = (("s", 1e9), ("ms", 1e6), ("µs", 1e3), ("ns", 1))
+_MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+    scale: Callable[[float], float] = float
+
+    def place(self, value: float) -> float:
+        low, high = self.scale(self.low), self.scale(self.high)
+        return round(100 * (self.scale(value) - low) / (high - low), 2)
+
+
+def value_axis(name: str, unit: str, values: Collection[float]) -> Axis:
+    low, high = min(values), max(values)
+    logarithmic = low > 0 and high / low >= _LOGARITHMIC_FROM
+    size = 1.0
+    if unit == "ns":
+        typical = low if logarithmic else high
+        unit, size = next((pair for pair in _TIME_UNITS if typical >= pair[1]), _TIME_UNITS[-1])
+    ticks = _powers(low, high) if logarithmic else _round_steps(low, high)
+    return Axis(
+        label=f"{name} ({unit}{', log scale' if logarithmic else ''})",
+        low=ticks[0],
+        high=ticks[-1],
+        ticks=[(tick, f"{tick / size:,.10g}") for tick in ticks],
+        scale=math.log if logarithmic else float,
+    )
+
+
+def count_axis(name: str, count: int) -> Axis:
+    ticks = [tick for tick in _round_steps(0, max(count, _TICKS)) if tick <= count + 1]
+    return Axis(name, 0, count + 1, [(tick, f"{tick:,.0f}") for tick in ticks])
+
+
+def time_axis(name: str, seconds: Collection[float]) -> Axis:
+    """`seconds` are Unix times."""
+    extent = max(seconds) - min(seconds)
+    margin = max(0.04 * extent, _MINUTE) if extent else 2 * _DAY
+    low, high = min(seconds) - margin, max(seconds) + margin
+    rough = (high - low) / (_TICKS - 1)
+    whole = _DAY if rough > _DAY / 2 else _HOUR if rough > _HOUR / 2 else _MINUTE
+    step = math.ceil(rough / whole) * whole
+    first, last = (_EPOCH + timedelta(seconds=each) for each in (min(seconds), max(seconds)))
+    if whole != _DAY:
+        pattern, span = "%H:%M", f"from {first:%Y-%m-%d}, UTC"
+    elif rough > 90 * _DAY:
+        pattern, span = "%b %Y", "UTC"
+    else:
+        pattern, span = "%b %-d", "–".join(map(str, sorted({first.year, last.year})))
+    ticks = [
+        (float(tick), f"{_EPOCH + timedelta(seconds=tick):{pattern}}")
+        for tick in range(math.ceil(low / step) * step, math.ceil(high), step)
+    ]
+    return Axis(f"{name} ({span})", low, high, ticks)
+
+
+def _round_steps(low: float, high: float) -> list[float]:
+    if math.isclose(low, high, rel_tol=1e-6, abs_tol=1e-12):
+        margin = max(abs(low) * 0.1, 1e-6)
+        low, high = low - margin, high + margin
+    rough = (high - low) / _TICKS
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= rough)
+    return [n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+
+
+def _powers(low: float, high: float) -> list[float]:
+    first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
+    if last - first > 3:
+        step = math.ceil((last - first) / _TICKS)
+        return [10.0**n for n in range(first, last + step, step)]
+    marks = [factor * 10.0**n for n in range(first - 1, last + 1) for factor in (1, 3)]
+    below, above = max(m for m in marks if m <= low), min(m for m in marks if m >= high)
+    return [mark for mark in marks if below <= mark <= above]

@@ -1,0 +1,111 @@
+"""Manifests as labelled facts. They are walked, not listed, so that no field can be left out."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kernelfeed.text import format_measurement
+from kernelfeed_api.pages.figures import duration, number
+
+Facts = list[tuple[str, str]]
+_LABELS = {
+    "cudaToolkit": "CUDA toolkit",
+    "eccEnabled": "ECC",
+    "memoryBytes": "memory",
+    "powerLimitWatts": "power limit",
+    "nanPolicy": "NaN policy",
+    "mad": "median absolute deviation",
+    "p05": "5th percentile",
+    "p95": "95th percentile",
+}
+_UNITS = {
+    "memoryBytes": lambda value: f"{value / 2**30:,.1f} GiB",
+    "powerLimitWatts": lambda value: f"{number(value)} W",
+    "warmupDuration": duration,
+}
+
+
+def facts_of(fields: Mapping[str, Any]) -> Facts:
+    return list(_walk(fields, ""))
+
+
+def _walk(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in fields.items():
+        if name in ("libraries", "environmentVariables"):
+            # These names are the source's, and so are not ours to respell.
+            yield from value.items()
+        elif isinstance(value, dict) and "name" in value:
+            rest = {key: v for key, v in value.items() if key not in ("name", "version")}
+            yield _label(name), " ".join(filter(None, (value["name"], value.get("version"))))
+            yield from _walk(rest, f"{_label(name)} ")
+        elif isinstance(value, dict):
+            yield from _walk(value, f"{_label(name)} ")
+        else:
+            yield prefix + _label(name), _UNITS.get(name, _plain)(value)
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or re.sub("[A-Z]", lambda capital: f" {capital[0].lower()}", name)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if isinstance(value, str) else number(value)
+
+
+def protocol_facts(spec: Mapping[str, Any]) -> Facts:
+    """Its notes on comparability are a paragraph, which the page sets apart."""
+    family = spec.get("comparability", {}).get("family")
+    return [
+        *facts_of({"harness": spec["harness"]} | spec["measurement"]),
+        *facts_of(spec.get("correctness", {})),
+        *facts_of(spec.get("devicePolicy", {})),
+        *([("comparability family", family)] if family else []),
+    ]
+
+
+def environment_facts(spec: Mapping[str, Any]) -> Facts:
+    rest = dict(spec["hardware"])
+    product, architecture = rest.pop("product"), rest.pop("architecture")
+    if rest["vendor"] in product.lower():
+        del rest["vendor"]
+    rest |= spec["software"] | spec.get("settings", {})
+    if "imageDigest" in spec:
+        rest["image"] = spec["imageDigest"]
+    device = product if architecture == "unknown" else f"{product} ({architecture})"
+    return [("hardware", device), *facts_of(rest)]
+
+
+def measurement_facts(spec: Mapping[str, Any], statistic: str | None) -> Facts:
+    """`statistic` is what the primary one is truly called."""
+    facts, timing = [], spec.get("timing", {})
+    latency = timing.get("latencyNs", {})
+    for name in ("median", "mean", "minimum", "p05", "p95", "maximum", "mad"):
+        if name in latency:
+            label = statistic if name == timing["primaryStatistic"] else _label(name)
+            facts.append((f"latency · {label}", duration(latency[name])))
+    if interval := latency.get("confidence95"):
+        facts.append(("latency · 95% interval", " to ".join(map(duration, sorted(interval)))))
+    if "samples" in timing:
+        facts.append(("samples", number(timing["samples"])))
+    for each in spec.get("measurements", []):
+        label = f"{each['metric']} · {each['statistic']}".replace("_", " ")
+        facts.append((label, format_measurement(each["value"], each["unit"])))
+    return facts
+
+
+def source_figures(spec: Mapping[str, Any]) -> list[str]:
+    """SOL 0.5694, 1.25× reference, 16/16 cases faster, and then any others by their own names."""
+    metrics = dict(spec.get("sourceNative", {}).get("metrics", {}))
+    figures = []
+    if "sol_score" in metrics:
+        figures.append(f"SOL {metrics.pop('sol_score'):.4f}")
+    if "avg_speedup" in metrics:
+        figures.append(f"{metrics.pop('avg_speedup'):,.2f}× reference")
+    if {"fast_1_count", "fast_1_total"} <= metrics.keys():
+        faster, total = metrics.pop("fast_1_count"), metrics.pop("fast_1_total")
+        figures.append(f"{number(faster)}/{number(total)} cases faster")
+    # It is the primary measurement again.
+    metrics.pop("latency_ms", None)
+    return figures + [f"{name.replace('_', ' ')} {number(v)}" for name, v in metrics.items()]

@@ -1,0 +1,59 @@
+"""Events as the home page tells them: newest first, and one line for one happening."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kernelfeed.models.events import TYPE_PREFIX, Event
+from kernelfeed.models.reruns import Rerun
+from kernelfeed.models.runs import Run
+from kernelfeed.store import Executor
+from kernelfeed.store.events import events_after, last_sequence
+
+_EVENTS = 30
+
+
+@dataclass(frozen=True)
+class Entry:
+    sequence: int
+    kind: str
+    time: datetime
+    subject: str
+    run: Run | None
+    rerun: Rerun | None
+    improvement: float | None
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Feed:
+    entries: list[Entry]
+    head: int
+    # The sequence number from which the next page reads back.
+    older: int | None
+
+
+async def read_feed(database: Executor, until: int | None) -> Feed:
+    head = await last_sequence(database)
+    last = min(until or head, head)
+    start = max(0, last - _EVENTS)
+    events = [e for e in await events_after(database, start, last - start) if e.sequence <= last]
+    entries = [_entry(Event.model_validate_json(body)) for _, body in reversed(events)]
+    leaders = {e.run.id for e in entries if e.run and e.kind == "group.leader_changed"}
+    return Feed(
+        [e for e in entries if not (e.kind == "run.published" and e.run and e.run.id in leaders)],
+        head,
+        start if start and len(events) == last - start else None,
+    )
+
+
+def _entry(event: Event) -> Entry:
+    return Entry(
+        sequence=int(event.sequence),
+        kind=event.type.removeprefix(TYPE_PREFIX),
+        time=event.time,
+        subject=event.subject,
+        run=event.run or event.leader,
+        rerun=event.rerun,
+        improvement=event.data.get("improvement"),
+        reason=event.data.get("reason"),
+    )

@@ -1,0 +1,31 @@
+"""Where things are."""
+
+from urllib.parse import quote, urlencode
+
+from fastapi import Request
+
+from kernelfeed_api.backend import API_PREFIX
+
+
+def link(path: str, /, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
+    return f"{path}?{given}" if given else path
+
+
+def same_page(request: Request, **changes: object) -> str:
+    return link(quote(request.scope["path"]), **{**request.query_params, **changes})
+
+
+def group_url(key: str) -> str:
+    return f"/groups/{key.removeprefix('sha256:')}"
+
+
+def author_url(name: str) -> str:
+    """Browsers and proxies rewrite dots and slashes in a path, so such names go in the query."""
+    if name.strip(". ") and name.isprintable() and "/" not in name:
+        return f"/authors/{quote(name, safe='')}"
+    return f"/authors?{urlencode({'name': name})}"
+
+
+def atom_url(**filters: object) -> str:
+    return link(f"{API_PREFIX}/events.atom", **filters)

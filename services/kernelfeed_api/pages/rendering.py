@@ -1,0 +1,80 @@
+"""From a template to a response in which other people's text can only be text."""
+
+from collections.abc import Mapping
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kernelfeed import labels, text
+from kernelfeed_api.backend import API_PREFIX
+from kernelfeed_api.pages import facts, figures, links, wording
+from kernelfeed_api.pages.assets import asset_url
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    # `no-referrer` would blank the Origin header by which our own forms are known.
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+
+
+def _shown(value: object) -> object:
+    """Markup is ours, and what went into it has been through here already."""
+    return text.printable_lines(value) if type(value) is str else value
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    API=API_PREFIX,
+    asset_url=asset_url,
+    atom_url=links.atom_url,
+    author_url=links.author_url,
+    facts=facts,
+    group_url=links.group_url,
+    link=links.link,
+    same_page=links.same_page,
+    wording=wording,
+)
+_templates.filters.update(
+    clip=text.clip,
+    counted=text.counted,
+    readable=labels.readable_name,
+    short=labels.short,
+    statistic=labels.statistic_of,
+    ago=figures.ago,
+    behind=figures.behind,
+    day=figures.day,
+    duration=figures.duration,
+    elapsed=figures.elapsed,
+    minute=figures.minute,
+    number=figures.number,
+    percent=figures.percent,
+    result=figures.result,
+    times=figures.times,
+)
+
+
+def render(
+    request: Request,
+    template: str,
+    /,
+    *,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    **shown: object,
+) -> HTMLResponse:
+    body = _templates.get_template(f"{template}.html").render(request=request, **shown)
+    return HTMLResponse(body, status, {**_HEADERS, **(headers or {})})

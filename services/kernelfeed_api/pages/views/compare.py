@@ -1,0 +1,56 @@
+from typing import Annotated, NamedTuple
+
+from fastapi import Query, Request, Response
+
+from kernelfeed.labels import readable_name, statistic_of
+from kernelfeed.models.groups import Group
+from kernelfeed.models.runs import Run
+from kernelfeed.policy.comparison import Conditions
+from kernelfeed_api.backend import Using
+from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.reads.comparisons import MAX_RUNS, compare
+from kernelfeed_api.reads.groups import get_group
+
+router = page_router()
+
+
+class _Condition(NamedTuple):
+    text: str
+    # What must be equal. Two conditions can read alike and still differ.
+    identity: str
+
+
+@router.api_route("/compare", methods=READING)
+async def compare_page(
+    request: Request, backend: Using, run: Annotated[list[str], Query(default_factory=list)]
+) -> Response:
+    database = backend.database.pool
+    references = list(dict.fromkeys(filter(None, map(str.strip, run))))
+    if len(references) < 2:
+        return render(request, "choose", references=references)
+    comparison = await compare(database, references)
+    keys = {each.comparison_key for each in comparison.runs}
+    groups = {key: await get_group(database, key) for key in keys}
+    columns = [_conditions(each, groups[each.comparison_key]) for each in comparison.runs]
+    values = [each.primary.value for each in comparison.runs if each.primary and each.rank]
+    return render(
+        request,
+        "compare",
+        comparison=comparison,
+        conditions=dict(zip(Conditions._fields, zip(*columns, strict=True), strict=True)),
+        best=min(values) if values and comparison.comparable else None,
+        has_room=len(references) < MAX_RUNS,
+    )
+
+
+def _conditions(run: Run, group: Group) -> list[_Condition]:
+    metric = f"{run.primary.metric}, {statistic_of(run)}" if run.primary else "none"
+    return [
+        _Condition(readable_name(run.operation), group.operation_digest),
+        _Condition(group.workload, group.workload_digest),
+        _Condition(group.protocol, group.protocol_digest),
+        _Condition(group.gpu, group.environment_digest),
+        _Condition("the workload’s rule", group.correctness_key),
+        _Condition(metric, group.metric),
+    ]

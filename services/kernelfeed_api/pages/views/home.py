@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from kernelfeed_api.backend import Using
+from kernelfeed_api.pages.feed import read_feed
+from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.reads.operations import busiest_operations
+from kernelfeed_api.reads.status import status
+from kernelfeed_api.reads.totals import totals
+
+router = page_router()
+_BUSIEST = 10
+
+
+@router.api_route("/", methods=READING)
+async def home_page(
+    request: Request, backend: Using, until: Annotated[int | None, Query(ge=1)] = None
+) -> Response:
+    database = backend.database.pool
+    return render(
+        request,
+        "home",
+        feed=await read_feed(database, until),
+        newest=until is None,
+        totals=await totals(database),
+        busiest=await busiest_operations(database, _BUSIEST),
+    )
+
+
+@router.api_route("/status", methods=READING)
+async def status_page(request: Request, backend: Using) -> Response:
+    return render(request, "status", now=await status(backend.database.pool, backend.bus))

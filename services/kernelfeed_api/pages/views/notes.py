@@ -1,0 +1,94 @@
+"""A run's attestations, and the forms for a note and for a report."""
+
+from typing import Annotated, Literal
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import ValidationError
+
+from kernelfeed.errors import RateLimitedError
+from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest, ReportRequest
+from kernelfeed.models.keys import ApiKey
+from kernelfeed.models.runs import Run
+from kernelfeed.store import community
+from kernelfeed.store.cursors import DEFAULT_LIMIT
+from kernelfeed.store.references import find_run_id
+from kernelfeed.store.runs import runs_by_id
+from kernelfeed_api.backend import Using
+from kernelfeed_api.pages.forms import faults_by_field, posted_form
+from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.visitors import READING, form_sender, limit_forms, page_router
+
+router = page_router()
+_LIMITS = {"name": MAX_NAME, "body": MAX_BODY}
+
+
+async def _run(backend: Using, reference: str) -> Run:
+    run_id = await find_run_id(backend.database.pool, reference)
+    return (await runs_by_id(backend.database.pool, [run_id]))[run_id]
+
+
+Subject = Annotated[Run, Depends(_run)]
+Sender = Annotated[ApiKey | None, Depends(form_sender)]
+Fields = Annotated[dict[str, str], Depends(posted_form)]
+
+
+@router.api_route("/runs/{reference}/notes", methods=READING)
+async def notes_page(
+    request: Request, backend: Using, run: Subject, cursor: str | None = None
+) -> Response:
+    page = await community.list_attestations(backend.database.pool, run.id, DEFAULT_LIMIT, cursor)
+    return render(request, "notes", run=run, page=page)
+
+
+@router.api_route("/runs/{reference}/attest", methods=READING, dependencies=[Depends(form_sender)])
+async def attest_page(request: Request, run: Subject) -> Response:
+    return render(request, "attest", run=run, limits=_LIMITS, form={}, faults={})
+
+
+@router.api_route("/runs/{reference}/report", methods=READING, dependencies=[Depends(form_sender)])
+async def report_page(request: Request, run: Subject, sent: bool = False) -> Response:
+    template = "reported" if sent else "report"
+    return render(request, template, run=run, limits=_LIMITS, form={}, faults={})
+
+
+@router.post("/runs/{reference}/attest")
+async def attest(
+    request: Request, backend: Using, form: Fields, key: Sender, run: Subject
+) -> Response:
+    try:
+        said = AttestationRequest.model_validate(form)
+        await limit_forms(request, backend, key)
+    except (ValidationError, RateLimitedError) as error:
+        return _form_again(request, "attest", run, form, error)
+    made = await community.add_attestation(backend.database.pool, run.id, said, key)
+    return RedirectResponse(f"/runs/{run.id}#note-{made.id}", 303)
+
+
+@router.post("/runs/{reference}/report")
+async def report(
+    request: Request, backend: Using, form: Fields, key: Sender, run: Subject
+) -> Response:
+    try:
+        said = ReportRequest.model_validate(form)
+        await limit_forms(request, backend, key)
+    except (ValidationError, RateLimitedError) as error:
+        return _form_again(request, "report", run, form, error)
+    await community.add_report(backend.database.pool, run.id, said, key)
+    return RedirectResponse(f"/runs/{run.id}/report?sent=1", 303)
+
+
+def _form_again(
+    request: Request,
+    template: Literal["attest", "report"],
+    run: Run,
+    form: dict[str, str],
+    error: ValidationError | RateLimitedError,
+) -> Response:
+    """With all that was typed still in it."""
+    if isinstance(error, ValidationError):
+        status, headers, faults = 422, {}, faults_by_field(error)
+    else:
+        status, headers, faults = 429, {"Retry-After": str(error.retry_after)}, {"": str(error)}
+    shown = {"run": run, "limits": _LIMITS, "form": form, "faults": faults}
+    return render(request, template, status=status, headers=headers, **shown)

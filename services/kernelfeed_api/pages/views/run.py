@@ -1,0 +1,94 @@
+import json
+from datetime import UTC, datetime
+
+from fastapi import Request, Response
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from kernelfeed.errors import ConflictError
+from kernelfeed.labels import statistic_of
+from kernelfeed.models.groups import Group
+from kernelfeed.models.runs import RunDetail
+from kernelfeed.store import Executor
+from kernelfeed.store.artifacts import bundle_digest_of, get_artifact
+from kernelfeed.store.credits import credit_of
+from kernelfeed.store.cursors import DEFAULT_LIMIT
+from kernelfeed.store.runs import runs_by_id
+from kernelfeed_api.backend import Using
+from kernelfeed_api.pages import facts, plots, workloads
+from kernelfeed_api.pages.citations import cite
+from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.reads.artifacts import artifact_sizes
+from kernelfeed_api.reads.groups import get_group
+from kernelfeed_api.reads.manifests import manifests_by_digest
+from kernelfeed_api.reads.runs import run_detail, runs_starting_with
+
+router = page_router()
+_SAMPLES_BYTES = 256 << 10
+
+
+class _Samples(BaseModel):
+    unit: str
+    samples: list[FiniteFloat]
+
+
+@router.api_route("/runs/{reference}", methods=READING)
+async def run_page(request: Request, backend: Using, reference: str) -> Response:
+    database = backend.database.pool
+    try:
+        run = await run_detail(database, reference)
+    except ConflictError:
+        runs = await runs_starting_with(database, reference, DEFAULT_LIMIT)
+        return render(request, "ambiguous", status=409, prefix=reference, runs=runs, groups=[])
+    spec = run.manifest.run["spec"]
+    group = await get_group(database, run.comparison_key)
+    implementation, workload, operation = await manifests_by_digest(
+        database, spec["implementationDigest"], group.workload_digest, group.operation_digest
+    )
+    bundle = await bundle_digest_of(database, run.digest)
+    stored = await artifact_sizes(database, [each.digest for each in run.artifacts])
+    credit = await credit_of(database, run.source)
+    return render(
+        request,
+        "run",
+        run=run,
+        spec=spec,
+        group=group,
+        implementation=implementation["spec"],
+        workload=workload["spec"],
+        summary=workloads.summary(workload["spec"], operation["spec"]),
+        cases=workloads.distinct_cases([workload["spec"]], operation["spec"]),
+        relatives=await runs_by_id(database, [i for i in (run.supersedes, run.superseded_by) if i]),
+        credit=credit,
+        bundle=bundle,
+        stored=stored,
+        bars=_bars(run, group),
+        plot=await _samples_plot(database, run, stored),
+        measurements=facts.measurement_facts(spec, statistic_of(run)),
+        manifest=json.dumps(run.manifest.as_json(), indent=2, ensure_ascii=False),
+        citation=cite(run, credit.name, backend.settings.url, datetime.now(UTC).date()),
+    )
+
+
+def _bars(run: RunDetail, group: Group) -> list[plots.Bar]:
+    if run.primary is None:
+        return []
+    leader = group.leader
+    rival = leader.primary.value if leader and leader.primary and leader.id != run.id else None
+    values = {"Hardware bound": run.bound_ns, "Leader": rival, "This run": run.primary.value}
+    return plots.bars(values, run.primary.unit)
+
+
+async def _samples_plot(
+    database: Executor, run: RunDetail, sizes: dict[str, int]
+) -> plots.Plot | None:
+    """An artifact may come from a file, so it may hold anything."""
+    digest = next((each.digest for each in run.artifacts if each.kind == "samples"), "")
+    if not 0 < sizes.get(digest, 0) <= _SAMPLES_BYTES:
+        return None
+    _, body = await get_artifact(database, digest) or ("", b"")
+    try:
+        found = _Samples.model_validate_json(body)
+    except ValidationError:
+        return None
+    return plots.samples_plot(found.samples, run) if found.unit == "ns" else None

@@ -1,0 +1,42 @@
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import RedirectResponse
+
+from kernelfeed.store.keys import authenticate
+from kernelfeed_api.backend import Using
+from kernelfeed_api.pages.forms import posted_form
+from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.visitors import KEY_COOKIE, READING, signed_in_key
+
+router = APIRouter()
+# Browsers take `//host` and `/\host` for other sites, and drop tabs before they look.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@router.api_route("/sign-in", methods=READING)
+async def sign_in_page(request: Request, backend: Using, then: str = "/") -> Response:
+    key = await signed_in_key(request, backend)
+    return render(request, "sign_in", then=then, key=key, faults={})
+
+
+@router.post("/sign-in")
+async def sign_in(
+    request: Request, backend: Using, form: Annotated[dict[str, str], Depends(posted_form)]
+) -> Response:
+    secret, then = form.get("key", "").strip(), form.get("then", "/")
+    if await authenticate(backend.database.pool, secret) is None:
+        faults = {"key": "The key is unknown, or has been revoked."}
+        return render(request, "sign_in", status=403, then=then, key=None, faults=faults)
+    response = RedirectResponse(then if _OWN_PATH.fullmatch(then) else "/", 303)
+    secure = request.headers.get("Origin", "").startswith("https:")
+    response.set_cookie(KEY_COOKIE, secret, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+@router.post("/sign-out", dependencies=[Depends(posted_form)])
+async def sign_out() -> Response:
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(KEY_COOKIE)
+    return response

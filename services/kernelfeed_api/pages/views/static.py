@@ -1,0 +1,21 @@
+"""Open to all, since the sign-in page needs them too."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from kernelfeed_api.backend import Using
+from kernelfeed_api.caching import immutable
+from kernelfeed_api.pages.assets import ASSETS
+from kernelfeed_api.pages.visitors import READING
+
+router = APIRouter()
+
+
+@router.api_route("/static/{name}", methods=READING)
+async def static_file(request: Request, backend: Using, name: str, v: str = "") -> Response:
+    if (asset := ASSETS.get(name)) is None:
+        raise HTTPException(404)
+    response = immutable(request, backend, asset.version, asset.body, asset.media_type)
+    if v != asset.version:
+        # During an upgrade, a new page may ask an old copy of the api.
+        response.headers["Cache-Control"] = "no-store"
+    return response

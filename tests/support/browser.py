@@ -1,0 +1,74 @@
+"""The system's Chromium, which is let through to nothing but loopback."""
+
+import shutil
+from contextlib import asynccontextmanager
+
+import pytest
+from platformdirs import user_cache_path
+
+from tests.support.kernels import lacking
+
+# Without these, Chromium calls its makers at every start.
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+_AXE = user_cache_path("kernelfeed") / "page-tools/node_modules/axe-core/axe.min.js"
+_HOW = ", which .ci/setup/pages.sh installs"
+_PATIENCE_MS = 90_000
+
+
+@asynccontextmanager
+async def open_chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None) or lacking(f"Chromium{_HOW}")
+    from playwright.async_api import async_playwright, expect
+
+    expect.set_options(timeout=_PATIENCE_MS)
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+async def chromium():
+    async with open_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+async def tab(stopped_system, chromium):
+    """A page whose console must stay free of errors, which a breach of the CSP is too."""
+    page = await chromium.new_page(base_url=stopped_system.url)
+    page.set_default_timeout(_PATIENCE_MS)
+    errors = []
+    page.on("console", lambda said: errors.append(said.text) if said.type == "error" else None)
+    page.on("pageerror", lambda error: errors.append(error.message))
+    yield page
+    await page.close()
+    assert errors == []
+
+
+@pytest.fixture
+def serious_faults():
+    """What axe-core finds on a page that is serious or worse."""
+    script = _AXE.read_text() if _AXE.exists() else lacking(f"axe-core{_HOW}")
+
+    async def check(page):
+        await page.evaluate(script)
+        found = await page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
+        return [
+            (fault["id"], node["html"])
+            for fault in found["violations"]
+            for node in fault["nodes"]
+            if fault["impact"] in ("serious", "critical")
+        ]
+
+    return check
