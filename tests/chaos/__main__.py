@@ -1,0 +1,34 @@
+"""`make chaos`. The same seed gives the same rows and faults, though not the same interleaving."""
+
+import argparse
+import asyncio
+import logging
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.chaos.driver import Plan, run
+
+RECOVERY_TARGET = 60
+
+parser = argparse.ArgumentParser(description=__doc__)
+for name, default in {"seed": 1, "faults": 500, "records": 100_000, "reruns": 50}.items():
+    parser.add_argument(f"--{name}", type=int, default=default)
+parser.add_argument("--pause", type=float, default=1.5, help="seconds between faults")
+plan = Plan(**vars(parser.parse_args()))
+
+logging.disable(logging.WARNING)
+folder = Path(tempfile.mkdtemp(prefix="kernelfeed-chaos-"))
+verdict = asyncio.run(run(plan, folder, lambda line: print(line, flush=True)))
+if verdict.recovery_seconds > RECOVERY_TARGET:
+    verdict.findings.append(f"it took more than {RECOVERY_TARGET} s to become whole")
+print(f"{plan}: {dict(verdict.faults)}")
+print(f"{verdict.runs:,} runs, {verdict.events:,} events, reruns {dict(verdict.rerun_states)}")
+print(f"judged {verdict.recovery_seconds:.0f} s after the last fault")
+for finding in verdict.findings[:50]:
+    print(f"FOUND: {finding}")
+if verdict.findings:
+    sys.exit(f"{len(verdict.findings)} findings. The data and the logs are kept in {folder}.")
+shutil.rmtree(folder)
+print("The judge has nothing to report.")

@@ -1,0 +1,203 @@
+"""One run: load and faults together, a wait for the system to be whole, and a verdict."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+
+import httpx
+from redis.asyncio import Redis
+
+from tests.chaos import judge, leftovers, users
+from tests.chaos.deployment import Deployment, is_alive
+from tests.chaos.faults import WEIGHTS, Faults
+from tests.chaos.source import RestlessSource
+from tests.support.commands import kernelfeed
+from tests.support.leaderboard import Leaderboard
+from tests.support.receiver import receiving
+
+SETTINGS = {
+    "SOURCES": "sol-execbench",
+    "SCRAPE_EVERY": 1,
+    "REQUEST_INTERVAL": 0,
+    "REQUEST_BACKOFF": 0.1,
+    "REQUEST_TIMEOUT": 3,
+    "WEBHOOK_ALLOW": "127.0.0.1",
+    "WEBHOOK_TIMEOUT": 2,
+    "WEBHOOK_RETRIES": ",".join(["1"] * 100),
+    # Long enough for a consumer group to start again after a flush.
+    "EVENT_STREAM_LENGTH": 200_000,
+}
+# Judged only so that a slow recovery can be told from none.
+PATIENCE = 300
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int
+    faults: int
+    records: int
+    reruns: int
+    pause: float = 1.5
+
+
+@dataclass
+class Verdict:
+    findings: list = field(default_factory=list)
+    faults: Counter = field(default_factory=Counter)
+    # From the end of the last fault to the start of the judging that found nothing.
+    recovery_seconds: float = 0
+    runs: int = 0
+    events: int = 0
+    rerun_states: Counter = field(default_factory=Counter)
+
+
+def schedule(plan):
+    """Every kind once, if there is room for that, and the rest by weight."""
+    chance = random.Random(plan.seed)
+    kinds = list(WEIGHTS)[: plan.faults]
+    kinds += chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=plan.faults - len(kinds))
+    chance.shuffle(kinds)
+    return kinds
+
+
+async def run(plan, folder, say=print):
+    chaos = Chaos(plan, say)
+    async with AsyncExitStack() as stack:
+        await chaos.start(stack, folder)
+        await chaos.do_harm()
+        await chaos.wait_until_whole()
+    left = [process.pid for process in chaos.deployment.ever_started if is_alive(process)]
+    chaos.verdict.findings += [f"the processes {left} outlived the system"] if left else []
+    chaos.verdict.findings += leftovers.judge_logs(folder / "logs")
+    return chaos.verdict
+
+
+class Chaos:
+    def __init__(self, plan, say):
+        self.plan, self.say, self.verdict = plan, say, Verdict()
+        self.accepted, self.by_client, self.by_group = set(), [], []
+
+    async def start(self, stack, folder):
+        self.leaderboard = stack.enter_context(Leaderboard())
+        self.source = RestlessSource(self.leaderboard, self._chance("source"), self.plan.records)
+        self.receiver = await stack.enter_async_context(receiving())
+        settings = SETTINGS | {"SOL_URL": self.leaderboard.url}
+        self.deployment = await stack.enter_async_context(Deployment(folder, settings))
+        connection = self.deployment.connection
+        self.redis = await stack.enter_async_context(
+            Redis.from_url(connection["KERNELFEED_REDIS_URL"])
+        )
+        headers = {"Authorization": f"Bearer {connection['KERNELFEED_API_KEY']}"}
+        self.apis = [
+            await stack.enter_async_context(
+                httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}/api/v1", headers=headers)
+            )
+            for port in self.deployment.ports
+        ]
+        hook = {"url": f"{self.receiver.url}/hook", "after": 0}
+        (await self.apis[0].post("/subscriptions", json=hook, timeout=60)).raise_for_status()
+        self.faults = Faults(self.deployment, self.redis, self.leaderboard, self.receiver)
+        self.listeners = [
+            asyncio.create_task(listening)
+            for listening in (
+                self.faults.overhear(),
+                users.follow_with_client(connection["KERNELFEED_URL"], self.by_client),
+                users.follow_with_group(self.redis, self.by_group),
+            )
+        ]
+        for listener in self.listeners:
+            stack.callback(listener.cancel)
+
+    async def do_harm(self):
+        plan, steps = self.plan, self.plan.faults
+        async with asyncio.TaskGroup() as overlapping:
+            for step, kind in enumerate(schedule(plan)):
+                self.source.add(len(_share(plan.records, step, steps)))
+                for _ in range(5):
+                    self.source.stir()
+                for number in _share(plan.reruns, step, steps):
+                    overlapping.create_task(self._ask(number))
+                await asyncio.sleep(plan.pause)
+                self.say(f"{step + 1}/{steps} {kind}")
+                self.verdict.faults[kind] += 1
+                fault = overlapping.create_task(getattr(self.faults, kind)(self._chance(step)))
+                if kind == "cut_power":
+                    await fault
+        self.leaderboard.mend()
+        self.receiver.answer("hook", 204)
+
+    async def wait_until_whole(self):
+        calm_since, findings = time.monotonic(), ["the api never answered"]
+        while (waited := time.monotonic() - calm_since) < PATIENCE:
+            with suppress(httpx.HTTPError):
+                findings = await self._glance()
+                if not findings or waited > PATIENCE - 30:
+                    findings = await self._judge()
+            if not findings:
+                break
+            self.say(f"after {waited:.0f} s: {findings[0]}")
+            await asyncio.sleep(2)
+        env = self.deployment.env | self.deployment.connection
+        letters = (await kernelfeed("dead-letters", "--json", "--limit", 9999, env=env)).json()
+        findings += leftovers.judge_dead_letters(letters)
+        findings += (await kernelfeed("check", "--json", env=env, expect=None)).json()[
+            "differences"
+        ]
+        findings += [f"a listener gave up: {t.exception()!r}" for t in self.listeners if t.done()]
+        self.verdict.findings, self.verdict.recovery_seconds = findings, waited
+
+    async def _glance(self):
+        """Cheap signs that it is too early to judge, which would slow the recovery down."""
+        counts = (await self._get("/status"))["counts"]
+        expected = len(judge.expected_standings(self.source.rows))
+        reruns = await self._items("/reruns")
+        own = await self._items("/runs", source="kernelfeed")
+        ranked = counts["rankedRuns"] - sum(run["rank"] is not None for run in own)
+        hooked = len(set(self.receiver.ids()))
+        signs = {
+            f"{ranked} runs are ranked, not {expected}": ranked != expected,
+            "reruns are under way": any(r["state"] not in judge.ENDED for r in reruns),
+            f"the webhook has {hooked} of {counts['events']} events": hooked < counts["events"],
+        }
+        return [sign for sign, holds in signs.items() if holds]
+
+    async def _judge(self):
+        events, runs = await self._items("/events"), await self._items("/runs")
+        reruns = await self._items("/reruns")
+        self.verdict.runs, self.verdict.events = len(runs), len(events)
+        self.verdict.rerun_states = Counter(rerun["state"] for rerun in reruns)
+        by_webhook = [users.mark_of(each.json()) for each in self.receiver.received["hook"]]
+        return [
+            *judge.judge_catalog(self.source.rows, self.source.latencies, runs),
+            *judge.judge_events(events, runs),
+            *judge.judge_subscriber("the client", self.by_client, events, once_and_in_order=True),
+            *judge.judge_subscriber("the group", self.by_group, events, once_and_in_order=False),
+            *judge.judge_subscriber("the webhook", by_webhook, events, once_and_in_order=False),
+            *judge.judge_reruns(self.accepted, reruns, events, runs),
+            *await leftovers.judge_redis(self.redis),
+        ]
+
+    async def _ask(self, number):
+        self.accepted.add(await users.ask_for_rerun(self.apis, self._chance(-1 - number), number))
+
+    async def _get(self, path, **query):
+        return (await self.apis[0].get(path, params=query, timeout=60)).raise_for_status().json()
+
+    async def _items(self, path, **query):
+        items, query = [], query | {"limit": 500}
+        while True:
+            page = await self._get(path, **query)
+            items += page["items"]
+            if not page["nextCursor"]:
+                return items
+            query["cursor"] = page["nextCursor"]
+
+    def _chance(self, purpose):
+        return random.Random(f"{self.plan.seed}/{purpose}")
+
+
+def _share(total, step, steps):
+    return range(total * step // steps, total * (step + 1) // steps)
