@@ -1,6 +1,7 @@
 """One reader of the log for all of a process's streams. A stream is only a position in it."""
 
 import asyncio
+import resource
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -22,6 +23,7 @@ from kernelfeed_api.feeds.settings import StreamSettings
 _EVENTS_PER_WRITE = 50
 # Events that come closer together than this share a write.
 _PACE = 0.01
+_OTHER_FILES = 1024
 
 
 class TooManyStreamsError(KernelfeedError):
@@ -39,6 +41,7 @@ class Hub:
     @classmethod
     @asynccontextmanager
     async def open(cls, backend: Backend, settings: StreamSettings) -> AsyncIterator[Self]:
+        _allow_open_files(settings.max_streams + _OTHER_FILES)
         hub = cls(backend, settings)
         following = asyncio.create_task(repeat(1, hub._follow))
         try:
@@ -90,3 +93,10 @@ class Hub:
             await public_events.wait_for_event(self._bus, self._tail.last, self._sweep_interval)
         except (RedisError, OSError):
             await asyncio.sleep(self._sweep_interval)
+
+
+def _allow_open_files(count: int) -> None:
+    """Each stream is a socket, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard) if hard > 0 else count, hard))
