@@ -40,8 +40,12 @@ async def ingest(
     full: bool = False,
     accept_losses: bool = False,
     exclusive: bool = False,
+    settled: Callable[[], Awaitable[bool]] | None = None,
 ) -> Outcome:
-    """`exclusive` waits for any other scrape of the source to end first."""
+    """`exclusive` waits for any other scrape of the source to end first.
+
+    `settled` is one more thing to wait for, once the normalizer is done.
+    """
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(open_bus(settings))
         database = await stack.enter_async_context(open_database(settings)) if wait else None
@@ -59,6 +63,8 @@ async def ingest(
             return Outcome(summary, None)
         with progress("Ranking and announcing"):
             await _until(partial(_normalized, bus, summary.last_entry_id))
+            if settled:
+                await _until(settled)
             await until_announced(database, bus)
         return Outcome(summary, await totals_of(database.pool, summary.id))
 

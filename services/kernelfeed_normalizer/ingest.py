@@ -11,6 +11,7 @@ from kernelfeed.bus import Bus
 from kernelfeed.bus.delivery import Delivery
 from kernelfeed.messages.nudges import EVENTS_DRAFTED, GROUPS_TOUCHED
 from kernelfeed.messages.raw import (
+    RAW,
     PassReport,
     RawMessage,
     RawPage,
@@ -27,14 +28,17 @@ from kernelfeed.store.dead_letters import Undeliverable
 from kernelfeed.store.drafts import add_drafts
 from kernelfeed.store.evidence import refresh_evidence
 from kernelfeed.store.tallies import Tally, add_tallies
+from kernelfeed_normalizer.annotations import apply_annotations, order_with_annotations
 from kernelfeed_normalizer.catalog import Stored, store_pages
+from kernelfeed_normalizer.extras import annotated_runs, store_extras
 from kernelfeed_normalizer.health import update_health
-from kernelfeed_normalizer.mappers.outcomes import Skip
 from kernelfeed_normalizer.pages import MappedPage, letter_for, map_page
 from kernelfeed_normalizer.reconcile import reconcile
 
 # A transaction of this many records is still short, and its manifests fit in a few tens of MB.
 _RECORDS_PER_TRANSACTION = 1000
+# An imported record may bring a log, and make a bundle as large as its page's context.
+_BYTES_PER_RECORD = 16 << 10
 _REFUSED_VALUE = (asyncpg.DataError, asyncpg.ProgramLimitExceededError, OverflowError)
 
 
@@ -47,7 +51,7 @@ class Normalizer:
         size = 0
         for delivery in deliveries:
             batch.append(delivery)
-            size += len(delivery.message.records) if isinstance(delivery.message, RawPage) else 0
+            size += _weight(delivery.message)
             if size >= _RECORDS_PER_TRANSACTION:
                 await self._ingest_or_split(batch)
                 batch, size = [], 0
@@ -66,7 +70,8 @@ class Normalizer:
                 letter = letter_for(page, page.records[0], f"It cannot be stored: {error}")
                 async with self._database.transaction() as transaction:
                     await dead_letters.keep(transaction, [letter])
-                    tally = Tally(page.pass_id, page.id, Counter(rejected=1), [_fault(letter)])
+                    counts = Counter(("rejected", "unstorable"))
+                    tally = Tally(page.pass_id, page.id, counts, [letter.fault])
                     await add_tallies(transaction, [tally])
                 return
             middle = len(page.records) // 2
@@ -90,18 +95,28 @@ class Normalizer:
             for message in messages
             if isinstance(message, RawPage | Roll) and message.listing
         ]
+        annotated = annotated_runs(pages)
         async with self._database.transaction() as transaction:
+            await order_with_annotations(transaction, adding=bool(annotated))
             await lock(transaction, *scopes)
             stored = await store_pages(transaction, pages)
             reconciled = await reconcile(transaction, pages, rolls, stored)
-            await refresh_evidence(transaction, _ready_made(pages))
-            changes = [*stored.published.values(), *reconciled.changes]
+            await store_extras(transaction, pages)
+            applied = await apply_annotations(transaction, [*stored.run_ids, *annotated])
+            unsettled = {*_ready_made(pages), *annotated, *applied.runs}
+            raised = await refresh_evidence(transaction, unsettled) if unsettled else []
+            changes = [*stored.published.values(), *reconciled.changes, *applied.changes]
             await record_changes(transaction, changes)
             await dead_letters.keep(transaction, letters)
+            await dead_letters.close_mended(
+                transaction, (read for report in reports for read in report.read_through)
+            )
             drafts = await update_health(transaction, reports, {roll.source for roll in rolls})
             await add_drafts(transaction, drafts)
             tallies = {m.id: Tally(m.pass_id, m.id) for m in messages}
-            _count(pages, stored, reconciled.changed, tallies)
+            amended = {r.run_id for r in raised} | {c.run_id for c in applied.changes}
+            changed = reconciled.changed | (amended - stored.published.keys())
+            _count(pages, stored, changed, tallies)
             for message_id, fault in reconciled.faults.items():
                 tallies[message_id].faults.append(fault)
             await add_tallies(transaction, tallies.values())
@@ -113,20 +128,25 @@ class Normalizer:
             await self._bus.nudge(EVENTS_DRAFTED)
 
 
+def _weight(message: RawMessage) -> int:
+    if not isinstance(message, RawPage):
+        return 0
+    if message.file is None:
+        return len(message.records)
+    sizes = (len(message.context) + len(record.text) for record in message.records)
+    return sum(1 + size // _BYTES_PER_RECORD for size in sizes)
+
+
 def _count(
     pages: Sequence[MappedPage], stored: Stored, changed: set[UUID], tallies: dict[UUID, Tally]
 ) -> None:
     uncounted = set(stored.published)
     for page in {page.raw.id: page for page in pages}.values():
         tally = tallies[page.raw.id]
-        tally.counts["rejected"] = len(page.raw.records) - len(page.records)
-        tally.faults += [_fault(letter) for letter in page.letters]
-        for record in page.records:
-            outcome = record.mapped.outcome
-            if isinstance(outcome, Skip):
-                tally.counts[f"skipped:{outcome.reason}"] += 1
-                continue
-            run_id = stored.run_ids[outcome.run.digest]
+        tally.counts.update(page.counts())
+        tally.faults += [letter.fault for letter in page.letters]
+        for _, candidate in page.candidates():
+            run_id = stored.run_ids[candidate.run.digest]
             new = run_id in uncounted
             tally.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
             uncounted.discard(run_id)
@@ -137,18 +157,21 @@ def _ready_made(pages: Sequence[MappedPage]) -> list[str]:
     return [c.run.digest for page in pages if not page.raw.listing for _, c in page.candidates()]
 
 
-def _fault(letter: Undeliverable) -> str:
-    return f"{letter.origin}: {letter.cause}"
-
-
 def _letter(message: Unreadable) -> Undeliverable:
-    """Its bytes will never parse, so replaying it fetches it again."""
+    """Its bytes will never parse, so replaying it fetches it again, if a scraper can."""
+    content = base64.b64decode(message.content_base64)
+    if not message.refetch:
+        body = message.model_dump_json().encode()
+        return Undeliverable(
+            message.origin, message.cause, content, RAW.name, body, file=message.file
+        )
     request = ScrapeRequest(source=message.source, location=message.location, scope=message.scope)
     return Undeliverable(
         message.origin,
         message.cause,
-        base64.b64decode(message.content_base64),
+        content,
         SCRAPE_REQUESTS.name,
         request.model_dump_json().encode(),
         identity=f"{message.location} {message.origin}",
+        file=message.file,
     )

@@ -55,8 +55,10 @@ class Standing(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Resolution:
     standings: dict[UUID, Standing]
-    # For each run that came from several versions, the one whose labels it shows.
+    # For each run, the version whose labels it shows.
     newest: dict[UUID, UUID]
+    # Runs that came from several versions.
+    repeated: set[UUID]
     # Listings whose last roll missed a record for the first time.
     unconfirmed: set[str]
 
@@ -78,10 +80,10 @@ def believed(rolls: Iterable[RollCall]) -> tuple[list[RollCall], str | None]:
 
 def resolve(versions: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]) -> Resolution:
     """For the versions of one scope, given each listing's believed rolls."""
-    resolution = Resolution({}, {}, set())
+    resolution = Resolution({}, {}, set(), set())
     for lineage in _lineages(versions):
         lineage.sort()
-        runs = _runs_in_order(lineage, resolution.newest)
+        runs = _runs_in_order(lineage, resolution)
         if not runs:
             continue
         current = _current(lineage)
@@ -117,14 +119,15 @@ def _lineages(versions: Sequence[Version]) -> Iterator[list[Version]]:
     return iter(by_key.values())
 
 
-def _runs_in_order(lineage: Sequence[Version], newest: dict[UUID, UUID]) -> list[UUID]:
+def _runs_in_order(lineage: Sequence[Version], resolution: Resolution) -> list[UUID]:
     """Each run once, where it last appears: A, B, A gives B, A."""
     runs: list[UUID] = []
     for version in lineage:
         if version.run_id is not None:
             if version.run_id in runs:
                 runs.remove(version.run_id)
-                newest[version.run_id] = version.fingerprint
+                resolution.repeated.add(version.run_id)
+            resolution.newest[version.run_id] = version.fingerprint
             runs.append(version.run_id)
     return runs
 

@@ -1,24 +1,25 @@
 """Mapping a page record by record, so that a bad one costs only itself."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from uuid import UUID, uuid4
 
-from pydantic import ValidationError
-
 from kernelfeed.digests import digest_bytes
-from kernelfeed.errors import explain
+from kernelfeed.files.parsed import cause_of
+from kernelfeed.messages.imported import receipts
 from kernelfeed.messages.raw import RAW, RawPage, RawRecord
 from kernelfeed.store.dead_letters import Undeliverable
 from kernelfeed_normalizer.mappers import mapper_for
-from kernelfeed_normalizer.mappers.outcomes import Candidate, Mapped, Mapper
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Mapped, Mapper, Skip
 
 
 @dataclass(frozen=True, slots=True)
 class MappedRecord:
     raw: RawRecord
     mapped: Mapped
+    outcome: Candidate | Skip
     key: str
     # Tells this version of the record from its others.
     fingerprint: UUID
@@ -30,6 +31,8 @@ class MappedPage:
     traceparent: str | None
     mapper: Mapper | None = None
     records: list[MappedRecord] = field(default_factory=list)
+    # Every record of an imported page that could be read, whether or not it is about a run.
+    imported: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
     letters: list[Undeliverable] = field(default_factory=list)
 
     @cached_property
@@ -37,7 +40,22 @@ class MappedPage:
         return digest_bytes(f"{self.raw.format}\n{self.raw.context}".encode())
 
     def candidates(self) -> list[tuple[MappedRecord, Candidate]]:
-        return [(r, c) for r in self.records if isinstance(c := r.mapped.outcome, Candidate)]
+        return [(r, c) for r in self.records if isinstance(c := r.outcome, Candidate)]
+
+    def counts(self) -> Counter[str]:
+        """All of its tally that does not depend on what is stored."""
+        counts = Counter(rejected=len(self.raw.records) - len(self.imported or self.records))
+        counts.update(m.extras.note for _, m in self.imported if m.extras and m.extras.note)
+        counts.update(
+            f"skipped:{skip.reason}" for r in self.records if isinstance(skip := r.outcome, Skip)
+        )
+        return counts
+
+    def receipts(self) -> list[UUID]:
+        if not self.imported:
+            return []
+        raw, records = self.raw, [record for record, _ in self.imported]
+        return receipts(raw.format, raw.context, records, raw.listing, raw.fetched_at)
 
 
 def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
@@ -45,7 +63,10 @@ def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
     try:
         page.mapper = mapper_for(raw.format, raw.context)
     except (ValueError, RecursionError) as error:
-        cause = f"Its definition cannot be read: {_cause(error)}"
+        if raw.file:
+            page.letters = [letter_for(raw, record, cause_of(error)) for record in raw.records]
+            return page
+        cause = f"Its definition cannot be read: {cause_of(error)}"
         body = raw.model_dump_json().encode()
         content = "\n".join([raw.context, *(record.text for record in raw.records)]).encode()
         page.letters.append(Undeliverable(raw.origin, cause, content, RAW.name, body))
@@ -54,13 +75,18 @@ def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
         try:
             mapped = page.mapper.map(record.text)
         except (ValueError, RecursionError) as error:
-            page.letters.append(letter_for(raw, record, _cause(error)))
+            page.letters.append(letter_for(raw, record, cause_of(error)))
+            continue
+        if raw.file:
+            page.imported.append((record, mapped))
+        if (outcome := mapped.outcome) is None:
             continue
         # The run's digest is part of it, so that a mended mapper gives a new version.
-        run_digest = mapped.outcome.run.digest if isinstance(mapped.outcome, Candidate) else ""
+        run_digest = outcome.run.digest if isinstance(outcome, Candidate) else ""
         content = f"{page.context_digest}{run_digest}{record.text}".encode()
         fingerprint = UUID(bytes=hashlib.blake2b(content, digest_size=16).digest())
-        page.records.append(MappedRecord(record, mapped, record.key or run_digest, fingerprint))
+        key = record.key or run_digest
+        page.records.append(MappedRecord(record, mapped, outcome, key, fingerprint))
     return page
 
 
@@ -68,10 +94,5 @@ def letter_for(page: RawPage, record: RawRecord, cause: str) -> Undeliverable:
     alone = page.model_copy(update={"id": uuid4(), "records": [record]})
     place = record.place or (f"record {record.key}" if record.key else None)
     origin = f"{page.origin}, {place}" if place else page.origin
-    return Undeliverable(
-        origin, cause, record.text.encode(), RAW.name, alone.model_dump_json().encode()
-    )
-
-
-def _cause(error: Exception) -> str:
-    return explain(error) if isinstance(error, ValidationError) else str(error)
+    body = alone.model_dump_json().encode()
+    return Undeliverable(origin, cause, record.text.encode(), RAW.name, body, file=page.file)

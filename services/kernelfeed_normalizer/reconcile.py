@@ -62,7 +62,12 @@ async def reconcile(
         versions = await _versions(transaction, scope, keys[scope], always_seated)
         resolution = resolve(versions, {name: kept for name, (kept, _) in judged.items()})
         standings |= resolution.standings
-        labels |= {run: candidates[f] for run, f in resolution.newest.items() if f in candidates}
+        # A run that was stored before may have come from a file, which knew less about it.
+        labels |= {
+            run: candidates[version]
+            for run, version in resolution.newest.items()
+            if (run in resolution.repeated or run not in stored.published) and version in candidates
+        }
         result.unconfirmed |= {(*scope, n) for n in resolution.unconfirmed if not judged[n][1]}
 
     result.changed = {run for run in stored.published if standings.get(run, Standing()).supersedes}

@@ -34,7 +34,7 @@ class FetchError(Exception):
         self.passing, self.retry_after = passing, retry_after
 
 
-def open_client(token: str | None, settings: ScraperSettings) -> httpx.AsyncClient:
+def open_client(token: str | None) -> httpx.AsyncClient:
     headers = {"User-Agent": f"kernelfeed/{version('kernelfeed')}", "Accept": "application/json"}
     if token:
         headers["Authorization"] = f"Bearer {token.strip()}"
@@ -84,7 +84,7 @@ class Fetcher:
         body = bytearray()
         try:
             async with asyncio.timeout(seconds), self._client.stream("GET", url) as response:
-                _check_status(response)
+                check_status(response)
                 async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > limit:
@@ -101,7 +101,7 @@ class Fetcher:
         return bytes(body)
 
 
-def _check_status(response: httpx.Response) -> None:
+def check_status(response: httpx.Response) -> None:
     if not response.is_success:
         raise FetchError(
             f"HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}",

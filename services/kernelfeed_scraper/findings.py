@@ -1,10 +1,11 @@
 """What a source yields as it is read. A source knows nothing of Redis."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
-from kernelfeed.messages.raw import Listing, RawRecord
+from kernelfeed.messages.raw import FileRead, Listing, RawRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,13 @@ class Records:
     fetched_at: datetime
     context: str
     records: list[RawRecord]
+    # Imported records bypass the scraper's memory: their receipts have said that they are news.
+    file: FileRead | None = None
+    # Where it is not the reading's own, since one file may hold several sources' records.
+    source: str | None = None
+    first_fetched_at: datetime | None = None
+    # False for what is no result, such as a credit, and so is left out of the counts.
+    counted: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +37,34 @@ class Complete:
 
 
 @dataclass(frozen=True, slots=True)
+class ExportedRoll:
+    """A complete reading that another installation made, and believed."""
+
+    source: str
+    listing: Listing
+    origin: str
+    fetched_at: datetime
+    seats: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class SignedResult:
+    """A row of an export that is the scheduler's to judge, not the normalizer's."""
+
+    row: dict[str, Any]
+    runner_key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Withheld:
+    """Records that were read, but need not be published."""
+
+    count: int
+    # Why they are skipped; None if the catalog has them already.
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
     """Something could not be read. With `content`, it is kept as a dead letter."""
 
@@ -38,6 +74,9 @@ class Failure:
     scope: str | None = None
     # Seconds for which the source asked to be left alone.
     rest: float = 0
+    file: FileRead | None = None
+    # Given where it is one record of a file, which counts as rejected and cannot be fetched again.
+    reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +90,7 @@ class Progress:
     total: int | None
 
 
-Finding = Records | Complete | Failure | Notice | Progress
+Finding = Records | Complete | ExportedRoll | SignedResult | Withheld | Failure | Notice | Progress
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +105,5 @@ class Reading:
     findings: AsyncIterator[Finding]
     # It covers only part of the source, and so says nothing of its health.
     partial: bool = False
+    # What was read to its end, once the findings are used up.
+    read_through: list[FileRead] = field(default_factory=list)

@@ -101,6 +101,13 @@ class Memory:
             entry_id: bytes = (await together.execute())[0]
         return entry_id
 
+    async def forget(self, listing: Listing, records: list[RawRecord]) -> None:
+        """After an import gave other versions of these, the next pass must speak of them again."""
+        redis, keys = self._bus.redis, [record.key for record in records if record.key]
+        await redis.hdel(sent_rolls_key(self._source), roll_field(listing.scope, listing.name))
+        if keys:
+            await redis.hdel(self._key(listing), *keys)
+
     def _key(self, listing: Listing) -> str:
         return f"kernelfeed:scraper:seen:{self._source}:{roll_field(listing.scope, listing.name)}"
 

@@ -10,24 +10,84 @@ app = typer.Typer()
 
 @app.command("import")
 def import_(
-    path: Annotated[Path, typer.Argument(help="A folder of saved API responses.")],
+    targets: Annotated[
+        list[str], typer.Argument(metavar="PATH_OR_URL...", help="Files, folders or URLs.")
+    ],
+    source: Annotated[
+        str | None, typer.Option(help="The source to file traces and manifests under.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count and check, but change nothing.")
+    ] = False,
     full: Annotated[bool, typer.Option("--full", help="Publish unchanged records too.")] = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bring in results from files."""
-    from kernelfeed.errors import KernelfeedError, NotFoundError
-    from kernelfeed.settings import Settings
-    from kernelfeed_cli import connections, ingesting
+    """Bring in traces, manifests, a catalog export or saved API responses."""
+    from kernelfeed.kernels.names import kebab
+    from kernelfeed_cli import connections
+    from kernelfeed_cli.transfer.importing import import_files
     from kernelfeed_cli.views.passes import report
-    from kernelfeed_scraper.sources import sol_folder
 
-    if not path.exists():
-        raise NotFoundError("PATH_NOT_FOUND", f"There is nothing at {path}.")
-    if not sol_folder.recognises(path):
-        raise KernelfeedError(
-            "UNRECOGNISED", f"{path} is not a folder with kernels/ and submissions/ in it."
-        )
-    reading = sol_folder.reading(path)
-    outcome = connections.run(ingesting.ingest(Settings.load(), reading, wait=wait, full=full))
-    raise typer.Exit(report(outcome, as_json=as_json))
+    if source is not None and (not source or kebab(source) != source):
+        raise typer.BadParameter("--source takes a name such as our-team.")
+    targets = ["/dev/stdin" if target == "-" else target for target in targets]
+    work = import_files(targets, source=source, wait=wait, full=full, dry_run=dry_run)
+    raise typer.Exit(report(connections.run(work), as_json=as_json, dry_run=dry_run))
+
+
+@app.command()
+def export(
+    file: Annotated[
+        Path, typer.Argument(help="Compressed if it ends in .zst or .gz; - is standard output.")
+    ],
+    as_csv: Annotated[
+        bool, typer.Option("--csv", help="Runs as CSV, which a name ending in .csv implies.")
+    ] = False,
+    group: Annotated[
+        str | None, typer.Option(help="Only this group's standings, as CSV: a key or a prefix.")
+    ] = None,
+) -> None:
+    """Write the whole catalog in the form that `import` reads, or its runs as CSV."""
+    from kernelfeed.store import Database
+    from kernelfeed.text import counted
+    from kernelfeed_cli.connections import with_database
+    from kernelfeed_cli.transfer import exporting, output, spreadsheets
+    from kernelfeed_cli.views.terminal import progress, say
+
+    async def work(database: Database) -> int:
+        async with database.transaction("repeatable_read") as snapshot:
+            # Whatever reads our output may take its time.
+            await snapshot.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            with output.writing(file) as stream, progress("Exporting") as show:
+                if as_csv or group is not None or output.plain_suffix(file) == ".csv":
+                    return await spreadsheets.write_csv(snapshot, stream, group)
+                return await exporting.write_export(snapshot, stream, show)
+
+    runs = with_database(work)
+    if file.is_file() and str(file) not in ("-", "/dev/stdout"):
+        say(f"Wrote {counted(runs, 'run')} to {file}.")
+
+
+@app.command()
+def validate(
+    paths: Annotated[list[Path], typer.Argument(help="Files of manifests, or folders of them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check manifests and print their digests. It needs no server."""
+    from kernelfeed.files.validation import check_manifests
+    from kernelfeed_cli.views.terminal import complain, print_json, say
+
+    verdicts, failed = [], False
+    for verdict in check_manifests(paths):
+        place = f"{verdict.file}, line {verdict.line}" if verdict.line else verdict.file
+        failed |= verdict.cause is not None
+        if as_json:
+            verdicts.append(verdict.as_json())
+        elif verdict.cause is None:
+            say(f"{verdict.digest}  {verdict.kind}  {verdict.name}  ({place})")
+        else:
+            complain(f"{place}: {verdict.cause}")
+    if as_json:
+        print_json(verdicts)
+    raise typer.Exit(failed)

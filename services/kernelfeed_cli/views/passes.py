@@ -1,52 +1,75 @@
 """The end of a scrape or an import."""
 
+from collections import Counter
 from typing import Any
 
+from kernelfeed.store.tallies import PassTotals
 from kernelfeed.text import counted
 from kernelfeed_cli.ingesting import Outcome
 from kernelfeed_cli.views.terminal import complain, print_json, say, warn
+from kernelfeed_scraper.passes import PassSummary
 
 _FAULTS_SHOWN = 10
 
 
-def report(outcome: Outcome, *, as_json: bool) -> int:
+def report(outcome: Outcome, *, as_json: bool, dry_run: bool = False) -> int:
     """Print the counts and the faults, and give the exit code."""
     summary, totals = outcome.summary, outcome.totals
-    counts: dict[str, Any] = {"read": summary.seen, "published": summary.published}
-    faults = [*summary.failures, *(totals.faults if totals else ())]
-    if totals:
-        counts |= {name: totals.counts[name] for name in ("new", "changed", "rejected")}
-        counts["unchanged"] = totals.counts["unchanged"] + summary.seen - summary.published
-        counts["skipped"] = {
-            name.removeprefix("skipped:"): count
-            for name, count in sorted(totals.counts.items())
-            if name.startswith("skipped:")
-        }
-        if (unhandled := summary.messages - totals.messages) > 0:
-            faults.append(
-                f"{counted(unhandled, 'message')} never reached the catalog: Redis lost its data, "
-                "or they are dead letters. Run this again."
-            )
+    counts: dict[str, Any] = {"read": summary.seen, "published": summary.published * (not dry_run)}
+    counts |= _counts(summary, totals)
+    faults, notices = [*summary.failures, *(totals.faults if totals else ())], [*summary.notices]
+    if totals and (unhandled := summary.messages - totals.messages) > 0:
+        faults.append(
+            f"{counted(unhandled, 'message')} never reached the catalog: Redis lost its data, "
+            "or they are dead letters. Run this again."
+        )
+    if totals and (wrong := totals.counts["wrong digest"]):
+        notices.append(f"The file gives the wrong digest for {counted(wrong, 'run')}; ours stands.")
     if as_json:
-        print_json(counts | {"faults": faults, "notices": summary.notices})
-    else:
-        say(_sentence(counts))
-        for notice in summary.notices:
-            warn(notice)
-        for fault in faults[:_FAULTS_SHOWN]:
-            complain(fault)
-        if len(faults) > _FAULTS_SHOWN or counts.get("rejected"):
-            complain("`kernelfeed dead-letters` lists all that could not be read.")
+        print_json(counts | {"faults": faults, "notices": notices})
+        return 1 if faults else 0
+    say(_sentence(counts) + (" This was a dry run: nothing has changed." if dry_run else ""))
+    for notice in notices:
+        warn(notice)
+    for fault in faults if dry_run else faults[:_FAULTS_SHOWN]:
+        complain(fault)
+    if not dry_run and (len(faults) > _FAULTS_SHOWN or counts["rejected"]):
+        complain("`kernelfeed dead-letters` lists all that could not be read.")
     return 1 if faults else 0
+
+
+def _counts(summary: PassSummary, totals: PassTotals | None) -> dict[str, Any]:
+    counts = {}
+    skipped, rejected = Counter(summary.skipped), Counter(summary.rejected)
+    if totals:
+        held_back = summary.seen - summary.published - skipped.total() - rejected.total()
+        tallied = totals.counts
+        counts = {"new": tallied["new"], "changed": tallied["changed"]}
+        counts |= {"unchanged": tallied["unchanged"] + held_back, "manifests": tallied["manifest"]}
+        for name, count in tallied.items():
+            if name.startswith("skipped:"):
+                skipped[name.removeprefix("skipped:")] += count
+        unstorable = tallied["unstorable"]
+        rejected += Counter(INVALID=tallied["rejected"] - unstorable, UNSTORABLE=unstorable)
+    return counts | {
+        "skipped": dict(sorted(skipped.items())),
+        "rejected": rejected.total(),
+        "rejections": dict(sorted(rejected.items())),
+    }
 
 
 def _sentence(counts: dict[str, Any]) -> str:
     read = f"Read {counted(counts['read'], 'record')}"
+    aside = [_by_reason(counts["skipped"], "skipped"), _by_reason(counts["rejections"], "rejected")]
     if "new" not in counts:
-        return f"{read}, and published {counts['published']:,}."
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts["skipped"].items())
-    skipped = f"{sum(counts['skipped'].values()):,} skipped" + (f" ({reasons})" if reasons else "")
-    return (
-        f"{read}: {counts['new']:,} new, {counts['unchanged']:,} unchanged, "
-        f"{counts['changed']:,} changed, {skipped}, {counts['rejected']:,} rejected."
-    )
+        known = "".join(f"; {part}" for part in aside if not part.startswith("0 "))
+        return f"{read}, and published {counts['published']:,}{known}."
+    kept = [f"{counts[name]:,} {name}" for name in ("new", "unchanged", "changed")]
+    others = counts["manifests"]
+    also = f" Also read {counted(others, 'other manifest')}." if others else ""
+    return f"{read}: {', '.join(kept + aside)}.{also}"
+
+
+def _by_reason(reasons: dict[str, int], verb: str) -> str:
+    each = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+    return f"{sum(reasons.values()):,} {verb}" + (f" ({each})" if each else "")

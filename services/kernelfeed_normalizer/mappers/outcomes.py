@@ -16,6 +16,8 @@ from kernelfeed.manifests import (
     WorkloadSuite,
 )
 from kernelfeed.manifests.fields import Envelope
+from kernelfeed.messages.imported import Annotation
+from kernelfeed.models.credits import Credit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,11 +56,33 @@ UNFINISHED, PRIVATE = "UNFINISHED", "PRIVATE"
 
 
 @dataclass(frozen=True, slots=True)
+class StoredBundle:
+    body: bytes
+    # The digest of the implementation that it holds.
+    implementation: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Extras:
+    """What an imported record brings besides a run, or in place of one."""
+
+    manifest: Sealed[Envelope] | None = None
+    credit: Credit | None = None
+    annotation: Annotation | None = None
+    # These two belong to the record's run or, without one, to the run that it annotates.
+    bundle: StoredBundle | None = None
+    artifacts: Sequence[tuple[str, bytes]] = ()
+    # Counted for whoever waits for the pass.
+    note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Mapped:
-    outcome: Candidate | Skip
+    outcome: Candidate | Skip | None
     # Equal for one submission on two listings, even under two keys.
     twin: str | None = None
     source_rank: int | None = None
+    extras: Extras | None = None
 
 
 class Mapper(Protocol):

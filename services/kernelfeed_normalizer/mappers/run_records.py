@@ -1,7 +1,12 @@
 """Runs that arrive as ready-made manifests. Every digest is worked out here, never believed."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
+from pydantic import ValidationError
+
+from kernelfeed.errors import explain
 from kernelfeed.manifests import (
     BenchmarkProtocol,
     BenchmarkRun,
@@ -15,43 +20,76 @@ from kernelfeed.manifests import (
     seal,
 )
 from kernelfeed.manifests.fields import Envelope
-from kernelfeed.messages.run_record import RunRecord
-from kernelfeed_normalizer.mappers.outcomes import Candidate, Mapped
+from kernelfeed.messages.run_record import GroupManifests, RunEntry
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped
+
+M = TypeVar("M", bound=Envelope)
+_WRONG_DIGEST = Extras(note="wrong digest")
+
+
+@dataclass(frozen=True, slots=True)
+class _Group:
+    operation: Sealed[OperationSpec]
+    workload: Sealed[WorkloadCase] | Sealed[WorkloadSuite]
+    protocol: Sealed[BenchmarkProtocol]
+    environment: Sealed[ExecutionEnvironment]
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        given = GroupManifests.model_validate_json(text)
+        is_suite = given.workload.get("kind") == "WorkloadSuite"
+        return cls(
+            _sealed(OperationSpec, given.operation),
+            _sealed(WorkloadSuite, given.workload)
+            if is_suite
+            else _sealed(WorkloadCase, given.workload),
+            _sealed(BenchmarkProtocol, given.protocol),
+            _sealed(ExecutionEnvironment, given.environment),
+        )
 
 
 class RunRecordMapper:
     def __init__(self, context: str) -> None:
-        """Each record stands alone, so there is no context."""
+        self._group = _Group.from_json(context) if context else None
 
     def shared_manifests(self) -> Sequence[Sealed[Envelope]]:
         return ()
 
     def map(self, text: str) -> Mapped:
-        record = RunRecord.model_validate_json(text)
-        implementation = seal(ImplementationRevision.model_validate(record.implementation))
-        metadata = implementation.manifest.metadata
+        entry, group = RunEntry.model_validate_json(text), self._group or _Group.from_json(text)
+        implementation = _sealed(ImplementationRevision, entry.implementation)
         candidate = Candidate(
-            run=seal(BenchmarkRun.model_validate(record.run)),
+            run=_sealed(BenchmarkRun, entry.run),
             implementation=implementation,
-            project=seal(SoftwareProject.model_validate(record.project))
-            if record.project
-            else None,
-            operation=seal(OperationSpec.model_validate(record.operation)),
-            workload=(
-                seal(WorkloadSuite.model_validate(record.workload))
-                if record.workload.get("kind") == "WorkloadSuite"
-                else seal(WorkloadCase.model_validate(record.workload))
-            ),
-            protocol=seal(BenchmarkProtocol.model_validate(record.protocol)),
-            environment=seal(ExecutionEnvironment.model_validate(record.environment)),
-            source=record.source,
-            external_id=record.external_id,
-            author=record.author,
-            implementation_name=metadata.title or metadata.name,
-            implausible=record.implausible,
+            project=_sealed(SoftwareProject, entry.project) if entry.project else None,
+            operation=group.operation,
+            workload=group.workload,
+            protocol=group.protocol,
+            environment=group.environment,
+            source=entry.source,
+            external_id=entry.external_id,
+            author=entry.author,
+            implementation_name=_name_of(implementation.manifest),
+            implausible=entry.implausible,
         )
         _check_references(candidate)
-        return Mapped(candidate)
+        agrees = entry.claimed_digest in (None, candidate.run.digest)
+        return Mapped(candidate, extras=None if agrees else _WRONG_DIGEST)
+
+
+def _sealed(kind: type[M], document: dict[str, Any]) -> Sealed[M]:
+    try:
+        return seal(kind.model_validate(document))
+    except ValidationError as error:
+        raise ValueError(f"{kind.__name__}: {explain(error)}") from None
+
+
+def _name_of(implementation: ImplementationRevision) -> str:
+    """A leaderboard's submission gets the name that a scrape would give it."""
+    version = implementation.spec.project_revision.version or ""
+    if version.startswith("submission-"):
+        return version
+    return implementation.metadata.title or implementation.metadata.name
 
 
 def _check_references(candidate: Candidate) -> None:

@@ -6,12 +6,17 @@ were fetched, so a row's absence from it is no evidence at all.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
+from kernelfeed.files.decoding import UnreadableError, read_text
+from kernelfeed.files.documents import data_suffix
+from kernelfeed.messages.raw import FileRead
+from kernelfeed.text import storable
 from kernelfeed_scraper.findings import Failure, Finding, Progress, Reading, Records
-from kernelfeed_scraper.passes import PAGE_RECORDS
+from kernelfeed_scraper.passes import KEPT_BYTES, PAGE_RECORDS
 from kernelfeed_scraper.sources import sol_responses as responses
 
 T = TypeVar("T")
@@ -19,13 +24,18 @@ MAX_FILE_BYTES = 256 << 20
 
 
 def recognises(path: Path) -> bool:
-    return (path / "kernels").is_dir() or (path / "submissions").is_dir()
+    return bool(_by_id(path / "kernels") or _by_id(path / "submissions"))
 
 
 def reading(folder: Path, only: str | None = None) -> Reading:
     folder = folder.resolve()
-    findings = _read(folder, only)
-    return Reading(responses.SOURCE, str(folder), folder.name, findings, partial=bool(only))
+    read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
+    findings = (
+        replace(found, file=read) if isinstance(found, Failure) else found
+        async for found in _read(folder, only)
+    )
+    whole = [] if only else [read]
+    return Reading(responses.SOURCE, str(folder), folder.name, findings, bool(only), whole)
 
 
 async def _read(folder: Path, only: str | None) -> AsyncIterator[Finding]:
@@ -62,24 +72,26 @@ def _read_kernel(kernel_id: str, kernel: Path, submissions: Path | None) -> Iter
 
 
 def _parse(file: Path, parse: Callable[[bytes], T], scope: str) -> T | Failure:
+    body = bytearray()
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            return Failure(_origin(file), f"it is larger than {MAX_FILE_BYTES:,} bytes", b"", scope)
-        body = file.read_bytes()
-    except OSError as error:
-        return Failure(_origin(file), error.strerror or str(error))
-    try:
-        return parse(body)
-    except responses.MisshapenError as error:
-        return Failure(_origin(file), str(error), body, scope)
+        for piece in read_text(file):
+            body += piece.encode(errors="surrogateescape")
+            if len(body) > MAX_FILE_BYTES:
+                raise UnreadableError(f"it is larger than {MAX_FILE_BYTES:,} bytes")
+        return parse(bytes(body))
+    except (UnreadableError, responses.MisshapenError) as error:
+        return Failure(_origin(file), str(error), bytes(body[:KEPT_BYTES]), scope)
 
 
 def _by_id(folder: Path) -> dict[str, Path]:
     files = sorted(folder.iterdir()) if folder.is_dir() else []
     return {
-        str(int(file.stem)): file
-        for file in files
-        if file.suffix.lower() == ".json" and file.stem.isdecimal() and file.is_file()
+        str(int(stem)): file
+        for file in reversed(files)
+        if (stem := file.name.partition(".")[0]).isdecimal()
+        and data_suffix(file) == ".json"
+        and file.name.lower().startswith(f"{stem}.json")
+        and file.is_file()
     }
 
 

@@ -56,7 +56,7 @@ def reading(settings: ScraperSettings, url: str | None = None, only: str | None 
 
 async def _read(settings: ScraperSettings, base: str, only: str | None) -> AsyncIterator[Finding]:
     token = settings.sol_token.get_secret_value() if settings.sol_token else None
-    async with open_client(token, settings) as client:
+    async with open_client(token) as client:
         leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
         try:
             async for finding in leaderboard.read(only):

@@ -4,6 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import ValidationError
+
+from kernelfeed.errors import explain
+
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -22,6 +26,11 @@ class Fault:
     content: bytes = b""
     # Nothing after it could be read.
     fatal: bool = False
+
+
+def cause_of(error: Exception) -> str:
+    """Why a document was refused, naming the field where that is known."""
+    return explain(error) if isinstance(error, ValidationError) else str(error)
 
 
 def fault_in(text: str, line: int, cause: str) -> Fault:

@@ -33,7 +33,11 @@ def nanoseconds(milliseconds: float) -> int:
 
 
 def operation_slug(definition: Definition) -> str:
-    return names.kebab(definition.name) or f"operation-{_short_hash(definition.name)}"
+    return slug_of(definition.name)
+
+
+def slug_of(definition_name: str) -> str:
+    return names.kebab(definition_name) or f"operation-{short_hash(definition_name)}"
 
 
 def operation_manifest(definition: Definition) -> Sealed[OperationSpec]:
@@ -110,7 +114,7 @@ def case_id(workload: Workload) -> str:
     if workload.uuid:
         return workload.uuid
     ordered = {name: workload.axes[name] for name in sorted(workload.axes, key=_dictionary_order)}
-    return _short_hash(json.dumps(ordered, separators=(",", ":"), ensure_ascii=False))
+    return short_hash(json.dumps(ordered, separators=(",", ":"), ensure_ascii=False))
 
 
 def input_dtypes(definition: Definition) -> list[str]:
@@ -122,7 +126,7 @@ def _dictionary_order(name: str) -> tuple[str, str]:
     return name.lower().replace("_", " "), name.swapcase()
 
 
-def _short_hash(text: str) -> str:
+def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

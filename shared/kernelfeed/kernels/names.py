@@ -31,6 +31,8 @@ _KNOWN_GPUS = {
 _OTHER_VENDORS = {
     "amd": re.compile(r"\b(amd|radeon|instinct|epyc|ryzen|mi\d{2,3}[a-z]?|gfx\w+)\b", re.I),
     "intel": re.compile(r"\b(intel|gaudi\d?|xeon|arc)\b", re.I),
+    "apple": re.compile(r"\bapple\b", re.I),
+    "unknown": re.compile(r"^(?!.*nvidia).*\b(cpu|tpu|npu|ascend|neoverse|graviton\d?)\b", re.I),
 }
 
 

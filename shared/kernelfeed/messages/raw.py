@@ -25,6 +25,13 @@ class Listing(Model, frozen=True):
     provisional: bool = Field(False, description="Its rows give way to another listing's.")
 
 
+class FileRead(Model, frozen=True):
+    """One import's reading of a file, a folder or a URL. Unlike an origin, it is never public."""
+
+    path: str
+    started_at: AwareDatetime
+
+
 class RawRecord(Model):
     text: str = Field(description="JSON, as the source wrote it.")
     key: str | None = Field(None, description="What the source calls it, within the scope.")
@@ -41,6 +48,8 @@ class RawPage(Fetched):
     listing: Listing | None = Field(None, description="Absent where records never change.")
     context: str = Field("", description="What the records share, such as a definition.")
     records: list[RawRecord]
+    file: FileRead | None = Field(None, description="Where they were imported from.")
+    first_fetched_at: AwareDatetime | None = Field(None, description="If an export knows it.")
 
 
 class Roll(Fetched):
@@ -60,6 +69,8 @@ class Unreadable(Fetched):
     content_base64: str
     location: str = Field(description="The base URL or the folder, for fetching it again.")
     scope: str | None = None
+    file: FileRead | None = None
+    refetch: bool = Field(True, description="Whether a scraper could fetch it again.")
 
 
 class PassReport(Fetched):
@@ -67,6 +78,9 @@ class PassReport(Fetched):
     failure: str | None = None
     notice: str | None = None
     partial: bool = Field(False, description="It covered one scope, so says little of the source.")
+    read_through: list[FileRead] = Field(
+        default_factory=list, description="Their dead letters that did not recur are mended."
+    )
 
 
 RawMessage = RawPage | Roll | Unreadable | PassReport

@@ -7,6 +7,7 @@ from datetime import datetime
 from kernelfeed.bus.delivery import Bury, Entry
 from kernelfeed.digests import digest_bytes
 from kernelfeed.errors import NotFoundError
+from kernelfeed.messages.raw import FileRead
 from kernelfeed.models.base import Model
 from kernelfeed.store import outbox
 from kernelfeed.store.database import Database, Executor, load_queries
@@ -24,12 +25,18 @@ class Undeliverable:
     replay_body: bytes
     # What makes a repeat the same letter, where that is not its origin and content.
     identity: str | None = None
+    file: FileRead | None = None
+
+    @property
+    def fault(self) -> str:
+        return f"{self.origin}: {self.cause}"
 
     @property
     def fingerprint(self) -> str:
         if self.identity is not None:
             return digest_bytes(storable(self.identity).encode())
-        return digest_bytes(storable(self.origin).encode() + b"\n" + self.content)
+        place = f"{self.file.path} {self.origin}" if self.file else self.origin
+        return digest_bytes(storable(place).encode() + b"\n" + self.content)
 
 
 class DeadLetter(Model):
@@ -44,7 +51,7 @@ class DeadLetter(Model):
 
 
 async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
-    rows = sorted(
+    rows = [
         (
             letter.fingerprint,
             storable(clip(letter.origin, 2000)),
@@ -52,11 +59,19 @@ async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
             letter.content,
             letter.replay_stream,
             letter.replay_body,
+            letter.file and letter.file.path,
+            letter.file and letter.file.started_at,
         )
-        for letter in letters
-    )
+        for letter in sorted(letters, key=lambda letter: letter.fingerprint)
+    ]
     if rows:
         await database.executemany(SQL["keep"], rows)
+
+
+async def close_mended(database: Executor, read_through: Iterable[FileRead]) -> None:
+    """Close letters from these files or folders. One that this import found again stays open."""
+    for read in read_through:
+        await database.execute(SQL["close_mended"], read.path, read.started_at)
 
 
 def burial(database: Database) -> Bury:

@@ -1,13 +1,20 @@
 -- name: keep
-INSERT INTO dead_letters (fingerprint, origin, cause, content, replay_stream, replay_body)
-VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO dead_letters (
+    fingerprint, origin, cause, content, replay_stream, replay_body, file, read_at
+)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 ON CONFLICT (fingerprint) DO UPDATE SET
     cause = excluded.cause,
     content = excluded.content,
     replay_body = excluded.replay_body,
     occurrences = dead_letters.occurrences + 1,
     last_seen_at = now(),
+    read_at = greatest(dead_letters.read_at, excluded.read_at),
     replayed_at = NULL;
+
+-- name: close_mended
+UPDATE dead_letters SET replayed_at = now()
+WHERE replayed_at IS NULL AND read_at < $2 AND starts_with(file || '/', $1 || '/');
 
 -- name: list
 SELECT id, origin, cause, length(content) AS size, occurrences, first_seen_at, last_seen_at,

@@ -17,7 +17,7 @@ FAULTS_SHOWN = 20
 class Tally:
     pass_id: UUID
     message_id: UUID
-    # `new`, `changed`, `unchanged`, `rejected`, and `skipped:<reason>`.
+    # `new`, `changed`, `unchanged`, `rejected`, `skipped:<reason>`, and what a mapper notes.
     counts: Counter[str] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)
 

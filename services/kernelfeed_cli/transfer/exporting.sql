@@ -1,0 +1,67 @@
+-- name: runs_in_all
+SELECT count(*) FROM runs;
+
+-- name: total
+SELECT (SELECT count(*) FROM manifests) + (SELECT count(*) FROM raw_records);
+
+-- name: sources
+SELECT source FROM credits UNION SELECT source FROM runs ORDER BY 1;
+
+-- name: manifests
+-- An operation comes once for each of its names.
+SELECT digest, body, slug, name FROM manifests LEFT JOIN operations USING (digest)
+WHERE kind <> 'BenchmarkRun';
+
+-- name: artifacts
+-- Only what a run points at: the bundle of a rerun that has given no run is its sender's own.
+-- In a run's manifest, only a reference to an artifact has a key named `digest`.
+SELECT digest, media_type, body FROM artifacts WHERE digest IN (
+    SELECT bundle_digest FROM run_bundles JOIN runs ON runs.digest = run_digest
+    UNION
+    SELECT found[1] COLLATE "C" FROM manifests,
+        regexp_matches(encode(body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g') AS found
+    WHERE kind = 'BenchmarkRun' AND position('"digest":' IN body) > 0
+);
+
+-- name: runs
+SELECT run.*, manifest.body,
+    (SELECT digest FROM runs WHERE id = run.superseded_by) AS successor,
+    (
+        SELECT digest FROM run_bundles JOIN artifacts ON digest = bundle_digest
+        WHERE run_digest = run.digest
+    ) AS bundle,
+    ARRAY(
+        SELECT DISTINCT stored.digest
+        FROM regexp_matches(encode(manifest.body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g')
+            AS found
+        JOIN artifacts AS stored ON stored.digest = found[1] COLLATE "C"
+        WHERE position('"digest":' IN manifest.body) > 0
+    ) AS artifacts
+FROM ranked_runs AS run JOIN manifests AS manifest USING (digest)
+ORDER BY run.id;
+
+-- name: contexts
+SELECT digest, format, body FROM raw_contexts
+WHERE id IN (SELECT context_id FROM raw_records WHERE run_id IS NOT NULL) ORDER BY id;
+
+-- name: records
+-- A version that did not count comes only where it bears on a run: its own row's, or its twin's.
+SELECT record.*, context.digest AS context
+FROM raw_records AS record JOIN raw_contexts AS context ON context.id = context_id
+WHERE run_id IS NOT NULL
+UNION ALL
+SELECT record.*, NULL FROM raw_records AS record
+WHERE run_id IS NULL AND (source, scope, key) IN (
+    SELECT source, scope, key FROM raw_records WHERE run_id IS NOT NULL
+    UNION ALL
+    SELECT source, scope, listed.key
+    FROM raw_records AS listed JOIN raw_records AS provisional USING (source, scope, twin)
+    WHERE provisional.provisional AND provisional.run_id IS NOT NULL
+);
+
+-- name: scopes
+SELECT DISTINCT source, scope FROM rolls ORDER BY source, scope;
+
+-- name: hidden
+SELECT holder FROM raw_records WHERE source = $1 AND scope = $2
+GROUP BY holder HAVING bool_or(skip_reason = $3) AND bool_and(run_id IS NULL);

@@ -1,0 +1,70 @@
+"""`kernelfeed import`, from its arguments to its outcome."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from kernelfeed.errors import NotFoundError, UsageError
+from kernelfeed.settings import Settings
+from kernelfeed_cli.connections import open_bus, open_database
+from kernelfeed_cli.ingesting import Outcome, ingest
+from kernelfeed_cli.transfer.lookups import Lookups
+from kernelfeed_cli.views.terminal import progress, warn
+from kernelfeed_scraper.findings import Reading
+from kernelfeed_scraper.imports.targets import is_url
+from kernelfeed_scraper.sources import sol_folder
+
+
+async def import_files(
+    targets: Sequence[str], *, source: str | None, wait: bool, full: bool, dry_run: bool
+) -> Outcome:
+    saved_responses = _saved_responses(targets, source)
+    settings = Settings.load()
+    async with AsyncExitStack() as stack:
+        database = None
+        if settings.database_url and (dry_run or not saved_responses):
+            database = await stack.enter_async_context(open_database(settings))
+        lookups = Lookups(database)
+        reading = saved_responses or _files(targets, lookups, source, full)
+        if not dry_run:
+            if saved_responses:
+                return await ingest(settings, reading, wait=wait, full=full)
+            return await _ingest_files(settings, reading, lookups, wait)
+        from kernelfeed_cli.transfer.dry_run import DryRun
+
+        if database is None:
+            warn("No catalog is set up here, so everything counts as new.")
+        with progress("Reading") as show:
+            return await DryRun(lookups).run(reading, show)
+
+
+async def _ingest_files(
+    settings: Settings, reading: Reading, lookups: Lookups, wait: bool
+) -> Outcome:
+    from kernelfeed_cli.transfer.restoring import Restoration
+
+    async with open_bus(settings) as bus:
+        restoration = Restoration(bus, lookups)
+        reading = replace(reading, findings=restoration.divert(reading.findings))
+        return await ingest(settings, reading, wait=wait, settled=restoration.settled)
+
+
+def _saved_responses(targets: Sequence[str], source: str | None) -> Reading | None:
+    paths = [Path(target) for target in targets if not is_url(target)]
+    for path in paths:
+        if not path.exists():
+            raise NotFoundError("PATH_NOT_FOUND", f"There is nothing at {path}.")
+    folder = next(filter(sol_folder.recognises, paths), None)
+    if folder and (len(targets) > 1 or source):
+        raise UsageError(
+            "SAVED_RESPONSES", f"{folder} holds saved responses: import it alone, without --source."
+        )
+    return sol_folder.reading(folder) if folder else None
+
+
+def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: bool) -> Reading:
+    # Saved responses need none of these readers, and start sooner without them.
+    from kernelfeed_scraper.imports.reading import reading
+
+    return reading(targets, lookups, source=source, full=full)

@@ -1,0 +1,154 @@
+"""The definitions and solutions that traces name, which may be in any file of the import."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from kernelfeed.files.decoding import UnreadableError, read_text
+from kernelfeed.files.documents import Document, data_suffix, read_documents
+from kernelfeed.files.limits import MAX_JSON_DOCUMENT
+from kernelfeed.files.parsed import encoding_fault
+from kernelfeed.files.walking import data_files
+from kernelfeed.kernels.definition import Definition
+from kernelfeed.kernels.mapping import operation_manifest
+from kernelfeed.kernels.solution import Solution
+from kernelfeed.text import clip
+from kernelfeed_scraper.imports.spill import Place, Spill
+
+_DEFINITIONS, _SOLUTIONS = "definitions", "solutions"
+
+
+class AmbiguousError(Exception):
+    pass
+
+
+def is_definition(value: dict[str, Any]) -> bool:
+    return "axes" in value and ("outputs" in value or "reference" in value or "op_type" in value)
+
+
+def is_solution(value: dict[str, Any]) -> bool:
+    return "definition" in value and ("spec" in value or "sources" in value)
+
+
+class KernelFiles:
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._paths: list[Path] = []
+        self._searched: set[Path] = set()
+
+    def add_definition(self, document: Document, path: Path) -> bytes:
+        """Gives its operation manifest."""
+        definition = Definition.model_validate_json(document.text)
+        operation = operation_manifest(definition)
+        self._add(_DEFINITIONS, definition.name, path, definition.model_dump(exclude_none=True))
+        return operation.body
+
+    def add_solution(self, document: Document, path: Path) -> None:
+        given = document.value | {"sources": _filled(document.value.get("sources"), path.parent)}
+        solution = Solution.model_validate_json(orjson.dumps(given))
+        found = {
+            "solution": solution.model_dump(exclude_none=True),
+            "is_sol": "languages" in given["spec"],
+        }
+        self._add(_SOLUTIONS, f"{solution.definition}\n{solution.name}", path, found)
+
+    def definition(self, name: str, trace: Path) -> Any:
+        return self._nearest(_DEFINITIONS, name, trace)
+
+    def solution(self, definition: str, name: str, trace: Path) -> tuple[Any, bool]:
+        """It, if it was found, and whether it is spelled as SOL-ExecBench spells it."""
+        found = self._nearest(_SOLUTIONS, f"{definition}\n{name}", trace)
+        return (found["solution"], found["is_sol"]) if found else (None, False)
+
+    def _add(self, shelf: str, key: str, path: Path, value: Any) -> None:
+        self._paths.append(path)
+        self._spill.add(shelf, key, Place(len(self._paths) - 1, 0), orjson.dumps(value))
+
+    def _nearest(self, shelf: str, key: str, trace: Path) -> Any:
+        """Two folders may each hold their own version under one name."""
+        if self._spill.get(shelf, key) is None:
+            self._search_around(trace)
+        best: dict[bytes, Path] = {}
+        nearest = (-1, -1)
+        for row in self._spill.find(shelf, key):
+            path = self._paths[row.place.file]
+            if (nearness := _nearness(path, trace)) > nearest:
+                best, nearest = {}, nearness
+            if nearness == nearest:
+                best[row.body] = path
+        if len(best) > 1:
+            first, second, *_ = ("/".join(path.parts[-2:]) for path in best.values())
+            name = clip(key.rpartition("\n")[2], 100)
+            raise AmbiguousError(f"{first} and {second} are different {shelf}, both named {name}")
+        return orjson.loads(next(iter(best))) if best else None
+
+    def _search_around(self, trace: Path) -> None:
+        """A trace that is imported alone still belongs to its problem folder or its dataset."""
+        for path in self._neighbours(trace):
+            for found in read_documents(path):
+                if not isinstance(found, Document) or not isinstance(found.value, dict):
+                    break
+                with suppress(ValueError, orjson.JSONEncodeError):
+                    if is_definition(found.value):
+                        self.add_definition(found, path)
+                    elif is_solution(found.value):
+                        self.add_solution(found, path)
+
+    def _neighbours(self, trace: Path) -> Iterator[Path]:
+        datasets = [folder.parent for folder in trace.parents if folder.name == "traces"]
+        trees = [root / name for root in datasets for name in (_DEFINITIONS, _SOLUTIONS)]
+        for folder in (*trace.parents[:2], *trees):
+            if folder in self._searched:
+                continue
+            self._searched.add(folder)
+            if folder in trees:
+                yield from data_files(folder, lambda _: None)
+            elif folder == trace.parent or (folder / "definition.json").is_file():
+                yield from _problem_files(folder)
+
+
+def _problem_files(folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        for path in sorted(folder.iterdir()):
+            named = path.name.lower().startswith(("definition", "solution"))
+            if named and data_suffix(path) and path.is_file():
+                yield path
+
+
+def _nearness(path: Path, trace: Path) -> tuple[int, int]:
+    shared = Path(os.path.commonpath([path.parent, trace.parent]))
+    names = set(path.parent.parts) & set(trace.parent.parts)
+    return len(shared.parts) * 2 + (shared == path.parent), len(names)
+
+
+def _filled(sources: Any, folder: Path) -> Any:
+    """SOL-ExecBench lets a solution leave its sources on disk, beside it."""
+    if not isinstance(sources, list):
+        return sources
+    return [
+        each | {"content": _source_text(folder, each["path"])}
+        if isinstance(each, dict)
+        and isinstance(each.get("path"), str)
+        and each.get("content") is None
+        else each
+        for each in sources
+    ]
+
+
+def _source_text(folder: Path, name: str) -> str:
+    path, shown = (folder / name).resolve(), clip(name, 100)
+    if not path.is_relative_to(folder.resolve()):
+        raise ValueError(f"sources: {shown} is outside the solution's folder")
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_JSON_DOCUMENT:
+            raise ValueError(f"sources: {shown} has no content, and is no source file beside it")
+        text = "".join(read_text(path))
+    except (OSError, UnreadableError) as error:
+        raise ValueError(f"sources: {shown}: {error}") from None
+    if fault := encoding_fault(text, 1):
+        raise ValueError(f"sources: {shown}, line {fault.line}: {fault.cause}")
+    return text
