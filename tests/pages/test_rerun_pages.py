@@ -1,5 +1,5 @@
 from kernelfeed.text import format_measurement
-from tests.support.reruns import bundle_json
+from tests.support.reruns import WRONG, bundle_json
 from tests.support.sol import row
 from tests.support.waiting import until
 
@@ -24,6 +24,13 @@ async def test_a_judged_run_shows_claimed_against_measured(system, site, reruns,
     assert f"/runs/{run['id']}" in page.links
     assert f"{worker.name} {worker.operator} bubblewrap" in (await site.page("/status")).text
     assert f"/reruns/{judged['id']}" in (await site.page("/")).links
+
+
+async def test_a_wrong_kernel_does_not_read_as_a_success(site, reruns, worker):
+    rerun = await reruns.finish(bundle=bundle_json(WRONG))
+    for path in ("/", "/reruns", f"/reruns/{rerun['id']}", f"/runs/{rerun['runs'][0]}"):
+        assert "did not pass" in (await site.page(path)).text, path
+    assert (await site.page("/")).links.count(f"/reruns/{rerun['id']}") == 1
 
 
 async def test_the_queue_says_why_a_rerun_waits_and_why_one_was_refused(

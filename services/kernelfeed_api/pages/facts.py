@@ -14,7 +14,7 @@ _LABELS = {
     "memoryBytes": "memory",
     "powerLimitWatts": "power limit",
     "nanPolicy": "NaN policy",
-    "mad": "median absolute deviation",
+    "mad": "MAD",
     "p05": "5th percentile",
     "p95": "95th percentile",
 }

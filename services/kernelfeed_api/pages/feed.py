@@ -38,12 +38,19 @@ async def read_feed(database: Executor, until: int | None) -> Feed:
     start = max(0, last - _EVENTS)
     events = [e for e in await events_after(database, start, last - start) if e.sequence <= last]
     entries = [_entry(Event.model_validate_json(body)) for _, body in reversed(events)]
+    return Feed(_told_once(entries), head, start if start and len(events) == last - start else None)
+
+
+def _told_once(entries: list[Entry]) -> list[Entry]:
+    """A new leader's line stands for its publication, and a rerun's last for its earlier ones."""
     leaders = {e.run.id for e in entries if e.run and e.kind == "group.leader_changed"}
-    return Feed(
-        [e for e in entries if not (e.kind == "run.published" and e.run and e.run.id in leaders)],
-        head,
-        start if start and len(events) == last - start else None,
-    )
+    latest = {e.subject: e for e in reversed(entries) if e.kind.startswith("rerun.")}
+    return [
+        entry
+        for entry in entries
+        if latest.get(entry.subject, entry) is entry
+        and not (entry.kind == "run.published" and entry.run and entry.run.id in leaders)
+    ]
 
 
 def _entry(event: Event) -> Entry:

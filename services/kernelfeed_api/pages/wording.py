@@ -1,7 +1,7 @@
 """What the catalog's codes mean, in sentences."""
 
 from kernelfeed.models.community import AttestationType, ReportReason
-from kernelfeed.models.reruns import Verdict
+from kernelfeed.models.reruns import Rerun, Verdict
 from kernelfeed.policy.evidence import Evidence
 from kernelfeed.policy.ranking import Comparison
 
@@ -58,3 +58,8 @@ def words(code: str) -> str:
 
 def why_unranked(code: str) -> str:
     return _UNRANKED.get(code) or f"It did not pass: {words(code)}."
+
+
+def fell_short(rerun: Rerun) -> bool:
+    """With no claim to judge, even a wrong kernel is `measured`, which would read as a success."""
+    return rerun.verdict == "measured" and any(case.status != "passed" for case in rerun.cases)
