@@ -1,0 +1,52 @@
+import pytest
+
+from kernelfeed.errors import ConflictError
+from kernelfeed.policy.routing import Machine, hardware_slug, offers, route_to, same_product, serves
+from kernelfeed_worker.reservation import reserved
+
+
+@pytest.mark.parametrize(
+    ("asked", "product", "served"),
+    [
+        ("b200", "NVIDIA B200", True),
+        ("NVIDIA_B200", "NVIDIA B200", True),
+        ("B200", "NVIDIA GB200", False),
+        ("H100", "NVIDIA H100 80GB HBM3", True),
+        ("H100", "NVIDIA H100 PCIe", False),
+        ("L4", "NVIDIA L4", True),
+        ("L4", "NVIDIA L40", False),
+        ("gpu", "NVIDIA L4", True),
+        ("gpu", "AMD EPYC", False),
+        ("CPU", "AMD EPYC", True),
+        ("cpu", "NVIDIA L4", False),
+        (None, "AMD EPYC", True),
+    ],
+)
+def test_a_rerun_goes_only_to_the_hardware_that_it_names(asked, product, served):
+    machine = Machine(hardware_slug(product), gpu="NVIDIA" in product)
+    assert serves(machine, route_to(asked)) is served
+
+
+def test_a_claim_that_names_a_variant_needs_that_variant():
+    assert same_product("NVIDIA A100", "NVIDIA A100-SXM4-80GB")
+    assert same_product("NVIDIA A100-SXM4-80GB", "NVIDIA A100-SXM4-80GB")
+    assert not same_product("NVIDIA A100-SXM4-40GB", "NVIDIA A100-SXM4-80GB")
+    assert not same_product("NVIDIA H100", "NVIDIA H100 PCIe")
+
+
+def test_a_rerun_is_offered_to_all_who_can_take_it_or_else_under_its_route():
+    machines = [Machine("amd-epyc", gpu=False), *[Machine("nvidia-l4", gpu=True)] * 2]
+    assert offers([(1, "nvidia-b200"), (2, "any"), (3, "l4")], machines) == {
+        "nvidia-b200": [1],
+        "amd-epyc": [2],
+        "nvidia-l4": [2, 3],
+    }
+
+
+def test_a_gpu_has_one_worker_however_it_is_numbered(monkeypatch, tmp_path):
+    first, second = f"{tmp_path.name}-a", f"{tmp_path.name}-b"
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"{first},{second}")
+    with reserved("cuda:0"), reserved("cuda:1"), reserved("cpu"), reserved("cpu"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", second)
+        with pytest.raises(ConflictError, match=second), reserved("cuda:0"):
+            pass
