@@ -24,10 +24,10 @@ class Installation:
     http: httpx.AsyncClient
     up: Process
 
-    async def timed(self, *arguments):
+    async def timed(self, *arguments, expect=0):
         """The seconds that a whole command took, and its outcome."""
         started = time.perf_counter()
-        done = await kernelfeed(*arguments, env=self.env)
+        done = await kernelfeed(*arguments, env=self.env, expect=expect)
         return time.perf_counter() - started, done
 
     async def status(self):

@@ -1,5 +1,6 @@
 """From a stored result to a verdict. A rerun finishes only once its runs can be read."""
 
+import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -13,6 +14,7 @@ from kernelfeed.messages.nudges import GROUPS_TOUCHED
 from kernelfeed.messages.raw import RAW, RawPage, RawRecord
 from kernelfeed.messages.reruns import Result
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
+from kernelfeed.outages import is_outage
 from kernelfeed.policy import lifecycle
 from kernelfeed.policy.verdicts import Claim, Judgement, judge
 from kernelfeed.signing import Signed
@@ -23,6 +25,7 @@ from kernelfeed.text import clip
 from kernelfeed_scheduler.context import Context
 from kernelfeed_scheduler.records import SOURCE, Publication, publication_of
 
+log = logging.getLogger(__name__)
 SQL = load_queries(__file__)
 _RESULTS_AT_ONCE = 50
 _REVOKED = Judgement("inconclusive", "Its runner was revoked before it was published.", None)
@@ -44,22 +47,31 @@ class _Stored:
 
 
 async def settle(context: Context) -> bool:
-    """True if any result was waiting."""
-    pool = context.database.pool
-    waiting = await pool.fetch(SQL["unsettled"], _RESULTS_AT_ONCE)
-    for row in waiting:
-        # The stream first: a page that has left it is in the catalog by now, or was lost.
-        entry = row["page_entry_id"]
-        on_its_way = entry and await context.bus.redis.xrange(RAW.name, entry, entry)
-        (progress,) = await pool.fetch(SQL["progress"], row["digest"])
-        overdue = row["page_age"] is None or row["page_age"] > context.settings.reclaim_after
-        if progress["stored"] and progress["ranked"]:
-            with span("give verdict", [row["traceparent"]]):
-                await _give_verdict(context, row["digest"])
-        elif overdue and not progress["stored"] and not on_its_way:
-            with span("publish runs", [row["traceparent"]]):
-                await _send_page(context, await _Stored.read(pool, row["digest"]))
-    return bool(waiting)
+    """True if any result was on its way. One that cannot be settled holds up no other."""
+    under_way = False
+    for row in await context.database.pool.fetch(SQL["unsettled"], _RESULTS_AT_ONCE):
+        try:
+            await _move_on(context, row)
+            under_way = True
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("a result could not be settled", extra={"result": row["digest"]})
+    return under_way
+
+
+async def _move_on(context: Context, row: Row) -> None:
+    pool, entry = context.database.pool, row["page_entry_id"]
+    # The stream first: a page that has left it is in the catalog by now, or was lost.
+    in_stream = entry and await context.bus.redis.xrange(RAW.name, entry, entry)
+    (progress,) = await pool.fetch(SQL["progress"], row["digest"])
+    overdue = row["page_age"] is None or row["page_age"] > context.settings.reclaim_after
+    if progress["stored"] and progress["ranked"]:
+        with span("give verdict", [row["traceparent"]]):
+            await _give_verdict(context, row["digest"])
+    elif overdue and not progress["stored"] and not in_stream:
+        with span("publish runs", [row["traceparent"]]):
+            await _send_page(context, await _Stored.read(pool, row["digest"]))
 
 
 async def _send_page(context: Context, stored: _Stored) -> None:

@@ -41,6 +41,7 @@ def alive(processes):
     return [process for process in processes if lives(process)]
 
 
+@pytest.mark.timeout(900)
 async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spawn):
     up = await started(spawn)
     assert "25.8 µs  KernelOpt" in up.log_file.read_text()
@@ -55,6 +56,11 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert len(runs) == 12
     assert "already runs" in (await kernelfeed("up", expect=1)).err
 
+    await until(lambda: "Verified: rmsnorm_fast" in up.log_file.read_text(), 240)
+    (worker,) = [p for p in psutil.Process(up.child.pid).children() if p.cmdline()[-1] == "worker"]
+    secrets = {written["KERNELFEED_DATABASE_URL"], written["KERNELFEED_API_KEY"], str(folder)}
+    assert not secrets & set(worker.environ().values())
+
     def rankers():
         return [p for p in alive(family(up)) if p.cmdline()[-1:] == ["ranker"]]
 
@@ -68,6 +74,7 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
 
     up = await started(spawn)
     assert (await kernelfeed(*sample)).json() == runs
+    assert len((await kernelfeed("reruns", "--json")).json()) == 6
     assert dotenv_values(connection)["KERNELFEED_API_KEY"] == written["KERNELFEED_API_KEY"]
     children = family(up)
     up.send(signal.SIGINT)
@@ -75,8 +82,13 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert (up.child.returncode, alive(children)) == (0, [])
 
 
-async def test_once_scrapes_a_named_source_and_exits(folder, leaderboard, monkeypatch):
+async def test_once_scrapes_a_source_and_exits_even_without_a_sandbox(
+    folder, leaderboard, monkeypatch
+):
     leaderboard.show(row(1, 0.1), row(2, 0.2))
     monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
+    monkeypatch.setenv("KERNELFEED_BWRAP", str(folder / "missing"))
     done = await kernelfeed("up", "--once", "--no-sample", "--source", "sol-execbench")
     assert "2 runs (2 ranked) in 1 group" in done.out
+    assert "No worker runs here" in done.err
+    assert "KERNELFEED_BWRAP" in done.err

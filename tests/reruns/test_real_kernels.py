@@ -5,6 +5,7 @@ import signal
 from itertools import count
 
 import psutil
+import pytest
 
 from kernelfeed_worker.key import ensure_key
 from tests.support.commands import kernelfeed
@@ -50,6 +51,7 @@ class EveryWay:
         return (await self._reruns.answers(name))[0]
 
 
+@pytest.mark.timeout(900)
 async def test_every_verdict_is_reached_by_every_way_in(reruns, cpu_harness, tmp_path):
     harness, here = Held(cpu_harness), cpu_harness.hardware
     first = await reruns.start_worker(harness, "acme")

@@ -67,6 +67,7 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
+        """Equal for requests that would do the same work."""
         return digest([self.subject.as_json(), route_to(self.hardware)])
 
 
@@ -111,8 +112,10 @@ async def admit(
 ) -> tuple[Rerun, bool]:
     """The rerun, and whether it is new. A new one is announced."""
     requester, key = planned.requester.name, idempotency_key or planned.request.id
+    # Not the plan's fingerprint, which may change once the first rerun has attached a bundle.
+    asked = digest_bytes(planned.request.model_dump_json(exclude={"id"}).encode())
     if key and (earlier := await receipt(transaction, requester, key)):
-        if earlier["fingerprint"] != planned.fingerprint:
+        if earlier["fingerprint"] != asked:
             raise ConflictError(
                 "IDEMPOTENCY_CONFLICT", f"{clip(key, 80)!r} was already used for another request."
             )
@@ -122,7 +125,7 @@ async def admit(
     if twin and planned.request.priority > twin["priority"]:
         await reruns.amend(transaction, rerun_id, priority=planned.request.priority)
     if key:
-        await add_receipt(transaction, requester, key, rerun_id, planned.fingerprint)
+        await add_receipt(transaction, requester, key, rerun_id, asked)
     rerun = await reruns.get_rerun(transaction, rerun_id)
     if not twin:
         await reruns.announce(transaction, EventType.RERUN_QUEUED, rerun)

@@ -43,7 +43,7 @@ CREATE TABLE reruns (
     reason text,
     measured_ns float8,
     cases bytea,
-    runs text[] NOT NULL DEFAULT '{}',
+    runs text[] COLLATE "C" NOT NULL DEFAULT '{}',
     log text,
     sandbox text,
     finished_at timestamptz
@@ -77,7 +77,7 @@ CREATE TABLE signed_results (
     claim_digest text COLLATE "C",
     -- A maintainer has already accepted the run that it disputes.
     reviewed boolean NOT NULL,
-    runs text[] NOT NULL,
+    runs text[] COLLATE "C" NOT NULL,
     -- The page that carries its runs to the normalizer.
     page_entry_id bytea,
     page_sent_at timestamptz,
