@@ -43,6 +43,11 @@ def is_outage(error: BaseException) -> bool:
     return False
 
 
+def describe(error: BaseException) -> str:
+    """redis-py's `repr` leaves out the message, and a timeout's `str` is empty."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
 async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
     """Run `work`, which must be idempotent, until it gets past any outage."""
     pause = _FIRST_PAUSE
@@ -53,6 +58,6 @@ async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
         except Exception as error:
             if not is_outage(error):
                 raise
-            log.warning("waiting out an outage", extra={"doing": doing, "cause": repr(error)})
+            log.warning("waiting out an outage", extra={"doing": doing, "cause": describe(error)})
         await asyncio.sleep(pause * random.uniform(0.5, 1))
         pause = min(pause * 2, _LONGEST_PAUSE)

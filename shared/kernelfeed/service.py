@@ -22,7 +22,7 @@ from kernelfeed.bus.groups import is_gone
 from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
-from kernelfeed.outages import is_outage, outlast
+from kernelfeed.outages import describe, is_outage, outlast
 from kernelfeed.settings import Settings
 from kernelfeed.telemetry.metrics import exposition
 
@@ -32,6 +32,8 @@ T = TypeVar("T")
 Work = Callable[[], Awaitable[object]]
 _REVIVE_EVERY = 1
 _TIDY_EVERY = 15
+_FAILURE_COUNTS_FOR = 5
+_PAUSE_AFTER_FAILURE = 0.5
 _NUDGES_PER_READ = 100
 
 
@@ -52,6 +54,7 @@ class Service:
         self._seen_redis_at = -float("inf")
         # Work whose last try failed, and which is being tried again.
         self._stuck: dict[str, Exception] = {}
+        self._failed_at = -float("inf")
 
     def consume(self, stream: Stream[M], handler: Handler[M], *, bury: Bury, batch: int) -> None:
         """`handler` gets up to `batch` messages at a time, at least once each."""
@@ -97,7 +100,15 @@ class Service:
 
     def every(self, seconds: float, work: Work) -> None:
         """Run `work` at start, and again `seconds` after each time that it ends or fails."""
-        self._periodic.append((seconds, work))
+
+        async def watched() -> None:
+            try:
+                await work()
+            except Exception:
+                self._failed_at = time.monotonic()
+                raise
+
+        self._periodic.append((seconds, watched))
 
     @property
     def healthy(self) -> bool:
@@ -108,6 +119,9 @@ class Service:
         if not self._reaches_redis():
             return ["Redis does not answer."]
         stuck = [f"{doing} fails: {type(error).__name__}." for doing, error in self._stuck.items()]
+        # Work that runs until cancelled, as a worker's does, never succeeds: it stops failing.
+        if time.monotonic() - self._failed_at < _FAILURE_COUNTS_FOR:
+            stuck.append("Its periodic work fails; the log says why.")
         return self._unread() + stuck
 
     async def run(self) -> None:
@@ -190,7 +204,9 @@ async def repeat(seconds: float, work: Work) -> None:
                 await work()
         except Exception as error:
             if is_outage(error) or is_gone(error):
-                log.warning("periodic work is put off", extra={"cause": repr(error)})
+                log.warning("periodic work is put off", extra={"cause": describe(error)})
             else:
                 log.exception("periodic work failed")
-        await asyncio.sleep(seconds)
+            await asyncio.sleep(max(seconds, _PAUSE_AFTER_FAILURE))
+        else:
+            await asyncio.sleep(seconds)

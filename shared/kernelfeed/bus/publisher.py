@@ -15,7 +15,7 @@ from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.errors import UsageError
 from kernelfeed.messages.nudges import Nudge
 from kernelfeed.messages.stream import M, Stream
-from kernelfeed.outages import is_outage
+from kernelfeed.outages import describe, is_outage
 from kernelfeed.settings import Settings
 from kernelfeed.telemetry.tracing import current_traceparent
 
@@ -99,4 +99,4 @@ class Bus:
         except Exception as error:
             if not is_outage(error):
                 raise
-            log.warning("a nudge was lost", extra={"stream": stream.name, "cause": repr(error)})
+            log.warning("a nudge was lost", extra={"stream": stream.name, "cause": describe(error)})
