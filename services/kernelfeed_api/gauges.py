@@ -1,19 +1,24 @@
 """The whole system's state as metrics. It is read when asked for, so it costs nothing between."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from kernelfeed.bus import Bus
+from kernelfeed.models.reruns import Verdict
 from kernelfeed.models.status import Status
-from kernelfeed.store import Executor
+from kernelfeed.store import Executor, load_queries
 from kernelfeed_api.reads.status import status
+
+SQL = load_queries(__file__)
 
 
 async def read(database: Executor, bus: Bus) -> list[Metric]:
     now = await status(database, bus)
-    return [*_catalog(now), *_queues(now), *_sources(now)]
+    reruns, webhooks = await _reruns(database), await _webhooks(database)
+    return [*_catalog(now), *_queues(now), *_sources(now), *reruns, *webhooks]
 
 
 def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -51,4 +56,38 @@ def _sources(now: Status) -> list[Metric]:
     return [
         gauge("source_failing", "The source cannot be read, or believed.", "source", failing),
         gauge("source_last_success_timestamp_seconds", "Its last whole pass.", "source", read_at),
+    ]
+
+
+async def _reruns(database: Executor) -> list[Metric]:
+    counts, ages = (dict.fromkeys(("queued", "running"), 0.0) for _ in range(2))
+    for row in await database.fetch(SQL["reruns_in_flight"]):
+        counts[row["state"]], ages[row["state"]] = row["count"], row["age"]
+    # Each starts at zero, or Prometheus would miss its first increase.
+    outcomes = dict.fromkeys((*get_args(Verdict), "cancelled", "failed"), 0)
+    outcomes |= {row["outcome"]: row["count"] for row in await database.fetch(SQL["reruns_ended"])}
+    ended = CounterMetricFamily(
+        "kernelfeed_reruns_ended", "By verdict or state.", labels=["outcome"]
+    )
+    for outcome, count in outcomes.items():
+        ended.add_metric([outcome], count)
+    return [
+        gauge("reruns", "Reruns in flight.", "state", counts),
+        gauge("reruns_oldest_seconds", "Since the oldest was requested.", "state", ages),
+        ended,
+    ]
+
+
+async def _webhooks(database: Executor) -> list[Metric]:
+    (row,) = await database.fetch(SQL["webhooks"])
+    states = {state: row[state] for state in ("active", "failing", "disabled")}
+    ended = {"delivered": 0, "failed": 0}
+    ended |= {r["state"]: r["count"] for r in await database.fetch(SQL["deliveries_ended"])}
+    return [
+        gauge("subscriptions", "Webhooks.", "state", states),
+        gauge(
+            "deliveries_last_minute", "Deliveries that ended in the last minute.", "state", ended
+        ),
+        GaugeMetricFamily("kernelfeed_deliveries_pending", "To be tried again.", row["pending"]),
+        GaugeMetricFamily("kernelfeed_webhook_lag", "Of the slowest active one.", row["lag"]),
     ]
