@@ -24,15 +24,18 @@ def data_dir() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else user_data_path("kernelfeed")
 
 
+def is_url(text: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in schemes and parts.port != 0
+    except ValueError:
+        return False
+    return valid and (bool(parts.hostname) or not parts.scheme.startswith("http"))
+
+
 def url_of(*schemes: str) -> AfterValidator:
     def check(value: str | SecretStr) -> str | SecretStr:
-        try:
-            parts = urlsplit(value if isinstance(value, str) else value.get_secret_value())
-            valid = parts.scheme in schemes and parts.port != 0
-            valid = valid and (bool(parts.hostname) or not parts.scheme.startswith("http"))
-        except ValueError:
-            valid = False
-        if not valid:
+        if not is_url(value if isinstance(value, str) else value.get_secret_value(), *schemes):
             raise ValueError(f"expected a URL such as {schemes[0]}://host:port")
         return value
 

@@ -64,7 +64,7 @@ async def test_a_database_from_a_newer_release_is_refused_untouched(database):
     written = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text"
     await database.pool.execute("VACUUM ANALYZE")
     before = await database.pool.fetchval(written)
-    for command in (("serve", "normalizer"), ("migrate",)):
+    for command in (("serve", "normalizer"), ("setup",)):
         assert "newer release" in (await kernelfeed(*command, expect=1)).err
     assert await database.pool.fetchval(written) == before
 

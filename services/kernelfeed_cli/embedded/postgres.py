@@ -35,7 +35,8 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     """Start it from `home`, creating its data if need be, and give its URL."""
     lock = await folder.server_lock(home)
     address, data = folder.address(home), home / "data"
-    binaries = _binaries(data)
+    version_file = data / "PG_VERSION"
+    binaries = binaries_for(int(version_file.read_text()) if version_file.exists() else None)
     launcher, options = _not_as_root(home)
     if not data.exists():
         _initialise(home, [*launcher, binaries / "initdb"], address.password, options)
@@ -51,10 +52,8 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     return f"{server}/{_USER}"
 
 
-def _binaries(data: Path) -> Path:
+def binaries_for(made_by: int | None) -> Path:
     """Data can be opened only by the major version that made it."""
-    version_file = data / "PG_VERSION"
-    made_by = int(version_file.read_text()) if version_file.exists() else None
     # Debian keeps initdb off the PATH.
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"), reverse=True)
     servers = [server.resolve() for server in (*programs.on_path("postgres"), *debian)]

@@ -34,7 +34,7 @@ async def start(supervisor: Supervisor, home: Path) -> str:
         configuration, _CONFIGURATION.format(port=address.port, password=address.password)
     )
     log_file = home.parent / "logs" / f"{NAME}.log"
-    command = [_server(), configuration]
+    command = [server_program(), configuration]
     supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
     url = f"redis://default:{address.password}@127.0.0.1:{address.port}/0"
     async with Redis.from_url(url) as client:
@@ -49,7 +49,7 @@ async def start(supervisor: Supervisor, home: Path) -> str:
             await asyncio.sleep(0.02)
 
 
-def _server() -> Path:
+def server_program() -> Path:
     # Not resolved: Debian's is a link to a program that goes by the name that it is called by.
     found = programs.installed(programs.on_path("valkey-server", "redis-server"), _SUPPORTED)
     return found or programs.from_conda_forge("valkey-server", _FETCHED) / "valkey-server"
