@@ -1,0 +1,51 @@
+{{- range $name, $own := .Values.services }}
+{{- $it := dict "root" $ "name" $name "own" $own }}
+{{- $given := include "kernelfeed.credentials" $ | fromYaml }}
+{{- $mounted := dict "secret" $.Values.secrets.services "keys" (list "database-url" "redis-url") }}
+{{- if eq $name "scraper" }}
+{{- $given = omit $given "KERNELFEED_DATABASE_URL_FILE" }}
+{{- $mounted = dict "secret" $.Values.secrets.scraper "keys" (list "redis-url") }}
+{{- if $.Values.secrets.solToken }}
+{{- $_ := set $given "KERNELFEED_SOL_TOKEN_FILE" "/secrets/sol-token" }}
+{{- $_ = set $mounted "keys" (list "redis-url" "sol-token") }}
+{{- end }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "kernelfeed.metadata" $it | nindent 2 }}
+spec:
+  {{- if not (and $.Values.keda.enabled (eq $name "normalizer")) }}
+  replicas: {{ $own.replicas }}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "kernelfeed.selector" $it | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "kernelfeed.selector" $it | nindent 8 }}
+    spec:
+      {{- include "kernelfeed.pod" $it | nindent 6 }}
+      containers:
+        - name: {{ $name }}
+          args: [serve, {{ $name }}]
+          {{- include "kernelfeed.container" (merge (dict "image" $.Values.image "given" $given) $it) | nindent 10 }}
+          {{- if eq $name "api" }}
+          lifecycle:
+            # Requests keep arriving until every proxy has heard that the pod is going.
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
+          ports:
+            - {name: probes, containerPort: 9464}
+            {{- if eq $name "api" }}
+            - {name: http, containerPort: 8000}
+            {{- end }}
+          {{- include "kernelfeed.probes" $ | nindent 10 }}
+          resources: {{ toJson $own.resources }}
+          securityContext:
+            {{- include "kernelfeed.confinement" $ | nindent 12 }}
+      volumes:
+        {{- include "kernelfeed.volumes" $mounted | nindent 8 }}
+{{- end }}

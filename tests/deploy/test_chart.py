@@ -1,0 +1,119 @@
+"""The Helm chart, as far as it can be checked without a cluster."""
+
+import json
+import warnings
+
+import pytest
+import yaml
+
+from kernelfeed.messages.raw import RAW
+from kernelfeed.messages.reruns import jobs_stream
+from kernelfeed.policy.routing import Machine, hardware_slug, route_to, serves
+from kernelfeed_cli.serving import SERVICES
+from tests.support.programs import run_program
+
+CHART = "deploy/helm/kernelfeed"
+EVERYTHING = (
+    "--values=deploy/helm/example-values.yaml",
+    "--set-file=monitoring.rules=deploy/observability/alerts.yml",
+    "--set=secrets.solToken=true",
+)
+LEAST = ("--set=image.repository=example/kernelfeed",)
+OTHERS = ("keda.sh/v1alpha1", "monitoring.coreos.com/v1")
+
+
+def render(*options):
+    text = run_program("helm", "template", "kernelfeed", CHART, "--kube-version=1.33.0", *options)
+    return {
+        (found["kind"], found["metadata"]["name"].removeprefix("kernelfeed-")): found
+        for found in yaml.safe_load_all(text)
+        if found
+    }
+
+
+def pods(rendered):
+    kinds = ("Deployment", "Job")
+    return {n: o["spec"]["template"]["spec"] for (k, n), o in rendered.items() if k in kinds}
+
+
+@pytest.mark.parametrize("options", [LEAST, EVERYTHING], ids=["least", "everything"])
+def test_the_chart_lints_and_is_valid_kubernetes(options):
+    import kubernetes_validate
+
+    run_program("helm", "lint", "--strict", CHART, "--kube-version=1.33.0", *options)
+    for found in render(*options).values():
+        if found["apiVersion"] not in OTHERS:
+            with warnings.catch_warnings(category=DeprecationWarning, action="ignore"):
+                kubernetes_validate.validate(found, "1.33", strict=True)
+
+
+def test_every_service_runs_confined_with_probes_and_limits():
+    found = pods(render(*EVERYTHING))
+    assert found.pop("setup")["containers"][0]["args"] == ["setup", "--no-sample"]
+    assert {pod["containers"][0]["args"][1] for pod in found.values()} == {*SERVICES, "worker"}
+    for pod in found.values():
+        (container,) = pod["containers"]
+        assert {"startupProbe", "livenessProbe", "readinessProbe"} <= container.keys()
+        assert container["resources"]["limits"]["memory"]
+        assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+        assert pod["securityContext"]["runAsNonRoot"]
+        variables = {variable["name"]: variable["value"] for variable in container["env"]}
+        assert variables["KERNELFEED_STREAM_MAX_BYTES"] == "16777216"
+        mounted = {f"/secrets/{item['path']}" for item in pod["volumes"][0]["secret"]["items"]}
+        assert {path for name, path in variables.items() if name.endswith("_FILE")} == mounted
+
+
+def test_workers_and_the_scraper_have_no_credentials_for_postgres_and_no_way_to_it():
+    rendered = render(*EVERYTHING)
+    for name, pod in pods(rendered).items():
+        trusted = name not in ("scraper", "worker-b200", "worker-h100")
+        egress = rendered["NetworkPolicy", name]["spec"]["egress"]
+        assert ("database" in json.dumps(pod).lower()) == trusted
+        assert ("kernelfeed-services" in json.dumps(pod)) == trusted
+        assert ("5432" in json.dumps(egress)) == trusted
+        if name.startswith("worker"):
+            assert [rule["ports"][0]["port"] for rule in egress] == [53, 6379, 4318]
+
+
+@pytest.mark.parametrize(
+    "product", ["NVIDIA B200", "NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-40GB"]
+)
+def test_a_pool_at_zero_wakes_for_exactly_the_reruns_that_it_can_take(product):
+    rendered = render(*EVERYTHING, f"--set=workerPools.b200.hardware={product}")
+    scaled = rendered["ScaledObject", "worker-b200"]["spec"]
+    assert scaled["minReplicaCount"] == 0
+    assert "replicas" not in rendered["Deployment", "worker-b200"]["spec"]
+    watched = {trigger["metadata"]["stream"] for trigger in scaled["triggers"]}
+    for asked in (None, product, "gpu", "cuda", "cpu", "b200", "h100", "A100", "NVIDIA H100 PCIe"):
+        route = route_to(asked)
+        takes = serves(Machine(hardware_slug(product), gpu=True), route)
+        assert (jobs_stream(route).name in watched) == takes, asked
+    assert ":any" not in json.dumps(rendered["ScaledObject", "worker-h100"])
+    assert RAW.name in json.dumps(rendered["ScaledObject", "normalizer"])
+
+
+def test_a_pool_overrides_the_defaults_without_changing_another_pool():
+    pool = "--set=workerPools.b200"
+    options = (f"{pool}.device=cpu", f"{pool}.sandbox=none", f"{pool}.replicas=0")
+    rendered = render(*EVERYTHING, "--set=keda.enabled=false", *options)
+    changed, other = (rendered["Deployment", f"worker-{name}"] for name in ("b200", "h100"))
+    assert (changed["spec"]["replicas"], other["spec"]["replicas"]) == (0, 1)
+    for mark in ('"nvidia.com/gpu": 1', "Unconfined"):
+        assert (mark in json.dumps(changed), mark in json.dumps(other)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ((), "repository"),
+        ((*LEAST, "--set=workerPool.a.hardware=B200"), "workerPool"),
+        ((*LEAST, "--set=workerPools.a.replicas=1"), "hardware"),
+        ((*LEAST, "--set=workerPools.a.hardware=B200"), "worker.image.repository"),
+        ((*LEAST, "--set=keda.enabled=true"), "keda.redis.address"),
+        ((*LEAST, "--set=env.KERNELFEED_DATABASE_URL=postgresql://db"), "belongs in a secret"),
+    ],
+)
+def test_values_that_cannot_work_are_refused_by_name(options, said):
+    assert said in run_program(
+        "helm", "template", CHART, "--kube-version=1.33.0", *options, expect=1
+    )

@@ -1,0 +1,59 @@
+"""Kernelfeed, installed away from this checkout."""
+
+import os
+import site
+import sys
+import sysconfig
+import tomllib
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import ROOT, run_program
+from tests.support.servers import scratch_folder
+
+OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run_program(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", folder, ROOT)
+    (built,) = folder.iterdir()
+    return built
+
+
+def test_the_wheel_holds_every_file_of_the_packages(wheel):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    sources = {
+        str(file.relative_to((ROOT / package).parent))
+        for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+        for file in (ROOT / package).rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    assert {".html", ".sql", ".toml", ".jsonl"} <= {Path(name).suffix for name in sources}
+    with zipfile.ZipFile(wheel) as archive:
+        assert sources - set(archive.namelist()) == set()
+
+
+@pytest.mark.skipif(os.environ.get("CI") != "true", reason="it is slow: set CI=true")
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_does_the_main_job(wheel, origin):
+    with scratch_folder() as folder:
+        folder.chmod(0o711)
+        venv.create(folder / "venv")
+        packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder / "venv"}))
+        # It borrows the dependencies. A folder that a .pth file names has its own .pth files
+        # ignored, so this checkout, which is installed by one, stays out of reach.
+        (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+        python = folder / "venv/bin/python"
+        away = {"cwd": folder, "env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
+        source = wheel if origin == "wheel" else f"git+{ROOT.as_uri()}"
+        run_program(python, "-m", "pip", "install", "--ignore-installed", *OFFLINE, source, **away)
+        where = run_program(python, "-c", "import kernelfeed; print(kernelfeed.__file__)", **away)
+        assert where.startswith(str(packages))
+        command = python.with_name("kernelfeed")
+        said = run_program(command, "up", "--once", "--data-dir", folder / "data", **away)
+    assert "KernelOpt" in said
