@@ -23,6 +23,9 @@ MIN_SAMPLES, MAX_SAMPLES = 50, 2000
 SAMPLING_SECONDS = 1.0
 # To move a median, a cheat must skip half of the calls. It then escapes once in 2**10 cases.
 CHECKED_SAMPLES = 10
+# A process that has just woken runs cold, which can double a short kernel's time and makes it
+# depend on the machine's mood. So on a CPU it is first run, untimed, on the last call's arguments.
+REHEARSALS, REHEARSED_BELOW_NS = 2, 5_000_000
 
 
 def failed(status: str, reason: str, errors: Errors | None = None) -> CaseMeasurement:
@@ -54,6 +57,7 @@ class Case:
         self._has_custom = any(given.type == "custom" for given in workload.inputs.values())
         self._histories = {name: History(self._rule) for name in self._names}
         self._quickest_call = float("inf")
+        self._rehearsals = 0
 
     def check_only(self) -> CaseMeasurement:
         """For Triton's interpreter, whose time means nothing."""
@@ -61,7 +65,9 @@ class Case:
         return CaseMeasurement.model_validate({"status": "passed"} | _figures(self.errors))
 
     def measure(self, machine: Machine) -> CaseMeasurement:
-        self._warm_up(WARM_UPS)
+        quickest = self._warm_up(WARM_UPS)
+        if machine.gpu is None and quickest < REHEARSED_BELOW_NS:
+            self._rehearsals = REHEARSALS
         count = min(max(round(SAMPLING_SECONDS / self._quickest_call), MIN_SAMPLES), MAX_SAMPLES)
         checked = set(secrets.SystemRandom().sample(range(count), CHECKED_SAMPLES))
         samples, round_trips, pings = [], [], []
@@ -81,7 +87,7 @@ class Case:
         read = size_in_bytes(self._definition.inputs, axes)
         written = size_in_bytes(self._definition.outputs, axes)
         # A GPU's time leaves out the host's work, so there our clock gives no lower bound.
-        too_low = not machine.gpu and timing.contradicts_clock(samples, round_trips, pings, written)
+        too_low = not machine.gpu and timing.contradicts_clock([ns * (1 + self._rehearsals) for ns in samples], round_trips, pings, written)
         latency = timing.summarize(samples)
         if too_low or not latency.median or latency.median > max(round_trips):
             reason = "The times that it reported do not agree with the harness's own clock."
@@ -96,7 +102,8 @@ class Case:
             }
         )
 
-    def _warm_up(self, rounds: int) -> None:
+    def _warm_up(self, rounds: int) -> int:
+        """Every one of these calls is checked. Gives the least time that one took."""
         self._reference.tell("begin", case=self._plan)
         self._kernel.ask("begin", case=self._plan)
         # Tried first, so that a broken problem is never blamed on the kernel.
@@ -104,14 +111,17 @@ class Case:
         if self._has_custom:
             self._reference.custom_inputs(seed)
         self._reference.answer(seed, self._names)
+        times = []
         for _ in range(rounds):
             seed, call, _ = self._call()
             self._check(seed, call, timed=False)
+            times.append(call.ns)
+        return min(times)
 
     def _call(self) -> tuple[int, Call, int]:
         start, seed = time.monotonic(), secrets.randbits(63)
         custom, payload = self._reference.custom_inputs(seed) if self._has_custom else ({}, b"")
-        call, round_trip = self._kernel.call(seed, custom, payload)
+        call, round_trip = self._kernel.call(seed, custom, payload, self._rehearsals)
         self._quickest_call = min(self._quickest_call, time.monotonic() - start)
         return seed, call, round_trip
 

@@ -105,11 +105,11 @@ class Kernel:
         except KernelError as error:
             raise error if error.status in _ADMISSIONS else forged() from None
 
-    def call(self, seed: int, custom: Message, payload: bytes) -> tuple[Call, int]:
+    def call(self, seed: int, custom: Message, payload: bytes, rehearsals: int) -> tuple[Call, int]:
         """One timed call, and how long it took by our own clock."""
         self.ask("prepare", payload, seed=seed, **custom)
         start = time.perf_counter_ns()
-        reply, _ = self.ask("call")
+        reply, _ = self.ask("call", rehearsals=rehearsals)
         round_trip = time.perf_counter_ns() - start
         self.process.look()
         return _parsed(Call, reply), round_trip

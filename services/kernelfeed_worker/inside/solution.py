@@ -26,6 +26,7 @@ class Solution:
         self._case: Message = {}
         self._inputs: dict[str, Any] = {}
         self._destinations: list[torch.Tensor] = []
+        self._last_arguments: tuple[object, ...] = ()
         self._snapshot: dict[str, torch.Tensor] = {}
 
     def compile(self, solution: Message, architecture: str) -> None:
@@ -54,21 +55,23 @@ class Solution:
         gc.freeze()
 
     def begin(self, case: Message) -> None:
-        self._case, self._inputs = case, {}
+        self._case, self._inputs, self._last_arguments = case, {}, ()
 
     def prepare(self, seed: int, custom: Message | None = None, payload: bytes = b"") -> None:
-        self._snapshot, self._destinations = {}, []
+        self._snapshot = {}
         made = tensors.unpack_inputs(custom, payload, self._device) if custom else {}
-        # The last call's inputs are freed only after this, so no address is used twice running.
+        # The last call's arguments are still held, so no address is used twice running.
         self._inputs = make_inputs(self._case, seed, self._device, made)
         if self._passes_destinations:
             self._destinations = [self._destination(output) for output in self._case["outputs"]]
         self._timer.prepare()
 
-    def call(self) -> Message:
+    def call(self, rehearsals: int) -> Message:
         arguments = (*self._inputs.values(), *self._destinations)
         gc.disable()
         try:
+            for _ in range(rehearsals):
+                self._kernel(*self._last_arguments)
             nanoseconds, result = self._timer.time(self._kernel, arguments)
         finally:
             gc.enable()
@@ -77,6 +80,7 @@ class Solution:
         outputs = tensors.named_outputs(returned, self._case["outputs"])
         # Copied at once, so that work which ends after the timer has stopped is of no use.
         self._snapshot = {name: tensors.copy_of_bytes(output) for name, output in outputs.items()}
+        self._last_arguments = arguments
         layouts = {name: tensors.layout_of(output) for name, output in outputs.items()}
         return {"ns": nanoseconds, "outputs": layouts}
 
