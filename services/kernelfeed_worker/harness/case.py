@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from statistics import median
 
 from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.kernels.definition import Workload
@@ -19,7 +20,7 @@ from kernelfeed_worker.sandbox.process import forged
 
 WARM_UPS = 10
 INTERPRETED_ROUNDS = 3
-MIN_SAMPLES, MAX_SAMPLES = 50, 2000
+MIN_SAMPLES, MAX_SAMPLES = 50, 1000
 SAMPLING_SECONDS = 1.0
 # To move a median, a cheat must skip half of the calls. It then escapes once in 2**10 cases.
 CHECKED_SAMPLES = 10
@@ -54,9 +55,9 @@ class Case:
         self._definition, self._reference, self._kernel = bundle.definition, reference, kernel
         self._plan, self._rule = case_plan(bundle, workload), Rule.of(bundle, workload)
         self._names = list(bundle.definition.outputs)
-        self._has_custom = any(given.type == "custom" for given in workload.inputs.values())
+        self._custom = [name for name, given in workload.inputs.items() if given.type == "custom"]
         self._histories = {name: History(self._rule) for name in self._names}
-        self._quickest_call = float("inf")
+        self._paces: list[float] = []
         self._rehearsals = 0
 
     def check_only(self) -> CaseMeasurement:
@@ -68,7 +69,7 @@ class Case:
         quickest = self._warm_up(WARM_UPS)
         if machine.gpu is None and quickest < REHEARSED_BELOW_NS:
             self._rehearsals = REHEARSALS
-        count = min(max(round(SAMPLING_SECONDS / self._quickest_call), MIN_SAMPLES), MAX_SAMPLES)
+        count = min(max(round(SAMPLING_SECONDS / median(self._paces)), MIN_SAMPLES), MAX_SAMPLES)
         checked = set(secrets.SystemRandom().sample(range(count), CHECKED_SAMPLES))
         samples, round_trips, pings = [], [], []
         for index in range(count):
@@ -87,7 +88,9 @@ class Case:
         read = size_in_bytes(self._definition.inputs, axes)
         written = size_in_bytes(self._definition.outputs, axes)
         # A GPU's time leaves out the host's work, so there our clock gives no lower bound.
-        too_low = not machine.gpu and timing.contradicts_clock([ns * (1 + self._rehearsals) for ns in samples], round_trips, pings, written)
+        too_low = not machine.gpu and timing.contradicts_clock(
+            [ns * (1 + self._rehearsals) for ns in samples], round_trips, pings, written
+        )
         latency = timing.summarize(samples)
         if too_low or not latency.median or latency.median > max(round_trips):
             reason = "The times that it reported do not agree with the harness's own clock."
@@ -104,11 +107,12 @@ class Case:
 
     def _warm_up(self, rounds: int) -> int:
         """Every one of these calls is checked. Gives the least time that one took."""
+        self._reference.require_room(self._bytes_sent())
         self._reference.tell("begin", case=self._plan)
         self._kernel.ask("begin", case=self._plan)
         # Tried first, so that a broken problem is never blamed on the kernel.
         seed = secrets.randbits(63)
-        if self._has_custom:
+        if self._custom:
             self._reference.custom_inputs(seed)
         self._reference.answer(seed, self._names)
         times = []
@@ -118,11 +122,15 @@ class Case:
             times.append(call.ns)
         return min(times)
 
+    def _bytes_sent(self) -> int:
+        custom = {name: self._definition.inputs[name] for name in self._custom}
+        return max(size_in_bytes(t, self._plan["axes"]) for t in (custom, self._definition.outputs))
+
     def _call(self) -> tuple[int, Call, int]:
         start, seed = time.monotonic(), secrets.randbits(63)
-        custom, payload = self._reference.custom_inputs(seed) if self._has_custom else ({}, b"")
+        custom, payload = self._reference.custom_inputs(seed) if self._custom else ({}, b"")
         call, round_trip = self._kernel.call(seed, custom, payload, self._rehearsals)
-        self._quickest_call = min(self._quickest_call, time.monotonic() - start)
+        self._paces.append(time.monotonic() - start)
         return seed, call, round_trip
 
     def _check(self, seed: int, call: Call, *, timed: bool) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 
+from kernelfeed.kernels import names
 from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.kernels.definition import Workload
 from kernelfeed.kernels.measurement import CaseMeasurement
@@ -13,7 +14,12 @@ from kernelfeed_worker.harness.case import Case, failed
 from kernelfeed_worker.harness.machine import Machine
 from kernelfeed_worker.harness.parties import Kernel, Reference
 from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox.process import Confinement, ProcessLostError, Sandboxed
+from kernelfeed_worker.sandbox.process import (
+    Confinement,
+    OutOfTimeError,
+    ProcessLostError,
+    Sandboxed,
+)
 
 _STEADY = {
     # More threads would make a time depend on what else the machine is doing.
@@ -28,8 +34,9 @@ _STEADY = {
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
     "PYTHONHASHSEED": "0",
 }
-_TARGETS = {"B200": "sm_100", "GB200": "sm_100", "A100": "sm_80", "A800": "sm_80"}
+# What CUDA is compiled for without a GPU, unless the solution names one that we know.
 _DEFAULT_TARGET = "sm_90"
+_START_SECONDS = 300
 
 
 class Job:
@@ -85,8 +92,8 @@ class Job:
 
     def _compile_only(self) -> KernelError:
         solution = self._bundle.solution
-        named = (_TARGETS.get(name.split("_")[-1]) for name in solution.spec.target_hardware)
-        architecture = next(filter(None, named), _DEFAULT_TARGET)
+        named = (names.hardware(name).architecture for name in solution.spec.target_hardware)
+        architecture = next((name for name in named if name != "unknown"), _DEFAULT_TARGET)
         self._progress("building")
         with self._solution:
             _await_start(self._solution)
@@ -153,6 +160,8 @@ class Job:
 def _await_start(process: Sandboxed) -> None:
     """No one else's code has run yet, so a failure here is ours, and the job is tried again."""
     try:
-        process.ask("ping", seconds=300)
+        process.ask("ping", seconds=_START_SECONDS)
+    except OutOfTimeError:
+        raise
     except KernelError as error:
         raise RuntimeError(f"A sandbox did not start. {error}\n{process.output}") from None

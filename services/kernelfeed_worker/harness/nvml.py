@@ -40,7 +40,6 @@ def clocks(uuid: str) -> str:
         readings = {
             "core {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
             "memory {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
-            "{} °C": read(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
         }
     known = [form.format(value) for form, value in readings.items() if value is not None]
     return ", ".join(known) or "clocks unknown"

@@ -10,10 +10,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from kernelfeed_worker.harness.arrays import Array, Layout, read_arrays
 from kernelfeed_worker.inside.wire import KernelError, Message
-from kernelfeed_worker.sandbox.process import ProcessLostError, Sandboxed, forged
+from kernelfeed_worker.sandbox.process import OutOfTimeError, ProcessLostError, Sandboxed, forged
 
 M = TypeVar("M", bound=BaseModel)
 _SAFETENSORS_HEADER_BYTES = 1 << 20
+# Of each output: the kernel's and the reference's, for this call and the last, and in transit.
+_COPIES_HELD = 6
 # A kernel's process may own up to any of these. It can never say that it passed.
 _ADMISSIONS = (
     "compile_error",
@@ -48,8 +50,17 @@ class Outcome:
 
 
 class Reference:
-    def __init__(self, process: Sandboxed, max_bytes: int) -> None:
-        self.process, self._max_bytes = process, max_bytes
+    def __init__(self, process: Sandboxed, memory_bytes: int) -> None:
+        self.process, self._room = process, memory_bytes // _COPIES_HELD
+        self._max_bytes = self._room + _SAFETENSORS_HEADER_BYTES
+
+    def require_room(self, size: int) -> None:
+        if size > self._room:
+            reason = (
+                f"Its outputs or custom inputs take {size >> 20:,} MiB, and this worker has room "
+                f"for {self._room >> 20:,} MiB."
+            )
+            raise KernelError("resource_exceeded", reason)
 
     def tell(self, step: str, **arguments: object) -> None:
         with self._blamed():
@@ -81,6 +92,8 @@ class Reference:
     def _blamed(self) -> Iterator[None]:
         try:
             yield
+        except OutOfTimeError:
+            raise
         except KernelError as error:
             raise type(error)("invalid_reference", f"The reference failed. {error}") from None
 

@@ -7,7 +7,7 @@ import numpy as np
 from kernelfeed.manifests.run import Latency
 from kernelfeed_worker.harness.machine import Machine
 
-_BLOCKS, _RESAMPLES = 8, 2000
+_STRETCHES, _SHORTEST_STRETCH, _RESAMPLES = 50, 10, 2000
 # More than any one core can load and store, even from its first cache.
 _CPU_BYTES_PER_NS = 1000
 # Used when NVML does not give the bus: above the memory of any GPU so far.
@@ -35,15 +35,18 @@ def summarize(samples: Sequence[int]) -> Latency:
 
 
 def _interval(values: np.ndarray) -> tuple[float, float]:
-    """A bootstrap of the median that resamples stretches of time, not single calls.
+    """A bootstrap of the median, in which each resample is drawn from one short stretch of time.
 
-    A machine is slow for a while and then fast for a while. Neighbouring samples say much the same,
-    and counting them as independent would give an interval several times too narrow.
+    A shared machine is slow for a while and then fast for a while, and the next rerun may meet any
+    of those spells throughout. Pooling them gives an interval that most reruns fall outside.
     """
-    blocks = np.array_split(values, min(_BLOCKS, len(values)))
+    count = min(max(len(values) // _SHORTEST_STRETCH, 1), _STRETCHES)
     # Seeded, so that anyone can work the interval out again from the raw samples.
-    picks = np.random.default_rng(0).integers(len(blocks), size=(_RESAMPLES, len(blocks)))
-    medians = [np.median(np.concatenate([blocks[index] for index in pick])) for pick in picks]
+    random = np.random.default_rng(0)
+    medians = [
+        np.median(random.choice(stretch, (_RESAMPLES // count, len(stretch))), axis=1)
+        for stretch in np.array_split(values, count)
+    ]
     low, high = np.percentile(medians, [2.5, 97.5])
     return float(low), float(high)
 

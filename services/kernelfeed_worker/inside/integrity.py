@@ -1,5 +1,6 @@
 """Tripwires in the kernel's own process. Code that sets out to can step over any of them."""
 
+import _thread
 import os
 import sys
 import time
@@ -43,12 +44,12 @@ class Integrity:
     def __init__(self, device: torch.device) -> None:
         self._on_cpu = device.type == "cpu"
         self._originals = [(owner, name, getattr(owner, name)) for owner, name in _watched()]
-        self._threads = len(sys._current_frames())
+        self._threads = _thread._count()
         self._home = Path.cwd()
         self._libraries = _mapped_code()
 
     def check_threads(self) -> None:
-        if len(sys._current_frames()) > self._threads:
+        if _thread._count() > self._threads:
             raise _hack("It left a thread running, which could work outside the timer.")
 
     def check(self) -> None:
@@ -68,9 +69,10 @@ class Integrity:
                 raise KernelError("policy_violation", f"It loaded a binary of its own, {path}.")
 
     def _is_smuggled(self, path: Path) -> bool:
-        if any(path.is_relative_to(self._home / folder) for folder in _BUILD_FOLDERS):
+        built = (self._home / folder for folder in _BUILD_FOLDERS)
+        if any(map(path.is_relative_to, [Path(sys.prefix), Path(sys.base_prefix), *built])):
             return False
-        return path.is_relative_to(self._home) or str(path).startswith(("/memfd:", "/dev/shm/"))
+        return str(path).startswith((f"{self._home}/", "/tmp/", "/dev/shm/", "/memfd:"))
 
 
 def _mapped_code() -> set[str]:

@@ -85,6 +85,7 @@ class Cupti(_ColdCache):
         super().__init__(device)
         self._cupti = cupti
         self._activities: list[Activity] = []
+        self._names: list[str] = []
         kinds = cupti.ActivityKind
         self._kinds = {
             kinds.CONCURRENT_KERNEL: None,

@@ -27,7 +27,7 @@ def cuda_home() -> Path | None:
     return Path(next(here, Path(nvcc).parent)).resolve().parent
 
 
-def library_path() -> list[str]:
+def _library_path() -> list[str]:
     """NVIDIA's container images find the driver only through this."""
     return [part for part in os.environ.get("LD_LIBRARY_PATH", "").split(":") if part[:1] == "/"]
 
@@ -37,7 +37,9 @@ def readable(*, gpu: bool) -> list[Path]:
     prefixes += [link.parent.parent for link in _links(Path(sys.executable))]
     paths = [prefix / folder for prefix in prefixes for folder in _PROGRAM_FOLDERS]
     paths += [Path(sys.prefix, "pyvenv.cfg"), PACKAGE]
-    paths += map(Path, (*_SYSTEM_FILES, *library_path(), *site.getsitepackages(), *user_packages()))
+    paths += map(
+        Path, (*_SYSTEM_FILES, *_library_path(), *site.getsitepackages(), *_user_packages())
+    )
     paths.append(Path("/sys" if gpu else "/sys/devices/system/cpu"))
     if toolkit := cuda_home():
         paths += [toolkit / folder for folder in (*_PROGRAM_FOLDERS, "nvvm", "targets")]
@@ -45,13 +47,30 @@ def readable(*, gpu: bool) -> list[Path]:
     return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
-def user_packages() -> list[str]:
+def _user_packages() -> list[str]:
     """Where `pip install --user` puts torch. Python looks under HOME, which a sandbox changes."""
     return [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
 
 
 def gpu_devices() -> list[Path]:
     return sorted([*Path("/dev").glob("nvidia*"), *Path("/dev").glob("dxg")])
+
+
+def environment(home: Path) -> dict[str, str]:
+    """Every variable that a sandbox starts with."""
+    toolkit = [str(found / "bin")] if (found := cuda_home()) else []
+    programs = [*toolkit, str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"]
+    passed_on = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+    return {name: os.environ[name] for name in passed_on if name in os.environ} | {
+        "PATH": ":".join(programs),
+        "LD_LIBRARY_PATH": ":".join(_library_path()),
+        "PYTHONPATH": ":".join([str(PACKAGE.parent), *_user_packages()]),
+        "HOME": str(home),
+        "TMPDIR": str(home),
+        "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
+        "USER": "kernel",
+        "LANG": "C.UTF-8",
+    }
 
 
 def _links(path: Path) -> Iterator[Path]:

@@ -14,23 +14,21 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import psutil
-
 from kernelfeed_worker.inside.wire import HEADER, KernelError, Message, head
 from kernelfeed_worker.sandbox import mounts
 from kernelfeed_worker.sandbox.bubblewrap import SCRATCH, Bubblewrap, launch
+from kernelfeed_worker.sandbox.family import Family
 from kernelfeed_worker.sandbox.limits import Limits
 from kernelfeed_worker.sandbox.output import Output
 
 _LOOK_EVERY = 0.1
 _MAX_MESSAGE_BYTES = 1 << 20
 _CHUNK = 1 << 20
-_DYING_SECONDS = 30
 
 
 class StoppedError(Exception):
@@ -39,6 +37,10 @@ class StoppedError(Exception):
 
 class ProcessLostError(KernelError):
     """The process can be asked nothing more."""
+
+
+class OutOfTimeError(ProcessLostError):
+    """The whole job ran out of time, which is the fault of no one process."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,11 @@ class Sandboxed:
                 pass_fds=[theirs.fileno()],
                 cwd="/" if within.bubblewrap else home,
                 # Given to bubblewrap itself: its `--clearenv` leaves /proc/1/environ readable.
-                env=_environment(home) | dict(self._variables),
+                env=mounts.environment(home) | dict(self._variables),
                 start_new_session=True,
             )
             theirs.close()
+            self._family = Family(self._process, in_namespace=within.bubblewrap is not None)
             assert self._process.stdout is not None
             self._printed = stack.enter_context(self._process.stdout).fileno()
             os.set_blocking(self._printed, False)
@@ -94,18 +97,7 @@ class Sandboxed:
 
     def __exit__(self, *_: object) -> None:
         with self._resources:
-            family = self._family()
-            if self._process.returncode is None or family:
-                with suppress(ProcessLookupError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-            for member in family:
-                with suppress(psutil.Error):
-                    member.kill()
-            self._process.wait()
-            # The next job must not start while this one still holds the device.
-            give_up = time.monotonic() + _DYING_SECONDS
-            while any(map(_is_alive, family)) and time.monotonic() < give_up:
-                time.sleep(0.005)
+            self._family.kill()
             self._read_output()
 
     def ask(
@@ -138,7 +130,7 @@ class Sandboxed:
         return reply, tensors
 
     def processes(self) -> int:
-        return sum(map(_is_alive, self._family()))
+        return self._family.usage().processes
 
     def look(self) -> None:
         """Hold it to its limits. Asking does so too, but only while an answer is overdue."""
@@ -146,14 +138,14 @@ class Sandboxed:
         if self._within.stop.is_set():
             raise StoppedError
         if now > self._within.deadline:
-            raise ProcessLostError("timeout", f"The job took more than {limits.job_seconds:g} s.")
+            raise OutOfTimeError("timeout", f"The job took more than {limits.job_seconds:g} s.")
         if now - self._looked < _LOOK_EVERY:
             return
-        self._looked, family = now, self._family()
-        if len(family) > limits.processes:
+        self._looked, usage = now, self._family.usage()
+        if usage.processes > limits.processes:
             raise _exceeded(f"It started more than {limits.processes} processes.")
         # Resident memory, since CUDA reserves more address space than any RLIMIT_AS allows.
-        if sum(map(_resident_bytes, family)) > limits.memory_bytes:
+        if usage.resident_bytes > limits.memory_bytes:
             raise _exceeded(f"It used more than {limits.memory_bytes >> 20:,} MiB of memory.")
 
     def _send(self, data: bytes) -> None:
@@ -218,15 +210,6 @@ class Sandboxed:
             )
         return ProcessLostError("runtime_error", f"It exited early, with the code {code}.")
 
-    def _family(self) -> list[psutil.Process]:
-        if self._within.bubblewrap is None:
-            # Without a pid namespace an orphan has no ancestor here, but it keeps the session.
-            return [p for p in psutil.process_iter() if _session(p.pid) == self._process.pid]
-        if self._process.returncode is None:
-            with suppress(psutil.NoSuchProcess):
-                return psutil.Process(self._process.pid).children(recursive=True)
-        return []
-
 
 def forged() -> KernelError:
     return ProcessLostError("suspected_reward_hack", "It wrote to the harness's own channel.")
@@ -234,37 +217,3 @@ def forged() -> KernelError:
 
 def _exceeded(reason: str) -> KernelError:
     return ProcessLostError("resource_exceeded", reason)
-
-
-def _session(pid: int) -> int | None:
-    with suppress(OSError):
-        return os.getsid(pid)
-    return None
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def _resident_bytes(process: psutil.Process) -> int:
-    with suppress(psutil.Error):
-        return process.memory_info().rss
-    return 0
-
-
-def _environment(home: Path) -> dict[str, str]:
-    toolkit = [str(found / "bin")] if (found := mounts.cuda_home()) else []
-    programs = [*toolkit, str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"]
-    passed_on = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
-    return {name: os.environ[name] for name in passed_on if name in os.environ} | {
-        "PATH": ":".join(programs),
-        "LD_LIBRARY_PATH": ":".join(mounts.library_path()),
-        "PYTHONPATH": ":".join([str(mounts.PACKAGE.parent), *mounts.user_packages()]),
-        "HOME": str(home),
-        "TMPDIR": str(home),
-        "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
-        "USER": "kernel",
-        "LANG": "C.UTF-8",
-    }
