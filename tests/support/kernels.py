@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 import textwrap
+from contextlib import closing
+from importlib.util import find_spec
 
 import pytest
 
@@ -55,9 +57,16 @@ def bundle_of(source, *, reference="return x * 2 + 1", workloads=None, definitio
     )
 
 
-def lacking(what):
-    """CI installs every program, so there a missing one is a failure."""
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+def statuses(measurement):
+    return [case.status for case in measurement.cases]
+
+
+def open_harness(device):
+    """On a loop of its own, so that a fixture can outlive any one test's."""
+    if find_spec("torch") is None:
+        pytest.skip("needs torch")
+    with closing(asyncio.new_event_loop()) as loop:
+        return loop.run_until_complete(Harness.open(device))
 
 
 @pytest.fixture(scope="session")
@@ -73,8 +82,4 @@ def bubblewrap():
 
 @pytest.fixture(scope="session")
 def cpu_harness(bubblewrap):
-    loop = asyncio.new_event_loop()
-    try:
-        return loop.run_until_complete(Harness.open(device="cpu"))
-    finally:
-        loop.close()
+    return open_harness("cpu")
