@@ -11,6 +11,7 @@ from kernelfeed.labels import readable_name
         ("moe_fp8_block_scale_e128", "MoE FP8 block scale e128"),
         ("gqa_paged_decode_h32_kv8", "GQA paged decode h32 kv8"),
         ("nvfp4_dual_gemm", "NVFP4 dual GEMM"),
+        ("gpumode-amd-fp8-mm", "GPU MODE AMD FP8 MM"),
         ("2d_convolution", "2D convolution"),
         ("3 way split-K", "3 way split-K"),
         ("007", "007"),

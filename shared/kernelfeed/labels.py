@@ -7,10 +7,11 @@ from kernelfeed.models.runs import Run
 _TERMS = """
     AdaLN ALiBi AltUp AMD ConvNeXt ConvNeXtV2 CPU CUDA DeepSeek DeltaNet DSA FFN FFT Flux GDN GeGLU
     GELU GEMM GEMV Gaussian GIT GPU GQA GRN GroupNorm Hyena IoU KV LayerNorm LM LoRA Mamba Mamba2
-    MHA MLA MLP MoE MQA MTP NCHW NeoX NHWC QK QKV ReLU ResNet RFFT RGB RMS RMSNorm RoPE SAM SDPA
-    SiLU SSM SSU SwiGLU TRTLLM UNet VAE ViT Whisper YaRN
+    MHA MLA MLP MM MoE MQA MTP NCHW NeoX NHWC QK QKV ReLU ResNet RFFT RGB RMS RMSNorm RoPE SAM
+    SDPA SiLU SSM SSU SwiGLU TriMul TRTLLM UNet VAE ViT Whisper YaRN
 """
-_SPELLINGS = {term.lower(): term for term in _TERMS.split()}
+_SPELLINGS = {term.lower(): term for term in _TERMS.split()} | {"gpumode": "GPU MODE"}
+_STATISTICS = {"geomean": "geometric mean", "unspecified": "statistic not given"}
 # FP8, NVFP4, BF16, E2M1, 2D
 _CAPITALS = re.compile(r"(nv|mx)?(fp|bf|tf|int)\d+|e\dm\d|\dd")
 _NUMBER = re.compile(r"\d+[_-](?=\w)")
@@ -35,9 +36,12 @@ def statistic_of(run: Run) -> str | None:
     if run.primary is None:
         return None
     submitted = run.source == "sol-execbench" and (run.external_id or "").startswith("submission/")
-    if submitted and run.primary.statistic == "mean":
-        return "geometric mean"
-    return run.primary.statistic.replace("_", " ")
+    statistic = run.primary.statistic
+    return statistic_name("geomean" if submitted and statistic == "mean" else statistic)
+
+
+def statistic_name(statistic: str) -> str:
+    return _STATISTICS.get(statistic) or statistic.replace("_", " ")
 
 
 def short(digest: str) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control characters drive a terminal, and bidirectional overrides reorder what stands beside them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_NANOSECONDS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+NANOSECONDS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 
 
 def storable(text: str) -> str:
@@ -33,9 +33,9 @@ def counted(count: int, noun: str) -> str:
 
 def format_measurement(value: float, unit: str) -> str:
     """A measurement as kernel authors write it: 2.32 µs, 25.8 µs, 177.7 µs, 1.15 ms."""
-    if unit not in _NANOSECONDS:
+    if unit not in NANOSECONDS:
         return f"{value:,.6g} {unit}"
-    nanoseconds = value * _NANOSECONDS[unit]
+    nanoseconds = value * NANOSECONDS[unit]
     if abs(nanoseconds) < 999.5:
         return f"{nanoseconds:.0f} ns"
     for name, size in (("µs", 1e3), ("ms", 1e6), ("s", 1e9)):  # noqa: B007

@@ -57,6 +57,8 @@ def test_axes_have_units_and_round_ticks():
     linear = value_axis("latency", "ns", [2100, 2900])
     assert described(linear) == ("latency (µs)", ["2", "2.2", "2.4", "2.6", "2.8", "3"])
     assert linear.place(2500) == 50
+    in_seconds = value_axis("score", "s", [7e-5, 1.8e-4])
+    assert described(in_seconds) == ("score (µs)", ["50", "100", "150", "200"])
     wide = value_axis("latency", "ns", [4e3, 2e5])
     assert described(wide) == ("latency (µs, log scale)", ["3", "10", "30", "100", "300"])
     days = [datetime(2026, 5, day, tzinfo=UTC).timestamp() for day in (1, 4)]

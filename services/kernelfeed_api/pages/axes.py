@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from kernelfeed.text import NANOSECONDS
+
 _TICKS = 5
 _LOGARITHMIC_FROM = 20
 _TIME_UNITS = (("s", 1e9), ("ms", 1e6), ("µs", 1e3), ("ns", 1))
@@ -29,9 +31,10 @@ def value_axis(name: str, unit: str, values: Collection[float]) -> Axis:
     low, high = min(values), max(values)
     logarithmic = low > 0 and high / low >= _LOGARITHMIC_FROM
     size = 1.0
-    if unit == "ns":
-        typical = low if logarithmic else high
-        unit, size = next((pair for pair in _TIME_UNITS if typical >= pair[1]), _TIME_UNITS[-1])
+    if given := NANOSECONDS.get(unit):
+        typical = given * (low if logarithmic else high)
+        unit, shown = next((pair for pair in _TIME_UNITS if typical >= pair[1]), _TIME_UNITS[-1])
+        size = shown / given
     ticks = _powers(low, high) if logarithmic else _round_steps(low, high)
     return Axis(
         label=f"{name} ({unit}{', log scale' if logarithmic else ''})",

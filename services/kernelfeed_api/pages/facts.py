@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kernelfeed.text import format_measurement
+from kernelfeed.labels import statistic_name
+from kernelfeed.text import NANOSECONDS, format_measurement
 from kernelfeed_api.pages.figures import duration, number
 
 Facts = list[tuple[str, str]]
@@ -90,7 +91,7 @@ def measurement_facts(spec: Mapping[str, Any], statistic: str | None) -> Facts:
     if "samples" in timing:
         facts.append(("samples", number(timing["samples"])))
     for each in spec.get("measurements", []):
-        label = f"{each['metric']} · {each['statistic']}".replace("_", " ")
+        label = f"{each['metric']} · {statistic_name(each['statistic'])}".replace("_", " ")
         facts.append((label, format_measurement(each["value"], each["unit"])))
     return facts
 
@@ -101,11 +102,19 @@ def source_figures(spec: Mapping[str, Any]) -> list[str]:
     figures = []
     if "sol_score" in metrics:
         figures.append(f"SOL {metrics.pop('sol_score'):.4f}")
-    if "avg_speedup" in metrics:
-        figures.append(f"{metrics.pop('avg_speedup'):,.2f}× reference")
+    for name in ("avg_speedup", "speedup_factor"):
+        if name in metrics:
+            figures.append(f"{metrics.pop(name):,.2f}× reference")
     if {"fast_1_count", "fast_1_total"} <= metrics.keys():
         faster, total = metrics.pop("fast_1_count"), metrics.pop("fast_1_total")
         figures.append(f"{number(faster)}/{number(total)} cases faster")
     # It is the primary measurement again.
     metrics.pop("latency_ms", None)
-    return figures + [f"{name.replace('_', ' ')} {number(v)}" for name, v in metrics.items()]
+    return figures + [_named_figure(name, value) for name, value in metrics.items()]
+
+
+def _named_figure(name: str, value: float) -> str:
+    *words, last = name.split("_")
+    if words and last in NANOSECONDS:
+        return " ".join((*words, format_measurement(value, last)))
+    return " ".join((*words, last, number(value)))

@@ -21,6 +21,7 @@ class Entry:
     run: Run | None
     rerun: Rerun | None
     improvement: float | None
+    cause: str | None
     reason: str | None
 
 
@@ -62,5 +63,6 @@ def _entry(event: Event) -> Entry:
         run=event.run or event.leader,
         rerun=event.rerun,
         improvement=event.data.get("improvement"),
+        cause=event.data.get("cause"),
         reason=event.data.get("reason"),
     )

@@ -67,6 +67,12 @@ _templates.filters.update(
 )
 
 
+def compile_templates() -> None:
+    """Spares each page's first reader the wait."""
+    for name in _templates.list_templates(["html"]):
+        _templates.get_template(name)
+
+
 def render(
     request: Request,
     template: str,

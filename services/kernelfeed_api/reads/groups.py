@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from uuid import UUID
 
 from pydantic import AwareDatetime
@@ -32,6 +32,13 @@ async def get_group(database: Executor, key: str) -> Group:
 async def groups_starting_with(database: Executor, prefix: str, limit: int) -> list[Group]:
     rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
     return await groups_by_id(database, [row["id"] for row in rows])
+
+
+async def case_sizes(database: Executor, runs: Iterable[Run]) -> dict[str, str]:
+    """By comparison key, such as `rows=8`. Without them, one operation's cases look all alike."""
+    rows = await database.fetch(SQL["workloads"], [run.comparison_key for run in runs])
+    ends = {row["key"]: row["workload"].rpartition(" · ")[2] for row in rows}
+    return {key: end for key, end in ends.items() if "=" in end}
 
 
 async def last_records(database: Executor, key: str, limit: int) -> tuple[list[Run], int | None]:

@@ -16,7 +16,9 @@ ORDER BY slug;
 
 -- name: group_ids
 SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
-WHERE slug = $1 ORDER BY size DESC, key LIMIT $2 OFFSET $3;
+WHERE slug = $1
+-- Shorter titles first puts rows=8 before rows=128.
+ORDER BY size DESC, length(workload), workload, key LIMIT $2 OFFSET $3;
 
 -- name: busiest
 SELECT operation, sum(run_count) AS runs FROM groups

@@ -6,12 +6,14 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, FastAPI
 
 from kernelfeed_api.pages import views
+from kernelfeed_api.pages.rendering import compile_templates
 from kernelfeed_api.pages.settings import PageSettings
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     app.state.page_settings = PageSettings.load()
+    compile_templates()
     yield
 
 

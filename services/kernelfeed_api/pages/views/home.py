@@ -6,6 +6,7 @@ from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.feed import read_feed
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.reads.groups import case_sizes
 from kernelfeed_api.reads.operations import busiest_operations
 from kernelfeed_api.reads.status import status
 from kernelfeed_api.reads.totals import totals
@@ -19,10 +20,12 @@ async def home_page(
     request: Request, backend: Using, until: Annotated[int | None, Query(ge=1)] = None
 ) -> Response:
     database = backend.database.pool
+    feed = await read_feed(database, until)
     return render(
         request,
         "home",
-        feed=await read_feed(database, until),
+        feed=feed,
+        sizes=await case_sizes(database, [entry.run for entry in feed.entries if entry.run]),
         newest=until is None,
         totals=await totals(database),
         busiest=await busiest_operations(database, _BUSIEST),

@@ -17,6 +17,7 @@ from kernelfeed_api.pages.links import atom_url
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
 from kernelfeed_api.reads.authors import get_author
+from kernelfeed_api.reads.groups import case_sizes
 from kernelfeed_api.reads.operations import list_operations
 from kernelfeed_api.reads.runs import list_runs
 
@@ -42,11 +43,13 @@ async def runs_page(request: Request, backend: Using, cursor: str | None = None)
     operations = None
     if words and not cursor:
         operations = await list_operations(database, words, _OPERATIONS_SUGGESTED, None)
+    page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor)
     filters = wanted.model_dump(mode="json", exclude_none=True)
     return render(
         request,
         "runs",
-        page=await list_runs(database, wanted, DEFAULT_LIMIT, cursor),
+        page=page,
+        sizes=await case_sizes(database, page.items),
         filters=filters,
         operations=operations,
         levels=EVIDENCE_LEVELS,
@@ -63,4 +66,5 @@ async def author_page(
     author = await get_author(database, name)
     wanted = RunFilter(author=name, max_rank=1 if first else None)
     page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor)
-    return render(request, "author", author=author, page=page, first=first)
+    sizes = await case_sizes(database, page.items)
+    return render(request, "author", author=author, page=page, sizes=sizes, first=first)
