@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from platformdirs import user_cache_path
 
-from tests.support.kernels import lacking
+from tests.support.lacking import lacking
 
 # Without these, Chromium calls its makers at every start.
 _FLAGS = [
