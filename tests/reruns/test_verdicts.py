@@ -7,9 +7,9 @@ B200 = "NVIDIA B200"
 CLAIM = Claim(B200, 100_000)
 
 
-def timed(median, low=None, high=None, p05=None, **more):
+def timed(median, low=None, high=None, fastest=None, **more):
     interval = [low or median, high or median]
-    latency = {"median": median, "confidence95": interval, "p05": p05 or interval[0]}
+    latency = {"median": median, "confidence95": interval, "minimum": fastest or interval[0]}
     return CaseMeasurement(status="passed", latency=latency, **more)
 
 
@@ -31,7 +31,7 @@ def judged(*cases, claim=CLAIM, hardware=B200, timer="cupti", **options):
         (timed(100_000, high=150_000), "inconclusive"),
         (timed(110_001), "slower"),
         (timed(120_000, low=109_000), "inconclusive"),
-        (timed(150_000, p05=105_000), "inconclusive"),
+        (timed(150_000, fastest=105_000), "inconclusive"),
         (timed(10, implausible=True), "inconclusive"),
         (CaseMeasurement(status="passed"), "inconclusive"),
         *((failed(s), "incorrect") for s in ("incorrect_numerical", "suspected_reward_hack")),

@@ -108,11 +108,11 @@ def _suite_estimate(latencies: Sequence[Latency], overhead: float = 0) -> Estima
 def _estimate(latency: Latency) -> Estimate:
     """A busy machine slows most samples at once, which the median's interval does not show.
 
-    So the low bound reaches down to the fastest twentieth of them.
+    So the low bound reaches down to the fastest of them.
     """
     value = latency.median if latency.median is not None else latency.mean or 0
     interval = latency.confidence95 or [value]
-    return Estimate(value, min(*interval, latency.p05 or value), max(interval))
+    return Estimate(value, min(*interval, latency.minimum or value), max(interval))
 
 
 def _describe(cases: Sequence[CaseMeasurement], value: float | None) -> str:
