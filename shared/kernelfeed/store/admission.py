@@ -92,13 +92,15 @@ def _plan(
             "This run's source code was never published, so there is nothing to run. Attach it: "
             "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
         )
-    if request.bundle or claim is None:
-        subject = subject_of(bundle)
-    if claim:
-        bundle = claim.narrowed(bundle)
-        # All of it must be the same: a false reference could make an honest kernel look wrong.
-        is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
-        subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
+    if claim is None:
+        return Plan(request, requester, bundle, subject_of(bundle), None)
+    if request.bundle:
+        # A bundle's own faults are named before it is compared with anything.
+        subject_of(bundle)
+    bundle = claim.narrowed(bundle)
+    # All of it must be the same: a false reference could make an honest kernel look wrong.
+    is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
+    subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
     return Plan(request, requester, bundle, subject, claim)
 
 
