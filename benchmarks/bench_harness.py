@@ -29,10 +29,8 @@ async def main():
         inside = sum(a.confidence95[0] <= b.median <= a.confidence95[1] for a, b in pairs)
         slower = sum(a.confidence95[0] > 1.1 * b.confidence95[1] for a, b in pairs)
         print(f"case {number}: {spread([each.median / 1000 for each in case], 'µs')}")
-        print(
-            f"  of {len(pairs)} pairs of reruns, one's interval holds the other's median in {inside},"
-        )
-        print(f"  and lies 10% above the other's interval in {slower}")
+        print(f"  {len(pairs)} pairs of reruns. One's interval holds the other's median: {inside}")
+        print(f"  One's interval lies more than 10% above the other's: {slower}")
 
     for problem in ("rmsnorm", "swiglu", "rope"):
         gains = []
