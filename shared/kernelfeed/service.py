@@ -167,6 +167,8 @@ class Service:
         return probes.verdict(self.troubles())
 
     async def _start(self, app: FastStream) -> None:
+        # Without consumers, nothing else here would meet a wrong password.
+        await self._bus.redis.ping()
         for consumer in self._consumers:
             await consumer.group.create()
         try:

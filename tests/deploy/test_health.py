@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
+from kernelfeed.service import Service
+from kernelfeed.settings import Settings
 from kernelfeed_cli import health
 from kernelfeed_cli.embedded.processes import free_port
 from tests.support.sol import row
@@ -47,6 +49,25 @@ async def test_a_service_that_stops_reading_is_unhealthy_though_redis_answers(
 
     await bus.redis.execute_command("ACL SETUSER deaf +xreadgroup")
     await probe("/readyz", "ok")
+
+
+async def test_work_that_keeps_failing_is_unhealthy_though_it_has_no_consumer(settings, bus, probe):
+    """A worker reads its stream in such work."""
+    mended = asyncio.Event()
+
+    async def read_for_ever():
+        if not mended.is_set():
+            raise LookupError
+        await asyncio.Event().wait()
+
+    service = Service("worker", Settings.load(), bus)
+    service.every(1, read_for_ever)
+    async with asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(service.run())
+        assert (await probe("/readyz", "periodic work fails")).status_code == 503
+        mended.set()
+        await until(lambda: service.healthy)
+        running.cancel()
 
 
 @pytest.mark.parametrize("service", ["normalizer", "ranker"])

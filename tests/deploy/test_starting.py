@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from kernelfeed.bus import Bus
 from kernelfeed.errors import UsageError
+from kernelfeed.service import Service
 from kernelfeed.settings import Settings
 from kernelfeed_cli.embedded.processes import free_port
 from kernelfeed_scraper.settings import ScraperSettings
@@ -51,6 +53,13 @@ async def test_a_url_that_cannot_work_stops_a_service_with_a_sentence(
     assert WRONG not in str(refusal.value)
 
 
+async def test_a_wrong_password_stops_a_service_without_consumers_such_as_a_worker(settings):
+    wrong = Settings(redis_url=with_password(settings.require_redis_url(), WRONG))
+    with pytest.raises(UsageError, match="KERNELFEED_REDIS_URL"):
+        async with Bus.open(wrong) as bus:
+            await Service("worker", wrong, bus).run()
+
+
 @pytest.mark.parametrize(("service", "name"), [("api", "PORT"), ("ranker", "PROBE_PORT")])
 async def test_a_port_in_use_stops_a_service_with_a_sentence(settings, monkeypatch, service, name):
     with socket.create_server(("127.0.0.1", port := free_port())):
@@ -59,14 +68,15 @@ async def test_a_port_in_use_stops_a_service_with_a_sentence(settings, monkeypat
             await import_module(f"kernelfeed_{service}.app").run()
 
 
-async def test_a_database_from_a_newer_release_is_refused_untouched(database):
+async def test_a_database_from_a_newer_release_is_refused_untouched(database, bus, tmp_path):
     await database.pool.execute("INSERT INTO migrations (name) VALUES ('9999_future')")
-    written = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text"
-    await database.pool.execute("VACUUM ANALYZE")
-    before = await database.pool.fetchval(written)
-    for command in (("serve", "normalizer"), ("setup",)):
+    applied = "SELECT xmin::text, name FROM migrations ORDER BY name"
+    before = await database.pool.fetch(applied)
+    for command in (("serve", "normalizer"), ("setup", "--admin-key-file", tmp_path / "key")):
         assert "newer release" in (await kernelfeed(*command, expect=1)).err
-    assert await database.pool.fetchval(written) == before
+    assert await database.pool.fetch(applied) == before
+    assert not await database.pool.fetch("SELECT FROM api_keys")
+    assert not await bus.redis.keys()
 
 
 @pytest.mark.parametrize("saved", [b"s3cret", b"s3cret\n", b"\xef\xbb\xbfs3cret\r\n"])

@@ -104,6 +104,9 @@ class Consumer(Generic[M]):
         """FastStream stops a subscriber for good when a flush takes its group away."""
         for subscriber in self._subscribers:
             if not _is_reading(subscriber):
+                ended = (task for task in subscriber.tasks if task.done() and not task.cancelled())
+                for error in filter(None, (task.exception() for task in ended)):
+                    log.warning("a subscriber stopped", extra={"cause": describe(error)})
                 await subscriber.stop()
                 await self.group.create()
                 await subscriber.start()
