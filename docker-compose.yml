@@ -17,7 +17,7 @@ x-traces: &traces
 x-service: &service
   <<: *confined
   restart: unless-stopped
-  env_file: &env-file [{path: .env, required: false}]
+  env_file: &env-file [{path: "${ENV_FILE:-.env}", required: false}]
   environment: &environment
     <<: *traces
     KERNELFEED_DATABASE_URL_FILE: /secrets/services/database-url

@@ -3,9 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-export COMPOSE_PROJECT_NAME="kernelfeed-smoke-$$" API_ADDRESS=127.0.0.1:0
+# Without your `.env`, which may name a live source.
+export COMPOSE_PROJECT_NAME="kernelfeed-smoke-$$" API_ADDRESS=127.0.0.1:0 ENV_FILE=/dev/null
 compose() { docker compose --env-file /dev/null "$@"; }
-kernelfeed() { compose run --rm --no-TTY "$@"; }
+kernelfeed() { compose run --rm -T "$@"; }
 
 finish() {
     local code=$?

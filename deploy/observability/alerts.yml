@@ -16,7 +16,7 @@ groups:
         annotations: {summary: "No api can reach {{ $labels.server }}."}
 
       - alert: KernelfeedServiceDown
-        expr: max by (name) (kernelfeed_service_copies{name!="worker"}) == 0
+        expr: max by (name) (kernelfeed_service_copies) == 0
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "No {{ $labels.name }} is running."}

@@ -1,5 +1,6 @@
 """The whole system's state as metrics. It is read when asked for, so it costs nothing between."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import get_args
 
@@ -29,7 +30,7 @@ def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> M
 
 
 def _catalog(now: Status) -> list[Metric]:
-    counts = now.counts
+    counts, workers = now.counts, Counter(worker.hardware for worker in now.workers)
     return [
         CounterMetricFamily("kernelfeed_runs", "Runs in the catalog.", counts.runs),
         CounterMetricFamily("kernelfeed_events", "Events announced.", counts.events),
@@ -38,6 +39,7 @@ def _catalog(now: Status) -> list[Metric]:
             "kernelfeed_awaiting_review", "Runs that wait for a maintainer.", counts.awaiting_review
         ),
         gauge("service_copies", "Copies that are alive.", "name", now.services),
+        gauge("workers", "Workers that are alive.", "hardware", workers),
     ]
 
 

@@ -2,13 +2,12 @@
 rule_files: [../../deploy/observability/alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: a healthy system, with workers at zero and old dead letters
+  - name: a healthy system, with one api cut off and old dead letters
     interval: 1m
     input_series:
       - {series: 'kernelfeed_server_up{server="redis", instance="a"}', values: 1+0x90}
       - {series: 'kernelfeed_server_up{server="redis", instance="b"}', values: 0+0x90}
       - {series: 'kernelfeed_service_copies{name="ranker"}', values: 1+0x90}
-      - {series: 'kernelfeed_service_copies{name="worker"}', values: 0+0x90}
       - {series: 'kernelfeed_queue_oldest_seconds{queue="ranking"}', values: 2+0x90}
       - {series: kernelfeed_dead_letters, values: 3+0x90}
       - {series: 'kernelfeed_source_failing{source="sol-execbench"}', values: 0+0x70 1+0x19}
