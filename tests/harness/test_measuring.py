@@ -99,11 +99,11 @@ async def test_every_dtype_crosses_and_so_does_an_empty_tensor(cpu_harness):
 
 
 async def test_a_solution_may_span_folders_and_update_what_the_reference_updates(cpu_harness):
-    bundle = bundle_of("", reference="return x.mul_(2)", entry_point="./src/main.py::go")
+    bundle = bundle_of("", reference="return x.mul_(2)", entry_point="./src/main.v2.py::go")
     files = {
-        "src/main.py": "from .near import A\nfrom near import B\nfrom top import go",
+        "src/main.v2.py": "from .near import A\nfrom near import B\nfrom solution import go",
         "src/near.py": "\ufeffA = B = 'é'\r\n",
-        "top.py": "import torch\ntorch.set_default_device('cpu')\ndef go(x): return [x.add_(x)]",
+        "solution.py": "from torch import *\nset_default_device('cpu')\ngo = lambda x: [x.add_(x)]",
     }
     document = bundle.model_dump()
     document["solution"]["sources"] = [{"path": p, "content": c} for p, c in files.items()]

@@ -95,7 +95,10 @@ class Reference:
         except OutOfTimeError:
             raise
         except KernelError as error:
-            raise type(error)("invalid_reference", f"The reference failed. {error}") from None
+            # A reference that is too much for this worker may suit another.
+            limited = error.status in ("resource_exceeded", "timeout")
+            status = error.status if limited else "invalid_reference"
+            raise type(error)(status, f"The reference failed. {error}") from None
 
 
 class Kernel:

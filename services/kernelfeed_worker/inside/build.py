@@ -4,6 +4,7 @@ import importlib.util
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,17 +29,18 @@ def build_and_load(folder: Path, spec: Message, architecture: str) -> object:
     library = folder.parent / "build" / f"{_MODULE}.so"
     linking = [*_libraries(spec), *_options(spec, "ld_flags")]
     # nvcc takes -l and -L itself. Any other flag was written for the host's compiler.
-    flags = [
-        f if f.startswith(("-l", "-L")) else f"-Xcompiler={f.replace(',', chr(92) + ',')}"
-        for f in linking
-    ]
+    flags = [flag if flag.startswith(("-l", "-L")) else _for_host(flag) for flag in linking]
     _run(["nvcc", "-shared", _target(architecture), *objects, *flags, "-o", str(library)], folder)
     if spec.get("binding") == "tvm-ffi":
         return _tvm_ffi().load_module(str(library))
-    found = importlib.util.spec_from_file_location(_MODULE, library)
+    return load_module(_MODULE, library)
+
+
+def load_module(name: str, file: Path) -> ModuleType:
+    found = importlib.util.spec_from_file_location(name, file)
     assert found is not None
     assert found.loader is not None
-    module = importlib.util.module_from_spec(found)
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
     found.loader.exec_module(module)
     return module
 
@@ -57,7 +59,7 @@ def _compile(
     shared += _headers(spec)
     device = COMMON_NVCC_FLAGS if spec.get("binding") != "tvm-ffi" else []
     device = [*device, *_options(spec, "cuda_cflags")]
-    host = [f"-Xcompiler={flag}" for flag in _options(spec, "cflags")]
+    host = list(map(_for_host, _options(spec, "cflags")))
     sources = sorted(file for file in folder.iterdir() if file.suffix in suffixes)
     objects = [str(output / f"{file.name}.o") for file in sources]
     commands = [
@@ -74,6 +76,11 @@ def _target(architecture: str) -> str:
     number = int(architecture.removeprefix("sm_"))
     variant = f"{number}a" if number >= 90 else number
     return f"-gencode=arch=compute_{variant},code=sm_{variant}"
+
+
+def _for_host(flag: str) -> str:
+    """nvcc would split the flag at its commas."""
+    return "-Xcompiler=" + flag.replace(",", "\\,")
 
 
 def _options(spec: Message, name: str) -> list[str]:

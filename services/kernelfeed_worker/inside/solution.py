@@ -1,7 +1,6 @@
 """The process that holds the kernel. Every call looks the same from here, checked or not."""
 
 import gc
-import importlib
 import sys
 import traceback
 from collections.abc import Callable
@@ -18,6 +17,8 @@ from kernelfeed_worker.inside.wire import KernelError, Message
 
 # All ones is NaN in every float format that has one, and -1 in every signed integer.
 _POISON = 0xFF
+# A source file of the same name would be imported in the package's place.
+_PACKAGE = "kernelfeed_solution"
 
 
 class Solution:
@@ -101,7 +102,7 @@ class Solution:
 
 
 def _write_sources(solution: Message) -> Path:
-    folder = Path.cwd() / "solution"
+    folder = Path.cwd() / _PACKAGE
     for source in solution["sources"]:
         file = folder / source["path"]
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -112,4 +113,5 @@ def _write_sources(solution: Message) -> Path:
 def _import(folder: Path, entry: Path) -> object:
     """As part of a package, with its folders on the path: solutions use both kinds of import."""
     sys.path[:0] = [str(folder.parent), str(folder), str(folder / entry.parent)]
-    return importlib.import_module(".".join((folder.name, *entry.parent.parts, entry.stem)))
+    parts = (part.replace(".", "_") for part in entry.with_suffix("").parts)
+    return build.load_module(".".join((_PACKAGE, *parts)), folder / entry)

@@ -135,8 +135,6 @@ class Sandboxed:
     def look(self) -> None:
         """Hold it to its limits. Asking does so too, but only while an answer is overdue."""
         limits, now = self._within.limits, time.monotonic()
-        if self._within.stop.is_set():
-            raise StoppedError
         if now > self._within.deadline:
             raise OutOfTimeError("timeout", f"The job took more than {limits.job_seconds:g} s.")
         if now - self._looked < _LOOK_EVERY:
@@ -176,6 +174,8 @@ class Sandboxed:
         poll.register(self._channel, event)
         poll.register(self._printed, select.POLLIN)
         while time.monotonic() < self._deadline:
+            if self._within.stop.is_set():
+                raise StoppedError
             ready = dict(poll.poll(_LOOK_EVERY * 1000))
             if self._printed in ready and not self._read_output():
                 poll.unregister(self._printed)
