@@ -108,9 +108,8 @@ class Normalizer:
             changes = [*stored.published.values(), *reconciled.changes, *applied.changes]
             await record_changes(transaction, changes)
             await dead_letters.keep(transaction, letters)
-            await dead_letters.close_mended(
-                transaction, (read for report in reports for read in report.read_through)
-            )
+            for report in reports:
+                await dead_letters.close_mended(transaction, report.read_through)
             drafts = await update_health(transaction, reports, {roll.source for roll in rolls})
             await add_drafts(transaction, drafts)
             tallies = {m.id: Tally(m.pass_id, m.id) for m in messages}

@@ -10,7 +10,7 @@ from kernelfeed.digests import digest_bytes
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.messages.imported import receipts
 from kernelfeed.messages.raw import RAW, RawPage, RawRecord
-from kernelfeed.store.dead_letters import Undeliverable
+from kernelfeed.store.dead_letters import ListedRow, Undeliverable
 from kernelfeed_normalizer.mappers import mapper_for
 from kernelfeed_normalizer.mappers.outcomes import Candidate, Mapped, Mapper, Skip
 
@@ -95,4 +95,8 @@ def letter_for(page: RawPage, record: RawRecord, cause: str) -> Undeliverable:
     place = record.place or (f"record {record.key}" if record.key else None)
     origin = f"{page.origin}, {place}" if place else page.origin
     body = alone.model_dump_json().encode()
-    return Undeliverable(origin, cause, record.text.encode(), RAW.name, body, file=page.file)
+    row = None
+    if page.listing and record.key and not page.file:
+        row = ListedRow(page.source, page.listing.scope, record.key, page.fetched_at)
+    content = record.text.encode()
+    return Undeliverable(origin, cause, content, RAW.name, body, file=page.file, row=row)

@@ -14,9 +14,23 @@ _FAULTS_SHOWN = 10
 
 def report(outcome: Outcome, *, as_json: bool, dry_run: bool = False) -> int:
     """Print the counts and the faults, and give the exit code."""
+    told = account_of(outcome, dry_run=dry_run)
+    faults = told["faults"]
+    if as_json:
+        print_json(told)
+        return 1 if faults else 0
+    say(_sentence(told) + (" This was a dry run: nothing has changed." if dry_run else ""))
+    for notice in told["notices"]:
+        warn(notice)
+    for fault in faults if dry_run else faults[:_FAULTS_SHOWN]:
+        complain(fault)
+    if not dry_run and (len(faults) > _FAULTS_SHOWN or told["rejected"]):
+        complain("`kernelfeed dead-letters` lists all that could not be read.")
+    return 1 if faults else 0
+
+
+def account_of(outcome: Outcome, *, dry_run: bool = False) -> dict[str, Any]:
     summary, totals = outcome.summary, outcome.totals
-    counts: dict[str, Any] = {"read": summary.seen, "published": summary.published * (not dry_run)}
-    counts |= _counts(summary, totals)
     faults, notices = [*summary.failures, *(totals.faults if totals else ())], [*summary.notices]
     if totals and (unhandled := summary.messages - totals.messages) > 0:
         faults.append(
@@ -25,17 +39,8 @@ def report(outcome: Outcome, *, as_json: bool, dry_run: bool = False) -> int:
         )
     if totals and (wrong := totals.counts["wrong digest"]):
         notices.append(f"The file gives the wrong digest for {counted(wrong, 'run')}; ours stands.")
-    if as_json:
-        print_json(counts | {"faults": faults, "notices": notices})
-        return 1 if faults else 0
-    say(_sentence(counts) + (" This was a dry run: nothing has changed." if dry_run else ""))
-    for notice in notices:
-        warn(notice)
-    for fault in faults if dry_run else faults[:_FAULTS_SHOWN]:
-        complain(fault)
-    if not dry_run and (len(faults) > _FAULTS_SHOWN or counts["rejected"]):
-        complain("`kernelfeed dead-letters` lists all that could not be read.")
-    return 1 if faults else 0
+    read = {"read": summary.seen, "published": 0 if dry_run else summary.published}
+    return read | _counts(summary, totals) | {"faults": faults, "notices": notices}
 
 
 def _counts(summary: PassSummary, totals: PassTotals | None) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from functools import lru_cache
+from typing import Any, Self, TypeVar, cast
 
+import orjson
 from pydantic import ValidationError
 
 from kernelfeed.errors import explain
@@ -20,10 +22,12 @@ from kernelfeed.manifests import (
     seal,
 )
 from kernelfeed.manifests.fields import Envelope
+from kernelfeed.manifests.spelling import validated
 from kernelfeed.messages.run_record import GroupManifests, RunEntry
 from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped
 
 M = TypeVar("M", bound=Envelope)
+_LONGEST_CACHED = 16 << 10
 _WRONG_DIGEST = Extras(note="wrong digest")
 
 
@@ -39,12 +43,12 @@ class _Group:
         given = GroupManifests.model_validate_json(text)
         is_suite = given.workload.get("kind") == "WorkloadSuite"
         return cls(
-            _sealed(OperationSpec, given.operation),
+            _shared(OperationSpec, given.operation),
             _sealed(WorkloadSuite, given.workload)
             if is_suite
             else _sealed(WorkloadCase, given.workload),
-            _sealed(BenchmarkProtocol, given.protocol),
-            _sealed(ExecutionEnvironment, given.environment),
+            _shared(BenchmarkProtocol, given.protocol),
+            _shared(ExecutionEnvironment, given.environment),
         )
 
 
@@ -57,7 +61,7 @@ class RunRecordMapper:
 
     def map(self, text: str) -> Mapped:
         entry, group = RunEntry.model_validate_json(text), self._group or _Group.from_json(text)
-        implementation = _sealed(ImplementationRevision, entry.implementation)
+        implementation = _shared(ImplementationRevision, entry.implementation)
         candidate = Candidate(
             run=_sealed(BenchmarkRun, entry.run),
             implementation=implementation,
@@ -79,9 +83,25 @@ class RunRecordMapper:
 
 def _sealed(kind: type[M], document: dict[str, Any]) -> Sealed[M]:
     try:
-        return seal(kind.model_validate(document))
+        return seal(validated(kind, document))
     except ValidationError as error:
         raise ValueError(f"{kind.__name__}: {explain(error)}") from None
+
+
+def _shared(kind: type[M], document: dict[str, Any]) -> Sealed[M]:
+    """For a manifest that many runs repeat."""
+    try:
+        text = orjson.dumps(document)
+    except orjson.JSONEncodeError:
+        return _sealed(kind, document)
+    if len(text) > _LONGEST_CACHED:
+        return _sealed(kind, document)
+    return cast("Sealed[M]", _sealed_once(kind, text))
+
+
+@lru_cache(maxsize=256)
+def _sealed_once(kind: type[Envelope], text: bytes) -> Sealed[Envelope]:
+    return _sealed(kind, orjson.loads(text))
 
 
 def _name_of(implementation: ImplementationRevision) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterator
 from hashlib import blake2b
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
+from pydantic import AfterValidator
 
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import BenchmarkRun, present, seal
+from kernelfeed.manifests.spelling import validated, with_utc_time
 from kernelfeed.messages.imported import ANNOTATION_FORMAT, CREDIT_FORMAT, Annotation
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
 from kernelfeed.models.base import Model
@@ -33,7 +35,7 @@ class _ManifestRow(Model):
 
 
 class _RunManifests(Model):
-    run: dict[str, Any]
+    run: Annotated[dict[str, Any], AfterValidator(with_utc_time)]
     protocol: dict[str, Any]
     environment: dict[str, Any]
 
@@ -189,7 +191,7 @@ def _credit(row: Any) -> Credit:
 def _digest_of(row: _RunRow) -> str | None:
     """None for a run that is not valid, which the normalizer will report."""
     try:
-        return seal(BenchmarkRun.model_validate(row.manifest.run)).digest
+        return seal(validated(BenchmarkRun, row.manifest.run)).digest
     except ValueError:
         return None
 

@@ -7,6 +7,7 @@ import orjson
 
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import BenchmarkRun, is_manifest, parse_manifest, seal
+from kernelfeed.manifests.spelling import with_utc_time
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
 from kernelfeed_scraper.findings import Finding
 from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, outgoing
@@ -34,7 +35,7 @@ class ManifestCollector:
         return is_manifest(value)
 
     def take(self, document: Document, place: Place) -> None:
-        sealed = seal(parse_manifest(document.value))
+        sealed = seal(parse_manifest(with_utc_time(document.value)))
         if isinstance(sealed.manifest, BenchmarkRun):
             spec = sealed.manifest.spec
             group = f"{spec.workload_digest} {spec.protocol_digest} {spec.environment_digest}"

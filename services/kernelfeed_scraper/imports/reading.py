@@ -23,7 +23,7 @@ from kernelfeed_scraper.imports.collecting import Catalog, Collector, InputFile,
 from kernelfeed_scraper.imports.exports import ExportCollector
 from kernelfeed_scraper.imports.kernelindex import KernelIndexCollector
 from kernelfeed_scraper.imports.manifests import ManifestCollector
-from kernelfeed_scraper.imports.paging import in_pages
+from kernelfeed_scraper.imports.paging import in_pages, only_news
 from kernelfeed_scraper.imports.spill import Place, Spill
 from kernelfeed_scraper.imports.targets import is_url, public_name
 from kernelfeed_scraper.imports.traces import TraceCollector
@@ -86,7 +86,8 @@ class _Import:
             examples = clip(", ".join(self._strays[:3]))
             yield Notice(f"Passed over {counted(len(self._strays), 'other file')}: {examples}.")
         for collector in self._collectors:
-            async for finding in in_pages(collector.records(), intake, full=full):
+            pages = in_pages(collector.records(), intake)
+            async for finding in pages if full else only_news(pages, intake.catalog):
                 yield finding
                 yield Progress(_READING + (100 - _READING) * spill.taken // (spill.added + 1), 100)
         for reason, count in intake.skipped.items():

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from kernelfeed.bus.delivery import Bury, Entry
 from kernelfeed.digests import digest_bytes
@@ -16,6 +17,13 @@ from kernelfeed.text import clip, storable
 SQL = load_queries(__file__)
 
 
+class ListedRow(NamedTuple):
+    source: str
+    scope: str
+    key: str
+    fetched_at: datetime
+
+
 @dataclass(frozen=True, slots=True)
 class Undeliverable:
     origin: str
@@ -26,6 +34,7 @@ class Undeliverable:
     # What makes a repeat the same letter, where that is not its origin and content.
     identity: str | None = None
     file: FileRead | None = None
+    row: ListedRow | None = None
 
     @property
     def fault(self) -> str:
@@ -60,7 +69,8 @@ async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
             letter.replay_stream,
             letter.replay_body,
             letter.file and letter.file.path,
-            letter.file and letter.file.started_at,
+            letter.row and [storable(part) for part in letter.row[:3]],
+            letter.file.started_at if letter.file else letter.row and letter.row.fetched_at,
         )
         for letter in sorted(letters, key=lambda letter: letter.fingerprint)
     ]
@@ -69,9 +79,13 @@ async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
 
 
 async def close_mended(database: Executor, read_through: Iterable[FileRead]) -> None:
-    """Close letters from these files or folders. One that this import found again stays open."""
+    """Close letters of rows that have since been read well, and of these files or folders.
+
+    One that their import found again stays open.
+    """
+    await database.execute(SQL["close_mended_rows"])
     for read in read_through:
-        await database.execute(SQL["close_mended"], read.path, read.started_at)
+        await database.execute(SQL["close_mended_files"], read.path, read.started_at)
 
 
 def burial(database: Database) -> Bury:

@@ -1,8 +1,8 @@
 -- name: keep
 INSERT INTO dead_letters (
-    fingerprint, origin, cause, content, replay_stream, replay_body, file, read_at
+    fingerprint, origin, cause, content, replay_stream, replay_body, file, row_key, read_at
 )
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 ON CONFLICT (fingerprint) DO UPDATE SET
     cause = excluded.cause,
     content = excluded.content,
@@ -12,7 +12,14 @@ ON CONFLICT (fingerprint) DO UPDATE SET
     read_at = greatest(dead_letters.read_at, excluded.read_at),
     replayed_at = NULL;
 
--- name: close_mended
+-- name: close_mended_rows
+UPDATE dead_letters SET replayed_at = now()
+WHERE replayed_at IS NULL AND row_key IS NOT NULL AND (
+    SELECT max(last_fetched_at) FROM raw_records
+    WHERE (source, scope, key) = (row_key[1], row_key[2], row_key[3])
+) > read_at;
+
+-- name: close_mended_files
 UPDATE dead_letters SET replayed_at = now()
 WHERE replayed_at IS NULL AND read_at < $2 AND starts_with(file || '/', $1 || '/');
 

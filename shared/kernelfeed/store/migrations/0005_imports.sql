@@ -29,5 +29,6 @@ CREATE TABLE annotations (
 CREATE INDEX annotations_by_successor ON annotations (superseded_by)
     WHERE superseded_by IS NOT NULL AND NOT applied;
 
--- The file that a letter came from, and the start of the last import that found it there.
-ALTER TABLE dead_letters ADD file text COLLATE "C", ADD read_at timestamptz;
+-- Where a letter came from, and when it was last found there, so that mending it closes it. A row
+-- of a listing goes by its source, scope and key.
+ALTER TABLE dead_letters ADD file text COLLATE "C", ADD row_key text[], ADD read_at timestamptz;

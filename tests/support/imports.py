@@ -1,0 +1,151 @@
+"""Made-up files of each kind that `import` reads, and importing them without a process."""
+
+import io
+import json
+
+import pytest
+
+from kernelfeed.kernels import mapping
+from kernelfeed.kernels.definition import Definition, Workload
+from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make
+from kernelfeed.store.schema import migrate
+from kernelfeed_cli.transfer.exporting import write_export
+from kernelfeed_cli.transfer.importing import import_files
+from kernelfeed_cli.views.passes import account_of
+from kernelfeed_normalizer.mappers import trace_manifests
+
+DEFINITION = {
+    "name": "scale_h64",
+    "op_type": "elementwise",
+    "axes": {"M": {"type": "var"}, "H": {"type": "const", "value": 64}},
+    "inputs": {"X": {"shape": ["M", "H"], "dtype": "float16"}, "k": {"dtype": "float32"}},
+    "outputs": {"Y": {"shape": ["M", "H"], "dtype": "float16"}},
+    "reference": "def run(X, k):\n    return X * k\n",
+}
+SOLUTION = {
+    "name": "scale_fused",
+    "definition": "scale_h64",
+    "author": "Zoë",
+    "spec": {"language": "triton", "target_hardware": ["H100"], "entry_point": "main.py::run"},
+    "sources": [{"path": "main.py", "content": "def run(X, k, Y): ...\n"}],
+}
+WORKLOAD = {
+    "axes": {"M": 8},
+    "inputs": {"X": {"type": "random"}, "k": {"type": "scalar", "value": 2}},
+}
+
+
+def trace(latency_ms=0.5, **evaluation):
+    return {
+        "definition": DEFINITION["name"],
+        "workload": WORKLOAD,
+        "solution": SOLUTION["name"],
+        "evaluation": {
+            "status": "PASSED",
+            "environment": {"hardware": "NVIDIA_H100", "libs": {"torch": "2.9.1", "cuda": "13.0"}},
+            "timestamp": "2026-03-17T14:21:51.613904",
+            "log": "compiled\n",
+            "correctness": {"max_relative_error": 0.01, "max_absolute_error": 0.0},
+            "performance": {
+                "latency_ms": latency_ms,
+                "reference_latency_ms": 0,
+                "speedup_factor": 0,
+            },
+        }
+        | evaluation,
+    }
+
+
+def shared_manifests():
+    definition = Definition.model_validate(DEFINITION)
+    operation = mapping.operation_manifest(definition)
+    named = trace_manifests.named_implementation(definition, operation.digest, "scale_fused")
+    spec = json.loads(named.body)["spec"]
+    machine = trace_manifests.Machine(hardware="B200")
+    return {
+        "operation": operation,
+        "workload": mapping.case_manifest(definition, operation.digest, Workload(**WORKLOAD)),
+        "implementation": make(
+            ImplementationRevision, {"name": "fused", "authors": [{"name": "Zoë"}]}, spec
+        ),
+        "protocol": trace_manifests.protocol("flashinfer-bench"),
+        "environment": trace_manifests.environment(machine),
+    }
+
+
+def run_manifest(nanoseconds):
+    parts = {n: m.digest for n, m in shared_manifests().items() if n != "operation"}
+    spec = {f"{name}Digest": digest for name, digest in parts.items()} | {
+        "status": "passed",
+        "timing": {"primaryStatistic": "mean", "latencyNs": {"mean": nanoseconds}},
+        "observedAt": "2026-08-01T12:00:00Z",
+    }
+    return make(BenchmarkRun, {"name": f"run-{nanoseconds}"}, spec)
+
+
+def manifests(*nanoseconds):
+    sealed = [*shared_manifests().values(), *map(run_manifest, nanoseconds)]
+    return [json.loads(each.body) for each in sealed]
+
+
+def catalog(*nanoseconds, **changes):
+    """As KernelIndex exports it. `r100={...}` changes the row of the run that took 100 ns."""
+    parts = {name: json.loads(each.body) for name, each in shared_manifests().items()}
+    policy = {"url": "https://bench.example/data", "license": "MIT", "attribution": "By Bench"}
+    rows = [
+        ("sources", {"id": "s", "slug": "bench", "name": "The Bench", "policy": policy}),
+        ("operations", {"id": "o", "manifest": parts["operation"]}),
+        ("workloads", {"id": "w", "operationId": "o", "manifest": parts["workload"]}),
+        ("implementations", {"id": "i", "projectId": "p", "manifest": parts["implementation"]}),
+    ]
+    for value in nanoseconds:
+        run = run_manifest(value)
+        manifest = {name: parts[name] for name in ("protocol", "environment")}
+        row = {
+            "id": f"r{value}",
+            "runDigest": run.digest,
+            "manifest": manifest | {"run": json.loads(run.body)},
+        }
+        row |= {"sourceId": "s", "workloadId": "w", "implementationId": "i"}
+        rows.append(("benchmark_runs", row | changes.get(row["id"], {})))
+    return [{"table": table, "row": row} for table, row in rows]
+
+
+def save(path, *documents):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(each) + "\n" for each in documents))
+    return path
+
+
+async def imported(*targets, source=None, full=False, dry_run=False):
+    """What `kernelfeed import --wait --json` prints."""
+    names = list(map(str, targets))
+    outcome = await import_files(names, source=source, wait=True, full=full, dry_run=dry_run)
+    return account_of(outcome, dry_run=dry_run)
+
+
+async def exported(database, path):
+    file = io.BytesIO()
+    async with database.transaction("repeatable_read") as snapshot:
+        await write_export(snapshot, file, lambda done, total: None)
+    path.write_bytes(file.getvalue())
+    return [json.loads(line) for line in file.getvalue().splitlines()]
+
+
+@pytest.fixture
+def start_afresh(system):
+    """Empties the installation, as if the services had moved to new servers."""
+
+    async def empty():
+        await system.idle()
+        running = list(system._tasks)
+        await system.stop()
+        tables = await system.database.pool.fetch(
+            "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        )
+        await system.database.pool.execute(f"DROP TABLE {', '.join(t[0] for t in tables)} CASCADE")
+        await system.bus.redis.flushdb()
+        await migrate(system.database)
+        await system.start(*running)
+
+    return empty
