@@ -76,16 +76,21 @@ class Sender:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             return Answer(None, _cause(error))
         async with response:
-            # Only so that the connection can be used again: the status has said it all.
-            with suppress(aiohttp.ClientError, OSError):
-                async with asyncio.timeout(_BODY_SECONDS):
-                    await response.content.read(_BODY_BYTES)
+            await _skip_body(response)
         status = response.status
         if 200 <= status < 300:
             return Answer(status)
         redirect = " Redirects are not followed." if 300 <= status < 400 else ""
         wait = retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
         return Answer(status, f"It answered HTTP {status}.{redirect}", wait)
+
+
+async def _skip_body(response: aiohttp.ClientResponse) -> None:
+    """Only so that the connection can be used again: the status has said it all."""
+    if not response.content.is_eof():
+        with suppress(aiohttp.ClientError, OSError):
+            async with asyncio.timeout(_BODY_SECONDS):
+                await response.content.read(_BODY_BYTES)
 
 
 def _guarded_socket(target: Any, allowed: Networks) -> socket.socket:
