@@ -8,7 +8,6 @@ import pytest
 
 from kernelfeed import AsyncClient, Client
 from kernelfeed.errors import KernelfeedError
-from kernelfeed_cli.embedded.processes import free_port
 from tests.support.events import announce, leader_changed, published, run
 from tests.support.sol import row
 from tests.support.waiting import until
@@ -68,12 +67,12 @@ async def test_events_resume_by_themselves_after_the_api_was_away(announcing):
     assert seen == ["a\u2028b", "bo", "cy"]
 
 
-async def test_events_refuse_what_waiting_cannot_mend(announcing):
+async def test_events_refuse_what_waiting_cannot_mend(announcing, refusing_port):
     with Client() as client:
         with pytest.raises(KernelfeedError, match="autor"):
             client.events(autor="ada")
         with pytest.raises(KernelfeedError, match="no event 7"):
             await asyncio.to_thread(list, islice(client.events(after=7), 1))
-    nowhere = Client(f"http://127.0.0.1:{free_port()}")
+    nowhere = Client(f"http://127.0.0.1:{refusing_port}")
     with nowhere, pytest.raises(KernelfeedError, match="does not answer"):
         next(nowhere.events())

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
@@ -77,3 +78,11 @@ async def receiving(ssl_context=None):
 async def receiver():
     async with receiving() as made:
         yield made
+
+
+@pytest.fixture
+def refusing_port():
+    """Held by the test and never listened on, so that a connection is refused."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]

@@ -7,7 +7,6 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from kernelfeed import verify_webhook
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.telemetry.tracing import span
-from kernelfeed_cli.embedded.processes import free_port
 from kernelfeed_notifier import app as notifier
 from tests.support.events import announce, published, restart, settled
 from tests.support.receiver import HANG, HANG_UP
@@ -214,10 +213,12 @@ async def test_a_delivery_carries_its_events_trace(announcing, hook, receiver):
     assert got.headers["traceparent"].split("-")[1] == "ab" * 16
 
 
-async def test_neither_url_nor_secret_is_logged(announcing, subscriber, receiver, caplog):
+async def test_neither_url_nor_secret_is_logged(
+    announcing, subscriber, receiver, refusing_port, caplog
+):
     caplog.set_level(logging.DEBUG)
     receiver.answer("t0ken", HANG_UP, (302, {"Location": "/t0ken"}), 410)
-    for base in (receiver.url, f"http://user:t0ken@127.0.0.1:{free_port()}"):
+    for base in (receiver.url, f"http://user:t0ken@127.0.0.1:{refusing_port}"):
         hook = await subscriber.subscribe(f"{base}/t0ken")
         await announce(announcing, published())
         reason = (await settled(subscriber, hook)).disabled_reason

@@ -66,8 +66,8 @@ async def test_what_cannot_work_is_refused_by_name(announcing, subscriber, recei
     key = await announcing.key("subscribe")
     for changes, named in (
         ({"url": "mailto:ada"}, "url: it must start with"),
-        ({"url": "http://a/" + "a" * 2000}, "url"),
-        ({"url": "http://a/\x00"}, "control character"),
+        ({"url": f"{receiver.url}/{'a' * 2000}"}, "url"),
+        ({"url": f"{receiver.url}/\x00"}, "control character"),
         ({"format": "irc"}, "format"),
         ({"filters": {}}, "filters"),
         ({"filter": {"author": 7}}, "filter.author"),

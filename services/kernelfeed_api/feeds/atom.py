@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import orjson
 
-from kernelfeed.events.sentences import tell
+from kernelfeed.events.sentences import filter_in_words, tell
 from kernelfeed.models.events import EventFilter
 from kernelfeed.store.events import Logged
 from kernelfeed.text import printable
@@ -30,7 +30,7 @@ def atom_feed(
 
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     _add(feed, "id", address(filters))
-    _add(feed, "title", f"Kernelfeed: {wanted.in_words()}")
+    _add(feed, "title", f"Kernelfeed: {filter_in_words(filters)}")
     _add(feed, "updated", events[0]["time"] if events else datetime.now(UTC).isoformat())
     _add(SubElement(feed, "author"), "name", "Kernelfeed")
     SubElement(feed, "link", rel="self", href=address(filters))

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from rich.text import Text
 
-from kernelfeed.events.sentences import tell
+from kernelfeed.events.sentences import filter_in_words, tell
 from kernelfeed.models.events import TYPE_PREFIX, Event, EventType
 from kernelfeed.models.subscriptions import Delivery, Subscription, SubscriptionWithSecret
 from kernelfeed_cli.views.terminal import err, out, plain, print_json, print_table, say, warn
@@ -54,7 +54,7 @@ def print_subscriptions(subscriptions: Sequence[Subscription]) -> None:
             (
                 each.id,
                 each.description or urlsplit(each.url).hostname,
-                each.filter.in_words(),
+                filter_in_words(each.filter),
                 _state(each.state),
                 each.pending,
             )

@@ -44,6 +44,14 @@ def tell(event: Mapping[str, Any], base_url: str) -> Story:
     return Story(printable(clip(f"{sentence}.", MAX_SENTENCE)), base_url.rstrip("/") + path)
 
 
+def filter_in_words(given: Data) -> str:
+    terms = (
+        f"{name} {' or '.join(value) if isinstance(value, list) else value}"
+        for name, value in given.items()
+    )
+    return ", ".join(terms).replace(TYPE_PREFIX, "") or "all events"
+
+
 def _run_changed(change: str, data: Data) -> str:
     run = data["run"]
     if change == "published":

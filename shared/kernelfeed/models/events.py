@@ -129,10 +129,3 @@ class EventFilter(Model):
         """The filters that are given, as they stand in a URL."""
         given = self.model_dump(include=set(EventFilter.model_fields))
         return {name: value for name, value in given.items() if value}
-
-    def in_words(self) -> str:
-        terms = (
-            f"{name} {' or '.join(value) if isinstance(value, list) else value}"
-            for name, value in self.as_query().items()
-        )
-        return ", ".join(terms).replace(TYPE_PREFIX, "") or "all events"

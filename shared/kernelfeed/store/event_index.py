@@ -7,6 +7,7 @@ misjudges how often tags occur together. Bitmaps cost the same whatever is asked
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from asyncpg import BitString
@@ -64,6 +65,7 @@ def _set_bits(bits: int) -> Iterable[int]:
         bits ^= lowest
 
 
+@lru_cache(maxsize=4096)
 def _number(tag: Tag) -> int:
     """Short, whatever the tag holds. A collision would only add a candidate."""
     digest = hashlib.blake2b(":".join(tag).encode(errors="replace"), digest_size=8).digest()
