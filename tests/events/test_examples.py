@@ -15,7 +15,7 @@ from aiohttp import web
 
 from kernelfeed_cli.embedded.processes import free_port
 from tests.support.events import announce, leader_changed, published, restart, run
-from tests.support.kernels import lacking
+from tests.support.lacking import lacking
 from tests.support.waiting import until
 
 DOCS = Path(__file__).parents[2] / "docs"
