@@ -12,7 +12,7 @@ else
 RUN_EXTRAS := worker
 endif
 
-.PHONY: run test test-gpu lint bench constraints clean
+.PHONY: run test test-gpu lint bench chaos constraints clean
 
 run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
@@ -33,6 +33,10 @@ lint: .venv/installed-worker .venv/installed-dev
 bench: .venv/installed-worker .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# A shorter one: make chaos ARGS='--seed 2 --faults 50 --records 5000 --reruns 5'
+chaos: .venv/installed-worker .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON.")'
 	$(PYTHON) -m venv .venv
@@ -42,9 +46,9 @@ $(BIN)/python:
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
 	@touch $@
 
-# Pins what .venv holds now.
+# Pins what .venv holds now. triton must be the version that torch's CUDA build asks for.
 constraints:
-	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude atheris | sed 's/+.*//' > constraints.txt
 
 clean:
 	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
