@@ -8,7 +8,7 @@ from benchmarks.installation import spread
 from kernelfeed_worker.harness import Harness
 from tests.support.kernels import example
 
-RERUNS, PAIRS = 20, 3
+RERUNS, PAIRS = 20, 5
 
 
 async def latencies(harness, problem, solution):
