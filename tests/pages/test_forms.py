@@ -111,6 +111,11 @@ async def test_a_closed_catalog_shows_no_page_until_one_signs_in(system, site, r
     for path in paths:
         assert "not open to the public" in (await site.page(path, 401)).text
     assert (await site.send(f"{run}/attest", body="x")).status == 401
+    asked = await site.page("/compare?run=a&run=b", 401)
+    assert (
+        "input",
+        {"type": "hidden", "name": "then", "value": "/compare?run=a&run=b"},
+    ) in asked.tags
     assert (await site.send("/sign-in", key="kf_wrong")).status == 403
 
     made, secret = await create_key(system.database.pool, "reader", ["subscribe"])

@@ -13,7 +13,8 @@ def link(path: str, /, **query: object) -> str:
 
 
 def same_page(request: Request, **changes: object) -> str:
-    return link(quote(request.scope["path"]), **{**request.query_params, **changes})
+    kept = {name: request.query_params.getlist(name) for name in request.query_params}
+    return link(quote(request.scope["path"]), **{**kept, **changes})
 
 
 def group_url(key: str) -> str:
