@@ -1,11 +1,13 @@
 """Whose word counts, and what it counts for."""
 
 import json
+import shutil
 import stat
 from uuid import uuid4
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from kernelfeed.examples import EXAMPLES
 from kernelfeed.messages.reruns import RESULTS, Result
 from kernelfeed.signing import Signed, sign
 from kernelfeed.store import dead_letters, outbox
@@ -203,3 +205,25 @@ async def test_runners_are_made_and_registered_idempotently(settings, tmp_path):
     assert "of Acme" in (await add("box", "Other", public, expect=1)).err
     assert "64 hex digits" in (await add("box", "Acme", "nonsense", expect=2)).err
     assert [r["publicKey"] for r in (await kernelfeed("runners", "--json")).json()] == [public]
+
+
+async def test_an_imported_trace_is_rerun_from_its_own_bundle(reruns, replaying, tmp_path):
+    await reruns.start_worker(harness := replaying())
+    problem = shutil.copytree(EXAMPLES / "rmsnorm", tmp_path / "problem")
+    trace = {
+        "definition": "example_rmsnorm",
+        "solution": "rmsnorm_fast",
+        "workload": json.loads((problem / "workload.jsonl").read_text().splitlines()[1]),
+        "evaluation": {
+            "status": "PASSED",
+            "environment": {"hardware": harness.hardware, "libs": {}},
+            "timestamp": "2026-05-01T00:00:00",
+            "performance": {"latency_ms": 1000},
+        },
+    }
+    (problem / "traces.jsonl").write_text(json.dumps(trace))
+    await kernelfeed("import", problem, "--wait")
+    (run,) = await reruns.system.runs()
+    rerun = await reruns.finish(run=run["id"])
+    assert [(c["name"], c["claimedNs"]) for c in rerun["cases"]] == [("rows=128", SECOND)]
+    assert (await reruns.run(run["id"]))["evidence"] == "verified"
