@@ -79,6 +79,10 @@ async def test_a_bad_line_is_reported_with_its_number_every_time(system, tmp_pat
         assert (await system.get("/status"))["counts"]["deadLetters"] == 2
     assert list(await by_value(system)) == [200]
 
+    (tmp_path / "c.jsonl").write_bytes(zstandard.compress("\n".join(lines).encode())[:50])
+    assert "cut off" in (await imported(tmp_path / "c.jsonl"))["faults"][0]
+    assert (await system.get("/status"))["counts"]["deadLetters"] == 3
+
 
 @pytest.fixture
 def served(tmp_path):

@@ -96,7 +96,7 @@ def test_a_flashinfer_trace_gives_the_run_that_kernelindex_made_of_it(kernelinde
         digests = (run["workloadDigest"], run["implementationDigest"])
         assert trace_manifests.run("flashinfer-bench", trace, *digests).digest == row["runDigest"]
         compared += 1
-    assert compared == 1722
+    assert compared == 1730
 
 
 def test_sol_traces_parse_and_the_amd_part_is_not_called_nvidia(reference):

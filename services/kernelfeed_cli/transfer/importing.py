@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from kernelfeed.errors import NotFoundError, UsageError
+from kernelfeed.errors import KernelfeedError, NotFoundError, UsageError
 from kernelfeed.settings import Settings
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.ingesting import Outcome, ingest
@@ -24,7 +24,11 @@ async def import_files(
     async with AsyncExitStack() as stack:
         database = None
         if settings.database_url and (dry_run or not saved_responses):
-            database = await stack.enter_async_context(open_database(settings))
+            try:
+                database = await stack.enter_async_context(open_database(settings))
+            except KernelfeedError:
+                if not dry_run:
+                    raise
         lookups = Lookups(database)
         reading = saved_responses or _files(targets, lookups, source, full)
         if not dry_run:
@@ -34,7 +38,7 @@ async def import_files(
         from kernelfeed_cli.transfer.dry_run import DryRun
 
         if database is None:
-            warn("No catalog is set up here, so everything counts as new.")
+            warn("No catalog can be reached, so everything counts as new.")
         with progress("Reading") as show:
             return await DryRun(lookups).run(reading, show)
 

@@ -34,8 +34,13 @@ def plain_suffix(path: Path) -> str:
 def writing(path: Path) -> Iterator[BinaryIO]:
     """`-` is standard output."""
     if str(path) == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        try:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            # As in `export - | head`. Further up, it would pass for a lost connection.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit from None
         return
     compress = _COMPRESSORS.get(path.suffix.lower(), nullcontext)
     # A pipe or a device cannot be replaced.

@@ -154,6 +154,9 @@ class _Import:
         """Why it was rejected, if it was, and whether it looks meant for us."""
         reject = self._intake.rejection
         if isinstance(found, Fault):
+            if found.fatal:
+                # What was not reached may still be broken.
+                self._read_through.clear()
             ours = found.fatal or bool(_OUR_WORDS.search(found.content))
             return reject(place, "UNREADABLE", found.cause, found.content), ours
         for collector in self._collectors if isinstance(found.value, dict) else ():

@@ -8,7 +8,6 @@ from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.json_documents import json_documents
 from kernelfeed.files.limits import MAX_FAULTS_IN_A_ROW
 from kernelfeed.files.parsed import Document, Fault
-from kernelfeed.files.yaml_documents import yaml_documents
 
 __all__ = ["Document", "Fault", "data_suffix", "read_documents"]
 
@@ -46,7 +45,7 @@ def read_documents(
             raise error
         yield from pieces
 
-    parse = json_documents if _is_json(head[:_HEAD], data_suffix(path)) else yaml_documents
+    parse = json_documents if _is_json(head[:_HEAD], data_suffix(path)) else _yaml_documents
     faults = 0
     for found in parse(whole()):
         faults = faults + 1 if isinstance(found, Fault) else 0
@@ -55,6 +54,13 @@ def read_documents(
             yield Fault(cause, found.line, fatal=True)
             return
         yield found
+
+
+def _yaml_documents(pieces: Iterator[str]) -> Iterator[Document | Fault]:
+    # Most imports hold no YAML, and start sooner without its library.
+    from kernelfeed.files.yaml_documents import yaml_documents
+
+    return yaml_documents(pieces)
 
 
 def _is_json(head: str, suffix: str | None) -> bool:
