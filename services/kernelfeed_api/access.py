@@ -14,11 +14,19 @@ from kernelfeed_api.backend import Backend, Using
 _bearer = HTTPBearer(auto_error=False, description="A key from `kernelfeed keys create`.")
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 _MINUTE = 60
+# A browser cannot send a bearer key. The cookie opens reads and the pages' forms, never the API's
+# writes, which have no guard against being posted from another site.
+KEY_COOKIE = "kernelfeed_key"
+
+
+async def signed_in_key(request: Request, backend: Backend) -> ApiKey | None:
+    secret = request.cookies.get(KEY_COOKIE)
+    return await authenticate(backend.database.pool, secret) if secret else None
 
 
 async def may_read(request: Request) -> None:
     backend: Backend = request.app.state.backend
-    if not backend.settings.public_reads:
+    if not backend.settings.public_reads and not await signed_in_key(request, backend):
         await _key_of(backend, await _bearer(request))
 
 

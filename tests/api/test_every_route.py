@@ -114,3 +114,13 @@ async def test_another_owners_key_reaches_no_subscription_and_cancels_no_rerun(p
     for route, given_id in sorted(owned.items(), reverse=True):
         if "{delivery_id}" not in route:
             assert await status_of(private, route, owner, given_id) < 300, route
+
+
+async def test_the_pages_cookie_reads_the_api_and_never_writes_to_it(private):
+    cookie = {"Cookie": f"kernelfeed_key={await secret_with(private, 'admin')}"}
+    assert (await private.http.get("/runs", headers=cookie)).is_success
+    for route in filter(scope_of, routes()):
+        method, path = route.split()
+        if path.startswith("/api/"):
+            url = private.url + re.sub(r"\{\w+\}", ANY_ID, path)
+            assert (await private.http.request(method, url, headers=cookie)).status_code == 401

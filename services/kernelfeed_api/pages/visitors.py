@@ -1,4 +1,4 @@
-"""Who may see pages and send forms. A browser cannot send a bearer key, so a cookie holds it."""
+"""Who may see pages and send forms."""
 
 from ipaddress import IPv6Address, ip_address, ip_network
 
@@ -6,29 +6,17 @@ from fastapi import APIRouter, Depends, Request
 
 from kernelfeed.errors import ForbiddenError, UnauthorizedError
 from kernelfeed.models.keys import ApiKey
-from kernelfeed.store.keys import authenticate
-from kernelfeed_api.access import limit_rate, may_read
+from kernelfeed_api.access import limit_rate, may_read, signed_in_key
 from kernelfeed_api.backend import Backend, Using
 from kernelfeed_api.pages.settings import PageSettings
 
-KEY_COOKIE = "kernelfeed_key"
 # Link checkers and chat previews ask with HEAD.
 READING = ["GET", "HEAD"]
 _MINUTE, _HOUR = 60, 3600
 
 
-async def signed_in_key(request: Request, backend: Backend) -> ApiKey | None:
-    secret = request.cookies.get(KEY_COOKIE)
-    return await authenticate(backend.database.pool, secret) if secret else None
-
-
-async def may_browse(request: Request, backend: Using) -> None:
-    if not backend.settings.public_reads and not await signed_in_key(request, backend):
-        await may_read(request)
-
-
 def page_router() -> APIRouter:
-    return APIRouter(dependencies=[Depends(may_browse)])
+    return APIRouter(dependencies=[Depends(may_read)])
 
 
 async def form_sender(request: Request, backend: Using) -> ApiKey | None:

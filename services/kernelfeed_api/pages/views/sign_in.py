@@ -5,10 +5,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from kernelfeed.store.keys import authenticate
+from kernelfeed_api.access import KEY_COOKIE, signed_in_key
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.forms import posted_form
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import KEY_COOKIE, READING, signed_in_key
+from kernelfeed_api.pages.visitors import READING
 
 router = APIRouter()
 # Browsers take `//host` and `/\host` for other sites, and drop tabs before they look.
