@@ -21,7 +21,7 @@ RUN sed -i '/^triton==/d' constraints.txt \
     && if [ -n "$TORCH_INDEX_URL" ]; then \
         /opt/kernelfeed/bin/pip install --no-deps --index-url "$TORCH_INDEX_URL" "$(grep '^torch==' constraints.txt)"; \
     fi \
-    && python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["worker"], sep="\n")' > requirements.txt \
+    && python3 -c 'import shutil, tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; x = p["optional-dependencies"]; print(*p["dependencies"], *x["worker"], *(x["gpu"] if shutil.which("nvcc") else ()), sep="\n")' > requirements.txt \
     && /opt/kernelfeed/bin/pip install --constraint constraints.txt --requirement requirements.txt
 
 FROM build AS package

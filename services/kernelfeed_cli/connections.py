@@ -14,6 +14,7 @@ from kernelfeed.outages import is_outage
 from kernelfeed.settings import Settings
 from kernelfeed.store import Database
 from kernelfeed.store.schema import pending_migrations
+from kernelfeed.telemetry.tracing import configure_tracing
 
 T = TypeVar("T")
 
@@ -42,11 +43,15 @@ async def open_bus(settings: Settings) -> AsyncIterator[Bus]:
 
 def run(work: Coroutine[Any, Any, T]) -> T:
     try:
+        configure_tracing("cli")
         return asyncio.run(work)
     except Exception as error:
         if not is_outage(error):
             raise
         raise KernelfeedError("UNAVAILABLE", f"It could not be finished: {error}") from None
+    finally:
+        # If it never started, Python would warn that it was not awaited.
+        work.close()
 
 
 def with_database(work: Callable[[Database], Awaitable[T]], *, migrated: bool = True) -> T:

@@ -16,7 +16,7 @@ async function cue(stream) {
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(), STALE_MS);
   try {
-    // EventSource hears only the types that it is told of; any event will do here.
+    // Only the first event matters, so EventSource's reconnecting would be in the way.
     const response = await fetch(stream, { signal: stop.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let heard = ""; !/^data:/m.test(heard); ) {
