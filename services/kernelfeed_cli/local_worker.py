@@ -15,7 +15,7 @@ from kernelfeed.signing import public_half
 from kernelfeed.store import Database, runners
 from kernelfeed_cli import rerunning
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
-from kernelfeed_cli.embedded.programs import from_conda_forge
+from kernelfeed_cli.embedded.programs import BUBBLEWRAP, from_conda_forge
 from kernelfeed_cli.views.terminal import say, warn
 from kernelfeed_worker.key import ensure_key
 from kernelfeed_worker.settings import WorkerSettings
@@ -122,7 +122,7 @@ async def print_results(client: Client, reruns: Sequence[Rerun]) -> bool:
 
 async def _fetch_bubblewrap() -> Path:
     try:
-        return await asyncio.to_thread(from_conda_forge, "bubblewrap", "0")
+        return await asyncio.to_thread(from_conda_forge, *BUBBLEWRAP)
     except KernelfeedError:
         raise KernelfeedError(
             "NO_SANDBOX", "bubblewrap is missing, and conda-forge did not supply it. Install it."

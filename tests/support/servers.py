@@ -99,7 +99,7 @@ def servers():
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path):
     """No test may find the developer's catalog, or send anything to their collector."""
-    kept = ("KERNELFEED_REFERENCE_DATA", "KERNELFEED_EMBEDDED")
+    kept = ("KERNELFEED_REFERENCE_DATA", "KERNELFEED_EMBEDDED", "KERNELFEED_BWRAP")
     for name in list(os.environ):
         if name.startswith(("KERNELFEED_", "OTEL_")) and name not in kept:
             monkeypatch.delenv(name)

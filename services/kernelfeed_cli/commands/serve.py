@@ -29,4 +29,8 @@ def serve(
             raise typer.BadParameter(f"only the worker takes --{name}.")
         if value is not None:
             os.environ[f"KERNELFEED_{name.upper()}"] = value
+    if service == "worker":
+        from kernelfeed_cli.embedded.programs import use_fetched_bubblewrap
+
+        use_fetched_bubblewrap()
     serving.serve(service)

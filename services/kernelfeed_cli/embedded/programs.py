@@ -16,6 +16,7 @@ from kernelfeed_cli.views.terminal import warn
 
 _ATTEMPTS, _INSTALL_TIMEOUT = 3, 900
 MARKER = ".installed"
+BUBBLEWRAP = ("bubblewrap", "0")
 
 
 def on_path(*names: str) -> list[Path]:
@@ -41,7 +42,7 @@ def installed(candidates: Iterable[Path], versions: range) -> Path | None:
 
 def from_conda_forge(package: str, version: str) -> Path:
     """The `bin` folder of the package. A conda prefix cannot be moved, so it is built in place."""
-    prefix = user_cache_path("kernelfeed") / "programs" / f"{package}-{version}"
+    prefix = _prefix(package, version)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_name(f"{prefix.name}.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -57,6 +58,17 @@ def from_conda_forge(package: str, version: str) -> Path:
         f"{package} could not be installed from conda-forge ({cause}). Install it yourself, or set "
         "KERNELFEED_DATABASE_URL and KERNELFEED_REDIS_URL to servers that you run.",
     )
+
+
+def use_fetched_bubblewrap() -> None:
+    """Where `up` has had to fetch it, a worker that is started by hand finds it too."""
+    prefix = _prefix(*BUBBLEWRAP)
+    if not shutil.which("bwrap") and (prefix / MARKER).exists():
+        os.environ["KERNELFEED_BWRAP"] = os.environ.get("KERNELFEED_BWRAP") or f"{prefix}/bin/bwrap"
+
+
+def _prefix(package: str, version: str) -> Path:
+    return user_cache_path("kernelfeed") / "programs" / f"{package}-{version}"
 
 
 def _install(prefix: Path, spec: str) -> str:
