@@ -2,6 +2,7 @@
 
 import json
 import signal
+from contextlib import suppress
 from itertools import count
 
 import psutil
@@ -22,6 +23,13 @@ class EveryWay:
         self._reruns, self._harness, self._folder, self._turns = reruns, harness, folder, count()
 
     async def __call__(self, **request):
+        finished = await self._reruns.until(await self.start(**request), state="finished")
+        for digest in finished["runs"]:
+            await self._reruns.run(digest)
+        await self._reruns.system.idle()
+        return finished
+
+    async def start(self, **request):
         turn = next(self._turns)
         ways = [self._by_command, self._by_http, self._by_redis]
         self._harness.gate.clear()
@@ -29,11 +37,7 @@ class EveryWay:
         assert len({rerun["id"] for rerun in asked}) == 1
         await self._reruns.until(asked[0], state="running", progress="At the gate")
         self._harness.gate.set()
-        finished = await self._reruns.until(asked[0], state="finished")
-        for digest in finished["runs"]:
-            await self._reruns.run(digest)
-        await self._reruns.system.idle()
-        return finished
+        return asked[0]
 
     async def _by_command(self, name, request):
         arguments = [request["run"]] if "run" in request else []
@@ -97,6 +101,29 @@ async def test_every_verdict_is_reached_by_every_way_in(reruns, cpu_harness, tmp
         (modest, "replicated", "other"),
     ]
     await kernelfeed("check")
+
+
+async def test_cancelling_ends_a_kernel_that_was_asked_for_by_every_way_in(
+    reruns, cpu_harness, tmp_path
+):
+    await reruns.start_worker(harness := Held(cpu_harness))
+    endless = "def run(x):\n    while True:\n        pass"
+    asked = await EveryWay(reruns, harness, tmp_path).start(bundle=bundle_json(endless))
+    await reruns.until(asked, progress="case 1 of 1")
+    family = psutil.Process().children(recursive=True)
+    kernels = [child for child in family if runs_a_kernel(child)]
+    assert kernels
+    await kernelfeed("reruns", "cancel", asked["id"])
+    await until(lambda: not any(map(runs_a_kernel, kernels)))
+    assert (await reruns.get(asked))["state"] == "cancelled"
+    assert (await reruns.story(asked)).count("finished") == 1
+    assert await reruns.system.runs() == []
+
+
+def runs_a_kernel(process):
+    with suppress(psutil.NoSuchProcess):
+        return "kernelfeed_worker.inside" in process.cmdline()
+    return False
 
 
 async def test_a_killed_workers_job_moves_and_a_long_one_stays(
