@@ -40,6 +40,8 @@ class Process:
         prctl, parent, stop_signal = ctypes.CDLL(None).prctl, os.getpid(), self.stop_signal
 
         def die_with_parent() -> None:
+            # A shell starts background jobs with SIGINT ignored, and children would inherit that.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             prctl(_PR_SET_PDEATHSIG, int(stop_signal))
             if os.getppid() != parent:
                 os._exit(1)
