@@ -2,6 +2,7 @@
 
 import signal
 import stat
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -31,6 +32,16 @@ def family(process):
     return psutil.Process(process.child.pid).children(recursive=True)
 
 
+def serving(up, service):
+    """Any process may end while it is being looked at."""
+    found = []
+    for child in psutil.Process(up.child.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if child.cmdline()[-2:] == ["serve", service]:
+                found.append(child)
+    return found
+
+
 def alive(processes):
     def lives(process):
         try:
@@ -57,16 +68,13 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert "already runs" in (await kernelfeed("up", expect=1)).err
 
     await until(lambda: "Verified: rmsnorm_fast" in up.log_file.read_text(), 240)
-    (worker,) = [p for p in psutil.Process(up.child.pid).children() if p.cmdline()[-1] == "worker"]
+    (worker,) = serving(up, "worker")
     secrets = {written["KERNELFEED_DATABASE_URL"], written["KERNELFEED_API_KEY"], str(folder)}
     assert not secrets & set(worker.environ().values())
 
-    def rankers():
-        return [p for p in alive(family(up)) if p.cmdline()[-1:] == ["ranker"]]
-
-    (ranker,) = rankers()
+    (ranker,) = serving(up, "ranker")
     ranker.kill()
-    await until(lambda: [process for process in rankers() if process.pid != ranker.pid])
+    await until(lambda: [process for process in serving(up, "ranker") if process.pid != ranker.pid])
 
     children = family(up)
     up.send(signal.SIGKILL)
