@@ -1,5 +1,6 @@
 """Each kind of page over HTTP, with KernelIndex's 7,857 runs and one real rerun in the catalog."""
 
+import gc
 import time
 from collections import Counter
 from urllib.parse import quote
@@ -56,6 +57,8 @@ async def main():
         await system.timed("import", catalog, "--wait")
         solution = problem / "solution_fast.json"
         await system.timed("rerun", "--bundle", problem, "--solution", solution, "--wait")
+        # As timeit does: this process's own collections would be charged to a page.
+        gc.disable()
         slowest = 0
         for name, (path, words) in (await largest_pages(system)).items():
             times = []
@@ -67,4 +70,5 @@ async def main():
             first, *later = times
             slowest = max(slowest, *later)
             print(f"{name:22} {spread(later, 'ms', 1)}; the first took {first:.0f} ms")
+    gc.enable()
     print(f"the slowest after a first: {slowest:.1f} ms, against a target of {TARGET_MS} ms")
