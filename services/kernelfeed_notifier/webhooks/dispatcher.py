@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import UUID
 
-from kernelfeed.outages import outlast
+from kernelfeed.outages import describe, outlast
 from kernelfeed.store import Database
 from kernelfeed.store.event_tail import EventTail
 from kernelfeed_notifier.settings import NotifierSettings
@@ -94,5 +94,5 @@ class Dispatcher:
         try:
             await asyncio.wait_for(self._store_ended(), _GRACE_SECONDS)
         except Exception as error:
-            log.warning("the last deliveries will be repeated", extra={"cause": repr(error)})
+            log.warning("the last deliveries will be repeated", extra={"cause": describe(error)})
         self._turns.clear()

@@ -2,12 +2,9 @@
 
 import random
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 _JITTER = 0.1
-_LONGEST_RETRY_AFTER = 3600
 _FAILURES_BEFORE_PAUSING, _LONGEST_PAUSE = 10, 30
 
 
@@ -33,16 +30,3 @@ def endpoint_pause(failures: int, answer: Answer) -> float:
     past = failures - _FAILURES_BEFORE_PAUSING
     pause: float = min(2 ** min(past, 10), _LONGEST_PAUSE) if past >= 0 else 0
     return max(pause, answer.retry_after, 1 if answer.status == 429 else 0)
-
-
-def retry_after(header: str | None, now: datetime) -> float:
-    """The seconds that a `Retry-After` asks for, as a number or a date. Nonsense asks for none."""
-    try:
-        seconds = float(header or 0)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(header or "")
-        except (ValueError, OverflowError):
-            return 0
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
-    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0

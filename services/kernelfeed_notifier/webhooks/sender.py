@@ -12,13 +12,15 @@ import aiohttp
 from standardwebhooks import Webhook
 from yarl import URL
 
+from kernelfeed.retry_after import retry_after
 from kernelfeed.webhooks.addresses import Networks, may_connect
 from kernelfeed_notifier.settings import NotifierSettings
-from kernelfeed_notifier.webhooks.retries import Answer, retry_after
+from kernelfeed_notifier.webhooks.retries import Answer
 
 # Under any server's own, so that a request seldom meets a connection as it is being closed.
 _KEEP_ALIVE = 2
 _BODY_BYTES, _BODY_SECONDS = 64 << 10, 1
+_LONGEST_RETRY_AFTER = 3600
 
 
 class _ForbiddenAddressError(OSError):
@@ -81,7 +83,8 @@ class Sender:
         if 200 <= status < 300:
             return Answer(status)
         redirect = " Redirects are not followed." if 300 <= status < 400 else ""
-        wait = retry_after(response.headers.get("Retry-After"), datetime.now(UTC))
+        asked = response.headers.get("Retry-After")
+        wait = retry_after(asked, datetime.now(UTC), longest=_LONGEST_RETRY_AFTER)
         return Answer(status, f"It answered HTTP {status}.{redirect}", wait)
 
 
