@@ -8,10 +8,9 @@ from typing import Any
 
 import orjson
 
-from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.documents import Document, data_suffix, read_documents
 from kernelfeed.files.limits import MAX_JSON_DOCUMENT
-from kernelfeed.files.parsed import encoding_fault
+from kernelfeed.files.source_files import fill_sources, sources_on_disk
 from kernelfeed.files.walking import data_files
 from kernelfeed.kernels.definition import Definition
 from kernelfeed.kernels.mapping import operation_manifest
@@ -48,7 +47,8 @@ class KernelFiles:
         return operation.body
 
     def add_solution(self, document: Document, path: Path) -> None:
-        given = document.value | {"sources": _filled(document.value.get("sources"), path.parent)}
+        given = document.value
+        fill_sources(sources_on_disk(given), path.parent, _check_size)
         solution = Solution.model_validate_json(orjson.dumps(given))
         found = {
             "solution": solution.model_dump(exclude_none=True),
@@ -125,30 +125,6 @@ def _nearness(path: Path, trace: Path) -> tuple[int, int]:
     return len(shared.parts) * 2 + (shared == path.parent), len(names)
 
 
-def _filled(sources: Any, folder: Path) -> Any:
-    """SOL-ExecBench lets a solution leave its sources on disk, beside it."""
-    if not isinstance(sources, list):
-        return sources
-    return [
-        each | {"content": _source_text(folder, each["path"])}
-        if isinstance(each, dict)
-        and isinstance(each.get("path"), str)
-        and each.get("content") is None
-        else each
-        for each in sources
-    ]
-
-
-def _source_text(folder: Path, name: str) -> str:
-    path, shown = (folder / name).resolve(), clip(name, 100)
-    if not path.is_relative_to(folder.resolve()):
-        raise ValueError(f"sources: {shown} is outside the solution's folder")
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_JSON_DOCUMENT:
-            raise ValueError(f"sources: {shown} has no content, and is no source file beside it")
-        text = "".join(read_text(path))
-    except (OSError, UnreadableError) as error:
-        raise ValueError(f"sources: {shown}: {error}") from None
-    if fault := encoding_fault(text, 1):
-        raise ValueError(f"sources: {shown}, line {fault.line}: {fault.cause}")
-    return text
+def _check_size(characters: int) -> None:
+    if characters > MAX_JSON_DOCUMENT:
+        raise ValueError(f"its source files hold more than {MAX_JSON_DOCUMENT:,} characters")

@@ -4,13 +4,12 @@ It only gathers. Admission does the judging, so that every way in refuses alike.
 """
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from kernelfeed.errors import InvalidError
-from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.documents import Fault, data_suffix, read_documents
-from kernelfeed.files.parsed import encoding_fault
+from kernelfeed.files.source_files import fill_sources, leaves_its_folder, sources_on_disk
 from kernelfeed.rerun_requests import check_size
 
 Json = dict[str, Any]
@@ -77,35 +76,17 @@ def _choose(place: Path, solutions: list[Path], wanted: Path | None) -> Path:
 
 
 def _solution(file: Path) -> Json:
-    """As SOL-ExecBench's own command does, take a source that has no content from the disk."""
-    solution, size = _one(file), 0
-    sources = solution.get("sources")
-    for source in sources if isinstance(sources, list) else ():
-        if isinstance(source, dict) and isinstance(source.get("path"), str):
-            if source.get("content") is None:
-                source["content"] = _source_text(file.parent, source["path"])
-            check_size(size := size + len(str(source["content"])))
-    return solution
-
-
-def _source_text(folder: Path, name: str) -> str:
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts or not name.isprintable():
-        # It is never read. Admission refuses it by its path, as it does for the other ways in.
-        return ""
-    file, text = folder / path, ""
-    if not file.is_file():
-        raise _invalid(f"The solution has no content for {name}, and {file} is not a file")
-    if not file.resolve().is_relative_to(folder.resolve()):
-        raise _invalid(f"{file} is a link that leaves the solution's folder")
+    solution = _one(file)
+    on_disk = sources_on_disk(solution)
+    for source in on_disk:
+        source["content"] = ""
+    # The others are never read. Admission refuses them by their paths, as for the other ways in.
+    inside = [source for source in on_disk if not leaves_its_folder(source["path"])]
     try:
-        for piece in read_text(file):
-            check_size(len(text := text + piece))
-    except UnreadableError as error:
+        fill_sources(inside, file.parent, check_size)
+    except ValueError as error:
         raise _invalid(f"{file}: {error}") from None
-    if fault := encoding_fault(text, 1):
-        raise _unreadable(file, fault)
-    return text
+    return solution
 
 
 def _workloads(files: Iterable[Path]) -> list[Json]:
@@ -125,7 +106,7 @@ def _objects(file: Path) -> Iterator[Json]:
     size = 0
     for document in read_documents(file):
         if isinstance(document, Fault):
-            raise _unreadable(file, document)
+            raise _invalid(f"{file}, line {document.line}: {document.cause}")
         if not isinstance(document.value, dict):
             raise _invalid(f"{file}, line {document.line}: it is not a JSON object")
         check_size(size := size + len(document.text))
@@ -154,10 +135,6 @@ def _data_files(paths: Iterable[Path]) -> list[Path]:
 def _stem(file: Path) -> str:
     suffix = data_suffix(file)
     return file.name[: file.name.lower().rindex(suffix)] if suffix else file.name
-
-
-def _unreadable(file: Path, fault: Fault) -> InvalidError:
-    return _invalid(f"{file}, line {fault.line}: {fault.cause}")
 
 
 def _invalid(cause: str) -> InvalidError:
