@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,6 +18,10 @@ from kernelfeed.models.reruns import RequestId, RerunRequest
 from kernelfeed.policy.routing import route_to
 
 MAX_REQUEST_BYTES = 8 << 20
+# Two bytes make a value, which takes hundreds once it is parsed, and more if it is at fault.
+MAX_REQUEST_VALUES = 100_000
+# Up to the next comma or opening bracket outside a string. It never fails, so never backtracks.
+_TO_NEXT_VALUE = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:[,\[{]|\Z)', re.DOTALL)
 _FIRST_ID = re.compile(rb'"id"\s*:\s*("(?:[^"\\]|\\.){1,1200}")')
 
 
@@ -25,9 +30,8 @@ class _Identified(Model, coerce_numbers_to_str=True):
 
 
 def read_request(body: bytes) -> RerunRequest:
-    check_size(len(body))
     try:
-        request = RerunRequest.model_validate_json(_decoded(body))
+        request = RerunRequest.model_validate_json(_bounded_text(body))
     except UnicodeError:
         raise InvalidError("INVALID_REQUEST", "The request is not UTF-8 text.") from None
     except ValidationError as error:
@@ -48,9 +52,8 @@ def check_size(size: int) -> None:
 
 def request_id_in(body: bytes) -> str | None:
     """The `id` of a request that may be broken, so that its refusal can still find its sender."""
-    if len(body) <= MAX_REQUEST_BYTES:
-        with suppress(ValueError):
-            return _Identified.model_validate_json(_decoded(body)).id
+    with suppress(ValueError, TooLargeError):
+        return _Identified.model_validate_json(_bounded_text(body)).id
     if found := _FIRST_ID.search(body):
         with suppress(ValueError):
             return TypeAdapter[str](RequestId).validate_json(found[1])
@@ -77,6 +80,12 @@ def subject_of(bundle: Bundle, claim: str | None = None, *, is_source: bool = Fa
         raise InvalidError("INVALID_BUNDLE", f"The bundle cannot be described: {cause}.") from None
 
 
-def _decoded(body: bytes) -> str:
-    """Windows tools write a byte order mark, or UTF-16."""
-    return body.decode(json.detect_encoding(body))
+def _bounded_text(body: bytes) -> str:
+    check_size(len(body))
+    # Windows tools write a byte order mark, or UTF-16.
+    text = body.decode(json.detect_encoding(body))
+    if any(islice(_TO_NEXT_VALUE.finditer(text), MAX_REQUEST_VALUES + 1, None)):
+        raise TooLargeError(
+            "TOO_LARGE", f"A rerun request holds at most {MAX_REQUEST_VALUES:,} JSON values."
+        )
+    return text

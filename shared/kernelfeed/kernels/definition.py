@@ -6,6 +6,9 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt, mode
 
 from kernelfeed.kernels.expressions import ExpressionError, resolve_axes
 
+# Every axis is worked out for every workload, and looked through for every tensor.
+MAX_AXES = 64
+
 
 class KernelFile(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
@@ -64,7 +67,7 @@ class Tolerance(KernelFile):
 
 class Workload(KernelFile):
     uuid: str | None = None
-    axes: dict[str, int]
+    axes: Annotated[dict[str, int], Field(max_length=MAX_AXES)]
     inputs: dict[str, InputSpec] = {}
     tolerance: Tolerance | None = None
 
@@ -74,7 +77,7 @@ class Definition(KernelFile):
     op_type: str | None = None
     description: str | None = None
     tags: list[str] = []
-    axes: dict[str, AxisSpec]
+    axes: Annotated[dict[str, AxisSpec], Field(max_length=MAX_AXES)]
     inputs: dict[str, TensorSpec]
     outputs: dict[str, TensorSpec]
     reference: str | None = None

@@ -9,7 +9,6 @@ from typing import Literal
 from kernelfeed.errors import InvalidError
 from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.kernels.definition import Definition, InputSpec, TensorSpec, Workload
-from kernelfeed.kernels.expressions import ExpressionError
 from kernelfeed.kernels.solution import Solution
 from kernelfeed.text import clip
 
@@ -179,7 +178,7 @@ def _check_workload(definition: Definition, workload: Workload) -> None:
     try:
         axes = definition.resolve_axes(workload)
         sizes = [size for tensor in tensors for size in tensor.concrete_shape(axes)]
-    except ExpressionError as error:
+    except ValueError as error:
         raise InvalidError("BAD_WORKLOAD", f"{clip(str(error))}.") from None
     if min(sizes, default=0) < 0:
         raise InvalidError("BAD_WORKLOAD", "a tensor has a negative size.")
