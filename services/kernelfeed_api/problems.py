@@ -11,13 +11,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kernelfeed.errors import KernelfeedError, RateLimitedError, UnauthorizedError
 from kernelfeed.models.base import Problem
-from kernelfeed.outages import is_outage
+from kernelfeed.outages import describe, is_outage
 from kernelfeed.text import clip, storable
 from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.request_limits import check_url, with_bounded_body
 
 log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
-MAX_BODY_BYTES = 16 << 20
 _FOR_PROGRAMS = ("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json", "/asyncapi.json")
 
 
@@ -69,18 +69,12 @@ class _Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-            refusal = problem(Request(scope), 400, "BAD_TEXT", "A URL cannot hold a NUL character.")
+        try:
+            check_url(scope)
+        except KernelfeedError as error:
+            refusal = problem(Request(scope), error.status, error.code, str(error))
             return await refusal(scope, receive, send)
-        started, size = False, 0
-
-        async def bounded() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(413, f"A request's body is at most {MAX_BODY_BYTES:,} bytes.")
-            return message
+        started = False
 
         async def watch(message: Message) -> None:
             nonlocal started
@@ -88,7 +82,7 @@ class _Guard:
             await send(message)
 
         try:
-            await self._app(scope, bounded, watch)
+            await self._app(scope, with_bounded_body(scope, receive), watch)
         except Exception as error:
             if started:
                 raise
@@ -97,7 +91,7 @@ class _Guard:
 
 def _unexpected(request: Request, error: Exception) -> Response:
     if is_outage(error):
-        log.warning("a request met an outage", extra={"cause": repr(error)})
+        log.warning("a request met an outage", extra={"cause": describe(error)})
         detail = "Postgres or Redis is not answering. Try again shortly."
         return problem(request, 503, "UNAVAILABLE", detail, {"Retry-After": "2"})
     log.error("a request failed", exc_info=error, extra={"path": request.url.path})

@@ -59,7 +59,8 @@ class Hub:
 
     @contextmanager
     def reader(self) -> Iterator[None]:
-        """The log is followed only while someone reads."""
+        """Takes a place, or refuses. The log is followed only while someone reads."""
+        self.require_room()
         self._readers += 1
         self._wanted.set()
         try:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 
 from fastapi import Request
 from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.types import Receive, Scope, Send
 
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events.filters import Selector
@@ -17,18 +18,16 @@ _RECONNECT_MS = 1000
 _CHECK_KEY_EVERY = 60
 
 
-class EventStream:
+class EventStream(EventSourceResponse):
     """Its first frame and its heartbeats have an `id` too, so a reader always has a position."""
 
     def __init__(self, request: Request, hub: Hub, selector: Selector, after: int) -> None:
         self._request, self._hub, self._selector = request, hub, selector
         self._position = after
         self._admitted_at = time.monotonic()
-
-    def response(self) -> EventSourceResponse:
-        settings, origin = self._hub.settings, self._request.headers.get("Origin")
+        settings, origin = hub.settings, request.headers.get("Origin")
         shared = origin and not {"*", origin}.isdisjoint(settings.stream_origins)
-        return EventSourceResponse(
+        super().__init__(
             self._frames(),
             headers={"Access-Control-Allow-Origin": origin} if origin and shared else None,
             ping=settings.stream_heartbeat,
@@ -36,20 +35,24 @@ class EventStream:
             sep="\n",
         )
 
-    async def _frames(self) -> AsyncIterator[bytes | ServerSentEvent]:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Before the status is sent, so that a crowd that arrives together cannot all get in.
         with self._hub.reader():
-            yield self._bookmark("connected", retry=_RECONNECT_MS)
-            try:
-                while True:
-                    events, position = await self._hub.next_batch(self._selector, self._position)
-                    if events:
-                        await self._check_key()
-                        yield b"".join(b"id: %020d\ndata: %s\n\n" % event for event in events)
-                    # Only now, or a heartbeat could vouch for events that were never written.
-                    self._position = position
-            except KernelfeedError as error:
-                body = problem(self._request, error.status, error.code, str(error)).body
-                yield b"event: problem\ndata: %s\n\n" % body
+            await super().__call__(scope, receive, send)
+
+    async def _frames(self) -> AsyncIterator[bytes | ServerSentEvent]:
+        yield self._bookmark("connected", retry=_RECONNECT_MS)
+        try:
+            while True:
+                events, position = await self._hub.next_batch(self._selector, self._position)
+                if events:
+                    await self._check_key()
+                    yield b"".join(b"id: %020d\ndata: %s\n\n" % event for event in events)
+                # Only now, or a heartbeat could vouch for events that were never written.
+                self._position = position
+        except KernelfeedError as error:
+            body = problem(self._request, error.status, error.code, str(error)).body
+            yield b"event: problem\ndata: %s\n\n" % body
 
     def _bookmark(self, comment: str, retry: int | None = None) -> ServerSentEvent:
         position = format_sequence(self._position)

@@ -80,7 +80,7 @@ async def stream_events(
     selector, kept = Selector(await resolve_filter(database, query)), await kept_events(database)
     after = query.after if last_event_id is None else last_event_id
     after = kept.last if after is None else kept.check(after)
-    return EventStream(request, hub, selector, after).response()
+    return EventStream(request, hub, selector, after)
 
 
 @router.get(
