@@ -3,17 +3,22 @@
 import asyncio
 import random
 import time
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 
 import httpx
 
+from kernelfeed.retry_after import retry_after
 from kernelfeed_scraper.settings import ScraperSettings
 
 # A pass gives up, rather than hold its lock through a longer wait than this.
 LONGEST_WAIT = 300
 _LONGEST_REST = 86_400
+MAX_REDIRECTS = 20
+_PIECE = 256 << 10
 _RETRIED = {408, 425, 429, 500, 502, 503, 504}
 
 
@@ -35,25 +40,29 @@ class FetchError(Exception):
 
 
 def open_client(token: str | None) -> httpx.AsyncClient:
-    headers = {"User-Agent": f"kernelfeed/{version('kernelfeed')}", "Accept": "application/json"}
+    headers = {
+        "User-Agent": f"kernelfeed/{version('kernelfeed')}",
+        "Accept": "application/json",
+        "Accept-Encoding": "gzip",
+    }
     if token:
         headers["Authorization"] = f"Bearer {token.strip()}"
-    return httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True)
+    return httpx.AsyncClient(headers=headers, timeout=None)
 
 
-def retry_after(header: str | None, now: datetime) -> float:
-    """`Retry-After` in seconds. It is either a number or a date."""
-    if not header:
-        return 0
-    try:
-        seconds = (
-            int(header)
-            if header.isdecimal()
-            else (parsedate_to_datetime(header) - now).total_seconds()
-        )
-    except (ValueError, TypeError):
-        return 0
-    return min(max(0, seconds), _LONGEST_REST)
+@asynccontextmanager
+async def answer_to(
+    client: httpx.AsyncClient, request: httpx.Request
+) -> AsyncIterator[httpx.Response]:
+    """A successful response, unread. httpx would hold each redirect's body, however long."""
+    for _ in range(MAX_REDIRECTS + 1):
+        async with aclosing(await client.send(request, stream=True)) as response:
+            if response.next_request is None:
+                _check_status(response)
+                yield response
+                return
+            request = response.next_request
+    raise FetchError(f"it redirects more than {MAX_REDIRECTS} times")
 
 
 class Fetcher:
@@ -81,16 +90,15 @@ class Fetcher:
 
     async def _get_once(self, url: str) -> bytes:
         limit, seconds = self._settings.response_max_bytes, self._settings.request_timeout
-        body = bytearray()
+        body, request = bytearray(), self._client.build_request("GET", url)
         try:
-            async with asyncio.timeout(seconds), self._client.stream("GET", url) as response:
-                check_status(response)
-                async for chunk in response.aiter_bytes():
+            async with asyncio.timeout(seconds), answer_to(self._client, request) as response:
+                async for chunk in _pieces(response):
                     body += chunk
                     if len(body) > limit:
                         cause = f"the response is larger than {limit:,} bytes"
                         raise FetchError(cause, content=bytes(body[:limit]))
-        except (httpx.HTTPError, TimeoutError) as error:
+        except (httpx.HTTPError, TimeoutError, zlib.error) as error:
             why = f"no answer within {seconds:g} s" if isinstance(error, TimeoutError) else error
             if isinstance(error, httpx.LocalProtocolError):
                 why = "the token cannot be sent in a header"
@@ -101,11 +109,26 @@ class Fetcher:
         return bytes(body)
 
 
-def check_status(response: httpx.Response) -> None:
+async def _pieces(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx would expand all that has arrived at once, and a few bytes can hold gigabytes."""
+    packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
+    gzip = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    async for chunk in response.aiter_raw():
+        if not packed:
+            yield chunk
+        elif not gzip.eof:
+            yield gzip.decompress(chunk, _PIECE)
+            while not gzip.eof and (piece := gzip.decompress(gzip.unconsumed_tail, _PIECE)):
+                yield piece
+
+
+def _check_status(response: httpx.Response) -> None:
     if not response.is_success:
         raise FetchError(
             f"HTTP {response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}",
             status=response.status_code,
             passing=response.status_code in _RETRIED,
-            retry_after=retry_after(response.headers.get("Retry-After"), datetime.now(UTC)),
+            retry_after=retry_after(
+                response.headers.get("Retry-After"), datetime.now(UTC), longest=_LONGEST_REST
+            ),
         )

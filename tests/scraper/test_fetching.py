@@ -1,10 +1,6 @@
 import threading
-from datetime import UTC, datetime
 from itertools import pairwise
 
-import pytest
-
-from kernelfeed_scraper.fetching import retry_after
 from kernelfeed_scraper.findings import Complete, Failure, Notice, Records
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.sources import live_reading
@@ -24,14 +20,6 @@ def of(kind, findings):
 
 def keys(findings):
     return [record.key for found in of(Records, findings) for record in found.records]
-
-
-@pytest.mark.parametrize(
-    ("header", "seconds"),
-    [("7", 7), ("Thu, 01 Jan 2026 00:01:00 GMT", 60), ("soon", 0), ("-3", 0), ("9" * 400, 86_400)],
-)
-def test_retry_after_is_a_number_or_a_date(header, seconds):
-    assert retry_after(header, datetime(2026, 1, 1, tzinfo=UTC)) == seconds
 
 
 async def test_requests_are_identified_and_paced(leaderboard):

@@ -6,9 +6,9 @@ from pathlib import Path
 import httpx
 
 from kernelfeed.files.limits import MAX_FILE_BYTES
-from kernelfeed_scraper.fetching import FetchError, check_status, open_client
+from kernelfeed_scraper.fetching import FetchError, answer_to, open_client
 
-_SILENCE = 60
+SILENCE = 60
 
 
 async def download(url: str, to: Path) -> AsyncIterator[float]:
@@ -18,9 +18,10 @@ async def download(url: str, to: Path) -> AsyncIterator[float]:
     try:
         async with (
             open_client(None) as client,
-            client.stream("GET", url, headers=headers, timeout=_SILENCE) as response,
+            answer_to(
+                client, client.build_request("GET", url, headers=headers, timeout=SILENCE)
+            ) as response,
         ):
-            check_status(response)
             length = response.headers.get("Content-Length", "")
             total = int(length) if length.isdecimal() else 0
             with to.open("wb") as file:
@@ -30,6 +31,9 @@ async def download(url: str, to: Path) -> AsyncIterator[float]:
                     file.write(chunk)
                     yield file.tell() / total if total else 0
     except httpx.TimeoutException:
-        raise FetchError(f"nothing arrived for {_SILENCE} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        raise FetchError(f"nothing arrived for {SILENCE} s") from None
+    except httpx.InvalidURL:
+        # httpx quotes the part at fault, which may be a password.
+        raise FetchError("it is malformed; in a password, write / ? # as %2F %3F %23") from None
+    except (httpx.HTTPError, OSError, ValueError) as error:
         raise FetchError(f"it cannot be fetched ({error or type(error).__name__})") from None

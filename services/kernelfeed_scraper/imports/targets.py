@@ -1,11 +1,13 @@
 """What a user may name to import: a path or a URL."""
 
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
 
 def is_url(target: str) -> bool:
-    return target.lower().startswith(("http://", "https://"))
+    """Of any scheme, since the error for a missing path would quote all of it."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", target))
 
 
 def public_name(target: str) -> str:
@@ -15,6 +17,8 @@ def public_name(target: str) -> str:
         return (path.resolve() if path.is_dir() else path).name
     try:
         parts = urlsplit(target)
+        # A `/`, `?` or `#` in a password ends the host there, and leaves its start as the port.
+        _ = parts.port
     except ValueError:
         return "the URL"
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
