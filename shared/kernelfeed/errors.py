@@ -1,11 +1,14 @@
 """Errors, typed by what the caller should do about them."""
 
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
 _FAULTS_NAMED = 3
+# A message may quote what was sent, such as a key in place of an id, and may become a public event.
+_API_KEY = re.compile(r"\bkf_[\w-]{40,}", re.ASCII)
 
 
 class KernelfeedError(Exception):
@@ -14,7 +17,7 @@ class KernelfeedError(Exception):
     status = 400
 
     def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
+        super().__init__(_API_KEY.sub("kf_***", message))
         self.code = code
 
 

@@ -35,11 +35,26 @@ def is_url(text: str, *schemes: str) -> bool:
 
 def url_of(*schemes: str) -> AfterValidator:
     def check(value: str | SecretStr) -> str | SecretStr:
-        if not is_url(value if isinstance(value, str) else value.get_secret_value(), *schemes):
+        text = value if isinstance(value, str) else value.get_secret_value()
+        if not is_url(text, *schemes):
             raise ValueError(f"expected a URL such as {schemes[0]}://host:port")
+        ats = urlsplit(text).netloc.count("@")
+        if ats and isinstance(value, str):
+            raise ValueError("this URL is shown to others, so it cannot hold a user or a password")
+        # asyncpg would take the rest of the password for a host, and look it up.
+        if ats > 1 and text.startswith("postgres"):
+            raise ValueError("an @ in the password must be written as %40")
         return value
 
     return AfterValidator(check)
+
+
+def _sendable(key: SecretStr) -> SecretStr:
+    """httpx quotes a header that it cannot send."""
+    text = key.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("expected one line of ASCII")
+    return SecretStr(text)
 
 
 def _split_commas(value: object) -> object:
@@ -61,7 +76,9 @@ class Settings(BaseSettings):
     url: Annotated[str, url_of("http", "https")] = Field(
         "http://127.0.0.1:8000", description="Where the API is reached, by commands and in links."
     )
-    api_key: SecretStr | None = Field(None, description="The key that commands send to the API.")
+    api_key: Annotated[SecretStr, AfterValidator(_sendable)] | None = Field(
+        None, description="The key that commands send to the API."
+    )
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres")] | None = Field(
         None, description="Postgres 15 or newer."
     )
@@ -124,7 +141,8 @@ def _from_file(field: str) -> str | None:
             secret = file.read(_LONGEST_SECRET + 1).strip()
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise UsageError("BAD_SETTING", f"{name}_FILE: {path} cannot be read: {cause}.") from None
+        # The path is not quoted, since it may be the secret itself, in the wrong variable.
+        raise UsageError("BAD_SETTING", f"{name}_FILE: its file cannot be read: {cause}.") from None
     if len(secret.splitlines()) != 1 or len(secret) > _LONGEST_SECRET:
         raise UsageError("BAD_SETTING", f"{name}_FILE: expected one line in {path}.")
     return secret
