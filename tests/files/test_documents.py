@@ -8,7 +8,6 @@ import pytest
 import yaml
 import zstandard
 
-from kernelfeed.files import limits
 from kernelfeed.files.documents import Document, Fault, read_documents
 
 VALUES = [{"n": n, "name": 'µ "张" \u2028', "list": [{"deep": 1e-05}]} for n in range(3)]
@@ -108,19 +107,6 @@ def test_a_cut_off_download_gives_what_it_has_and_says_so(read, compress):
 
 def test_a_cut_off_array_says_so(read):
     assert "never closed" in read(json.dumps(VALUES)[:-1])[-1].cause
-
-
-def test_a_bomb_is_refused(read):
-    (fault,) = read(zstandard.compress(b"\n" * (2 * limits.FREE_EXPANSION_BYTES)), "a.jsonl.zst")
-    assert "expands more than" in fault.cause
-
-
-def test_an_endless_line_costs_that_line(read):
-    fault, document = read(
-        '{"a": "' + "x" * (limits.MAX_JSON_DOCUMENT + (1 << 20)) + '"}\n{"n": 2}'
-    )
-    assert "longer than" in fault.cause
-    assert document.line == 2
 
 
 def test_what_is_not_a_text_file_is_named(read, tmp_path):

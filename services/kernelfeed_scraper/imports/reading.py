@@ -38,7 +38,7 @@ COLLECTORS: list[type[Collector]] = [
 SOURCE = "import"
 _KINDS = "a trace, a definition, a solution, a manifest or a row of a catalog"
 # A file whose first documents are all unknown is not ours.
-_DOUBTS_HELD = 100
+MAX_DOUBTS = 100
 # Even broken, a document that holds one of these was meant for us.
 _OUR_WORDS = re.compile(rb'kernelindex\.dev|"(table|definition|axes|op_type|evaluation)"\s*:')
 # Progress is in hundredths, and this many of them are for reading.
@@ -140,7 +140,7 @@ class _Import:
                 yield failure
             elif failure and doubts is not None:
                 doubts.append(failure)
-                if len(doubts) == _DOUBTS_HELD:
+                if len(doubts) > MAX_DOUBTS:
                     break
             if (done := _READING * self._bytes_read // (self._bytes_in_all + 1)) != shown:
                 yield Progress(min(shown := done, _READING), 100)

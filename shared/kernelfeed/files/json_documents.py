@@ -18,6 +18,7 @@ _ARRAY_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 _INDENT = re.compile(r"[ \t]*")
 _LOOK_AHEAD = 64 << 10
 _FAULT_KEPT = 1 << 20
+_TOO_LONG = f"it is longer than {MAX_JSON_DOCUMENT:,} characters"
 
 
 def json_documents(pieces: Iterator[str]) -> Iterator[Document | Fault]:
@@ -84,7 +85,7 @@ class _Scanner:
         held = len(self._text) - self._at
         if not self._ended and self._text.find("\n", error.pos) < 0:
             if held > MAX_JSON_DOCUMENT:
-                return f"it is longer than {MAX_JSON_DOCUMENT:,} characters"
+                return _TOO_LONG
             self._fill(min(held * 2, MAX_JSON_DOCUMENT + 1))
             return None
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
@@ -98,6 +99,8 @@ class _Scanner:
     def _checked(self, value: Any, end: int) -> Document | Fault:
         text, line = self._text[self._at : end], self._line
         self._advance(end)
+        if len(text) > MAX_JSON_DOCUMENT:
+            return fault_in(text[:_FAULT_KEPT], line, _TOO_LONG)
         if self._repeated:
             return fault_in(text, line, f"{clip(self._repeated[0], 60)}: this key is repeated")
         if _too_deep(value, text):

@@ -46,16 +46,20 @@ def yaml_documents(pieces: Iterator[str]) -> Iterator[Document | Fault]:
             start = 0
             for separator in _SEPARATOR.finditer(held, searched):
                 text = held[start : separator.start()]
+                _check_length(text)
                 yield from _parse(text, line)
                 line, start = line + text.count("\n"), separator.start()
             held = held[start:]
-            if len(held) > MAX_YAML_DOCUMENT:
-                cause = f"a YAML document is longer than {MAX_YAML_DOCUMENT:,} characters"
-                raise UnreadableError(cause)
+            _check_length(held)
     except UnreadableError as error:
         yield Fault(str(error), line, fatal=True)
         return
     yield from _parse(held, line)
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_YAML_DOCUMENT:
+        raise UnreadableError(f"a YAML document is longer than {MAX_YAML_DOCUMENT:,} characters")
 
 
 def _parse(text: str, line: int) -> list[Document] | list[Fault]:
