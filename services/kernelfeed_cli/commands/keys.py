@@ -1,5 +1,4 @@
 from typing import Annotated
-from uuid import UUID
 
 import typer
 
@@ -61,11 +60,12 @@ def list_(as_json: AsJson = False) -> None:
 
 
 @keys.command()
-def revoke(key_id: Annotated[UUID, typer.Argument(metavar="ID")]) -> None:
+def revoke(key_id: Annotated[str, typer.Argument(metavar="KEY", help="Its id or name.")]) -> None:
     """Revoke a key, at once and for good."""
-    from kernelfeed.store.keys import revoke_key
+    from kernelfeed.store.keys import key_known_as, list_keys, revoke_key
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say
 
-    key = with_database(lambda database: revoke_key(database.pool, key_id))
+    key = key_known_as(key_id, with_database(lambda database: list_keys(database.pool)))
+    with_database(lambda database: revoke_key(database.pool, key.id))
     say(f"Revoked the key of {key.name}.")

@@ -7,7 +7,7 @@ from uuid import UUID
 from uuid_utils.compat import uuid7
 
 from kernelfeed.digests import digest_bytes
-from kernelfeed.errors import NotFoundError
+from kernelfeed.errors import ConflictError, NotFoundError
 from kernelfeed.models.keys import DEFAULT_RATE_LIMIT, ApiKey, Scope
 from kernelfeed.store.database import Executor, load_queries
 from kernelfeed.text import storable
@@ -33,6 +33,18 @@ async def authenticate(database: Executor, secret: str) -> ApiKey | None:
 
 async def list_keys(database: Executor) -> list[ApiKey]:
     return [ApiKey.model_validate(dict(row)) for row in await database.fetch(SQL["list"])]
+
+
+def key_known_as(reference: str, keys: Collection[ApiKey]) -> ApiKey:
+    """By its id, or by a name that only one key in use has."""
+    found = [key for key in keys if key.id.hex == reference.lower().replace("-", "")]
+    found = found or [key for key in keys if key.name == reference and not key.revoked_at]
+    if not found:
+        raise NotFoundError("KEY_NOT_FOUND", f"No key in use has the id or name {reference!r}.")
+    if len(found) > 1:
+        ids = ", ".join(str(key.id) for key in found)
+        raise ConflictError("AMBIGUOUS_NAME", f"Several keys have that name. Give an id: {ids}.")
+    return found[0]
 
 
 async def revoke_key(database: Executor, key_id: UUID) -> ApiKey:
