@@ -44,6 +44,12 @@ def statistic_name(statistic: str) -> str:
     return _STATISTICS.get(statistic) or statistic.replace("_", " ")
 
 
+def case_of(workload: str) -> str | None:
+    """The sizes, such as `rows=8`, with which the title of a single case ends."""
+    end = workload.rpartition(" · ")[2]
+    return end if "=" in end else None
+
+
 def short(digest: str) -> str:
     """A prefix that commands and routes accept."""
     return digest.removeprefix("sha256:")[:10]

@@ -55,7 +55,7 @@ def test_axes_have_units_and_round_ticks():
         return axis.label, [text for _, text in axis.ticks]
 
     linear = value_axis("latency", "ns", [2100, 2900])
-    assert described(linear) == ("latency (µs)", ["2", "2.2", "2.4", "2.6", "2.8", "3"])
+    assert described(linear) == ("latency (µs)", ["2.0", "2.2", "2.4", "2.6", "2.8", "3.0"])
     assert linear.place(2500) == 50
     in_seconds = value_axis("score", "s", [7e-5, 1.8e-4])
     assert described(in_seconds) == ("score (µs)", ["50", "100", "150", "200"])
@@ -64,12 +64,18 @@ def test_axes_have_units_and_round_ticks():
     days = [datetime(2026, 5, day, tzinfo=UTC).timestamp() for day in (1, 4)]
     ticks = ["May 1", "May 2", "May 3", "May 4"]
     assert described(time_axis("observed", days)) == ("observed (2026)", ticks)
+    hours = time_axis("observed", [3600, 19 * 3600])
+    assert described(hours)[1] == ["06:00", "12:00", "18:00"]
 
 
 def test_a_name_stays_text_in_bibtex():
     citation = cite(
-        run(author=r"A_B & \input{x"), "NVIDIA", "https://example.org/", date(2026, 9, 1)
+        run(author=r"A_B & \input{x"),
+        "n_rows=8",
+        "NVIDIA",
+        "https://example.org/",
+        date(2026, 9, 1),
     )
     assert r"author = {{A\_B \& \textbackslash{}input\textbraceleft{}x}}," in citation.bibtex
-    assert r"title = {{RMSNorm on NVIDIA B200: 25.8 \textmu{}s}}," in citation.bibtex
+    assert r"title = {{RMSNorm on NVIDIA B200, at n\_rows=8: 25.8 \textmu{}s}}," in citation.bibtex
     assert citation.bibtex.count("{") == citation.bibtex.count("}")

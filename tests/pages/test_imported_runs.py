@@ -14,5 +14,6 @@ async def test_a_trace_of_each_status_has_its_pages(system, site, reference):
         group = (await system.get(f"/groups/{run['comparisonKey']}"))["group"]
         sizes = group["workload"].rpartition(" · ")[2]
         assert sizes[:30] in (await site.page(f"/runs?group={group['key']}")).text
+        assert f"on {run['gpu']}, at {sizes}" in text.partition("Cite this run")[2]
         await site.page(f"/groups/{group['key']}")
         await site.page(f"/operations/{run['operation']}")

@@ -30,6 +30,7 @@ async def test_a_wrong_kernel_does_not_read_as_a_success(site, reruns, worker):
     rerun = await reruns.finish(bundle=bundle_json(WRONG))
     for path in ("/", "/reruns", f"/reruns/{rerun['id']}", f"/runs/{rerun['runs'][0]}"):
         assert "did not pass" in (await site.page(path)).text, path
+    assert "Verdict Did not pass" in (await site.page(f"/reruns/{rerun['id']}")).text
     assert (await site.page("/")).links.count(f"/reruns/{rerun['id']}") == 1
 
 

@@ -11,6 +11,7 @@ _TICKS = 5
 _LOGARITHMIC_FROM = 20
 _TIME_UNITS = (("s", 1e9), ("ms", 1e6), ("µs", 1e3), ("ns", 1))
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
+_CLOCK_STEPS = {_MINUTE: (1, 2, 5, 10, 15, 30), _HOUR: (1, 2, 3, 6, 12)}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -36,11 +37,13 @@ def value_axis(name: str, unit: str, values: Collection[float]) -> Axis:
         unit, shown = next((pair for pair in _TIME_UNITS if typical >= pair[1]), _TIME_UNITS[-1])
         size = shown / given
     ticks = _powers(low, high) if logarithmic else _round_steps(low, high)
+    figures = [tick / size for tick in ticks]
+    labels = [f"{each:,.10g}" for each in figures] if logarithmic else _linear_labels(figures)
     return Axis(
         label=f"{name} ({unit}{', log scale' if logarithmic else ''})",
         low=ticks[0],
         high=ticks[-1],
-        ticks=[(tick, f"{tick / size:,.10g}") for tick in ticks],
+        ticks=list(zip(ticks, labels, strict=True)),
         scale=math.log if logarithmic else float,
     )
 
@@ -57,7 +60,7 @@ def time_axis(name: str, seconds: Collection[float]) -> Axis:
     low, high = min(seconds) - margin, max(seconds) + margin
     rough = (high - low) / (_TICKS - 1)
     whole = _DAY if rough > _DAY / 2 else _HOUR if rough > _HOUR / 2 else _MINUTE
-    step = math.ceil(rough / whole) * whole
+    step = whole * _clock_step(math.ceil(rough / whole), whole)
     first, last = (_EPOCH + timedelta(seconds=each) for each in (min(seconds), max(seconds)))
     if whole != _DAY:
         pattern, span = "%H:%M", f"from {first:%Y-%m-%d}, UTC"
@@ -70,6 +73,17 @@ def time_axis(name: str, seconds: Collection[float]) -> Axis:
         for tick in range(math.ceil(low / step) * step, math.ceil(high), step)
     ]
     return Axis(f"{name} ({span})", low, high, ticks)
+
+
+def _clock_step(least: int, unit: int) -> int:
+    """Steps that divide the hour or the day fall on the times that a clock marks."""
+    return next((step for step in _CLOCK_STEPS.get(unit, ()) if step >= least), least)
+
+
+def _linear_labels(ticks: list[float]) -> list[str]:
+    """All with as many decimals as the step needs: 5.9, 6.0, 6.1."""
+    decimals = max(0, -math.floor(math.log10(ticks[1] - ticks[0]) + 1e-6))
+    return [f"{tick:,.{decimals}f}" for tick in ticks]
 
 
 def _round_steps(low: float, high: float) -> list[float]:

@@ -31,9 +31,9 @@ class Citation:
     bibtex: str
 
 
-def cite(run: Run, source: str, site: str, today: date) -> Citation:
+def cite(run: Run, case: str | None, source: str, site: str, today: date) -> Citation:
     permalink = f"{site.rstrip('/')}/runs/{run.id}"
-    title = f"{readable_name(run.operation)} on {run.gpu}"
+    title = f"{readable_name(run.operation)} on {run.gpu}" + (f", at {case}" if case else "")
     if run.primary:
         title += f": {result(run)}"
     year = run.observed_at.year

@@ -60,6 +60,10 @@ def why_unranked(code: str) -> str:
     return _UNRANKED.get(code) or f"It did not pass: {words(code)}."
 
 
+def outcome(rerun: Rerun) -> str:
+    return "did not pass" if fell_short(rerun) else rerun.verdict or rerun.state
+
+
 def fell_short(rerun: Rerun) -> bool:
     """With no claim to judge, even a wrong kernel is `measured`, which would read as a success."""
     return rerun.verdict == "measured" and any(case.status != "passed" for case in rerun.cases)

@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from kernelfeed.errors import ConflictError
-from kernelfeed.labels import statistic_of
+from kernelfeed.labels import case_of, statistic_of
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import RunDetail
 from kernelfeed.store import Executor
@@ -19,7 +19,7 @@ from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
 from kernelfeed_api.reads.artifacts import artifact_sizes
-from kernelfeed_api.reads.groups import get_group
+from kernelfeed_api.reads.groups import case_sizes, get_group
 from kernelfeed_api.reads.manifests import manifests_by_digest
 from kernelfeed_api.reads.runs import run_detail, runs_starting_with
 
@@ -39,7 +39,8 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
         run = await run_detail(database, reference)
     except ConflictError:
         runs = await runs_starting_with(database, reference, DEFAULT_LIMIT)
-        return render(request, "ambiguous", status=409, prefix=reference, runs=runs, groups=[])
+        sizes = await case_sizes(database, runs)
+        return render(request, "ambiguous", status=409, prefix=reference, runs=runs, sizes=sizes)
     spec = run.manifest.run["spec"]
     group = await get_group(database, run.comparison_key)
     implementation, workload, operation = await manifests_by_digest(
@@ -47,7 +48,7 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
     )
     bundle = await bundle_digest_of(database, run.digest)
     stored = await artifact_sizes(database, [each.digest for each in run.artifacts])
-    credit = await credit_of(database, run.source)
+    credit, today = await credit_of(database, run.source), datetime.now(UTC).date()
     return render(
         request,
         "run",
@@ -66,7 +67,7 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
         plot=await _samples_plot(database, run, stored),
         measurements=facts.measurement_facts(spec, statistic_of(run)),
         manifest=json.dumps(run.manifest.as_json(), indent=2, ensure_ascii=False),
-        citation=cite(run, credit.name, backend.settings.url, datetime.now(UTC).date()),
+        citation=cite(run, case_of(group.workload), credit.name, backend.settings.url, today),
     )
 
 
