@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib.util
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,22 +13,15 @@ from kernelfeed.models.reruns import Rerun
 from kernelfeed.signing import public_half
 from kernelfeed.store import Database, runners
 from kernelfeed_cli import rerunning
+from kernelfeed_cli.embedded import bubblewrap
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
-from kernelfeed_cli.embedded.programs import BUBBLEWRAP, from_conda_forge
-from kernelfeed_cli.views.terminal import say, warn
+from kernelfeed_cli.views.terminal import note, say, warn
 from kernelfeed_worker.key import ensure_key
 from kernelfeed_worker.settings import WorkerSettings
 
 _OPERATOR = "local"
 _NOT_FOR_WORKERS = ("KERNELFEED_DATABASE_URL", "KERNELFEED_API_KEY")
 _POLL = 0.2
-
-
-class _StartedOnTrial(Process):
-    def spawn(self) -> None:
-        """The supervisor takes over a worker that is already running."""
-        if not self.running:
-            super().spawn()
 
 
 class LocalWorker:
@@ -48,26 +40,26 @@ class LocalWorker:
         key_file = settings.runner_key_file or self._folder / "runner.key"
         try:
             await self._register(database, key_file)
-            at_hand = environment.get("KERNELFEED_BWRAP") or shutil.which("bwrap")
-            if settings.sandbox != "none" and not at_hand:
-                environment["KERNELFEED_BWRAP"] = str(await _fetch_bubblewrap() / "bwrap")
+            if settings.sandbox != "none":
+                await asyncio.to_thread(bubblewrap.fetch_if_missing)
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)
         # Where it finds no connection.env, which holds the database's password.
         environment["KERNELFEED_DATA_DIR"] = str(self._folder / "worker")
         command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", "worker"]
-        self._process = _StartedOnTrial("worker", command, self._log_file, environment)
+        self._process = Process("worker", command, self._log_file, environment)
         self._process.spawn()
 
     async def until_ready(self, client: Client, supervisor: Supervisor) -> bool:
-        """False if there is to be no worker."""
+        """False if there is to be none. One that cannot start is not started again and again."""
         if self._process is None:
             return False
+        note("Waiting for the worker to load torch and try its sandbox.")
         while self._process.running:
             workers = (await asyncio.to_thread(client.status)).workers
             if any(worker.runner == self._name for worker in workers):
-                supervisor.start(self._process)
+                supervisor.adopt(self._process)
                 return True
             await asyncio.sleep(_POLL)
         last_line = self._process.log_tail().rpartition("\n")[2]
@@ -118,15 +110,6 @@ async def print_results(client: Client, reruns: Sequence[Rerun]) -> bool:
             run = await asyncio.to_thread(client.run, rerun.runs[0])
             say(f"{run.evidence.capitalize()}: {run.implementation} on {run.gpu}. {rerun.reason}")
     return measured
-
-
-async def _fetch_bubblewrap() -> Path:
-    try:
-        return await asyncio.to_thread(from_conda_forge, *BUBBLEWRAP)
-    except KernelfeedError:
-        raise KernelfeedError(
-            "NO_SANDBOX", "bubblewrap is missing, and conda-forge did not supply it. Install it."
-        ) from None
 
 
 def _without_worker(cause: str) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import sys
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -25,7 +24,7 @@ from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is
 from kernelfeed_cli.serving import SERVICES
 from kernelfeed_cli.views import welcome
 from kernelfeed_cli.views.passes import report
-from kernelfeed_cli.views.terminal import warn
+from kernelfeed_cli.views.terminal import note
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.sources import live_reading, sample
 
@@ -57,6 +56,7 @@ class Stack:
             stack.enter_context(folder.claim(self._folder))
             port = self._choose_port()
             servers = await stack.enter_async_context(Supervisor())
+            note(f"Opening the catalog in {self._folder}.")
             await self._start_servers(servers, port)
             async with open_database(self._settings, migrated=False) as database:
                 await migrate(database)
@@ -66,6 +66,7 @@ class Stack:
             stack.push_async_callback(worker.stop)
             services = await stack.enter_async_context(Supervisor())
             environment = self._environment(connection, port)
+            note(f"Starting the services. Their logs are in {self._folder / 'logs'}.")
             for service in _ALWAYS:
                 services.start(self._service(service, environment))
             if self._worker:
@@ -163,12 +164,12 @@ class Stack:
     async def _drain(self, client: Client, examples: list[Rerun]) -> None:
         codes = [0]
         for source in self._sources:
-            warn(f"Scraping {source}.")
+            note(f"Scraping {source}.")
             reading = live_reading(source, self._settings)
             outcome = await ingesting.ingest(self._settings, reading, wait=True, exclusive=True)
             codes.append(report(outcome, as_json=False))
         codes.append(0 if await local_worker.print_results(client, examples) else 1)
         while not (await asyncio.to_thread(client.status)).idle:  # noqa: ASYNC110
             await asyncio.sleep(_POLL)
-        await asyncio.to_thread(partial(welcome.print_standings, client))
+        await asyncio.to_thread(welcome.print_standings, client)
         self.exit_code = max(codes)

@@ -98,5 +98,6 @@ async def test_once_scrapes_a_source_and_exits_even_without_a_sandbox(
     monkeypatch.setenv("KERNELFEED_BWRAP", str(folder / "missing"))
     done = await kernelfeed("up", "--once", "--no-sample", "--source", "sol-execbench")
     assert "2 runs (2 ranked) in 1 group" in done.out
+    assert done.err.startswith(f"Opening the catalog in {folder}.\nStarting the services.")
     assert "No worker runs here" in done.err
     assert "KERNELFEED_BWRAP" in done.err

@@ -22,12 +22,12 @@ def doctor(
 
     from rich.text import Text
 
-    from kernelfeed_cli.embedded.programs import use_fetched_bubblewrap
+    from kernelfeed_cli.embedded import bubblewrap
     from kernelfeed_cli.views.terminal import plain, print_json, print_table
     from kernelfeed_worker.doctor import diagnose
     from kernelfeed_worker.settings import WorkerSettings
 
-    use_fetched_bubblewrap()
+    bubblewrap.use_fetched()
     settings = WorkerSettings.load(connection_file=False)
     diagnosis = asyncio.run(diagnose(device or settings.device, sandbox or settings.sandbox))
     if as_json:

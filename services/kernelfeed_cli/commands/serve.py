@@ -30,7 +30,7 @@ def serve(
         if value is not None:
             os.environ[f"KERNELFEED_{name.upper()}"] = value
     if service == "worker":
-        from kernelfeed_cli.embedded.programs import use_fetched_bubblewrap
+        from kernelfeed_cli.embedded import bubblewrap
 
-        use_fetched_bubblewrap()
+        bubblewrap.use_fetched()
     serving.serve(service)

@@ -98,6 +98,10 @@ class Supervisor:
 
     def start(self, process: Process) -> None:
         process.spawn()
+        self.adopt(process)
+
+    def adopt(self, process: Process) -> None:
+        """Keep running what has already been started."""
         self.processes[process.name] = process
         self._watchers.append(asyncio.create_task(self._watch(process)))
 

@@ -16,7 +16,6 @@ from kernelfeed_cli.views.terminal import warn
 
 _ATTEMPTS, _INSTALL_TIMEOUT = 3, 900
 MARKER = ".installed"
-BUBBLEWRAP = ("bubblewrap", "0")
 
 
 def on_path(*names: str) -> list[Path]:
@@ -48,11 +47,11 @@ def from_conda_forge(package: str, version: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         cause = ""
         for _ in range(_ATTEMPTS):
-            if not (prefix / MARKER).exists():
+            if not fetched(package, version):
                 warn(f"Installing {package} {version} from conda-forge into {prefix}.")
                 cause = _install(prefix, f"{package} {version}.*")
-        if (prefix / MARKER).exists():
-            return prefix / "bin"
+        if folder := fetched(package, version):
+            return folder
     raise KernelfeedError(
         "INSTALL_FAILED",
         f"{package} could not be installed from conda-forge ({cause}). Install it yourself, or set "
@@ -60,11 +59,10 @@ def from_conda_forge(package: str, version: str) -> Path:
     )
 
 
-def use_fetched_bubblewrap() -> None:
-    """Where `up` has had to fetch it, a worker that is started by hand finds it too."""
-    prefix = _prefix(*BUBBLEWRAP)
-    if not shutil.which("bwrap") and (prefix / MARKER).exists():
-        os.environ["KERNELFEED_BWRAP"] = os.environ.get("KERNELFEED_BWRAP") or f"{prefix}/bin/bwrap"
+def fetched(package: str, version: str) -> Path | None:
+    """The `bin` folder of the package, if it has been installed from conda-forge."""
+    prefix = _prefix(package, version)
+    return prefix / "bin" if (prefix / MARKER).exists() else None
 
 
 def _prefix(package: str, version: str) -> Path:

@@ -9,14 +9,14 @@ from rich.text import Text
 from kernelfeed.events.sentences import filter_in_words, tell
 from kernelfeed.models.events import TYPE_PREFIX, Event, EventType
 from kernelfeed.models.subscriptions import Delivery, Subscription, SubscriptionWithSecret
-from kernelfeed_cli.views.terminal import err, out, plain, print_json, print_table, say, warn
+from kernelfeed_cli.views.terminal import err, note, out, plain, print_json, print_table, say, warn
 
 _STYLES = {"failing": "yellow", "pending": "yellow", "disabled": "red", "failed": "red"}
 
 
 def say_watching(url: str) -> None:
     if err.is_terminal:
-        err.print(plain(f"Watching {url}. Ctrl-C stops.", "dim"))
+        note(f"Watching {url}. Ctrl-C stops.")
 
 
 def print_event(event: Event, url: str) -> None:

@@ -1,6 +1,7 @@
 """Consoles, tables and progress."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -39,6 +40,11 @@ def say(text: str = "", style: str = "") -> None:
     out.print(plain(text, style), soft_wrap=True)
 
 
+def note(text: str) -> None:
+    """What is being waited for, which is no part of the output."""
+    err.print(plain(text, "dim"), soft_wrap=True)
+
+
 def warn(text: str) -> None:
     err.print(plain(text, "yellow"), soft_wrap=True)
 
@@ -65,7 +71,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         )
     for row in rows:
         table.add_row(*map(plain, row))
-    out.print(table)
+    _print_unpadded(table)
 
 
 def print_facts(facts: Iterable[tuple[str, object]]) -> None:
@@ -76,7 +82,14 @@ def print_facts(facts: Iterable[tuple[str, object]]) -> None:
     for name, value in facts:
         if value is not None:
             grid.add_row(plain(name), plain(value))
-    out.print(grid)
+    _print_unpadded(grid)
+
+
+def _print_unpadded(table: Table) -> None:
+    """In a pipe, one long value would otherwise pad every other line to its length."""
+    with out.capture() as drawn:
+        out.print(table)
+    print(re.sub(r" +$", "", drawn.get(), flags=re.MULTILINE), end="", file=out.file, flush=True)
 
 
 @contextmanager

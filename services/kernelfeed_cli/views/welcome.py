@@ -18,7 +18,7 @@ _GROUPS_SHOWN, _RUNS_SHOWN = 6, 4
 
 
 def print_standings(client: Client) -> None:
-    keys = dict.fromkeys(run.comparison_key for run in islice(client.runs(), 100))
+    keys = dict.fromkeys(run.comparison_key for run in islice(client.runs(), 100) if run.rank)
     for key in list(keys)[:_GROUPS_SHOWN]:
         standings = client.group(key, limit=_RUNS_SHOWN)
         runs.print_group_heading(standings.group)
