@@ -10,8 +10,10 @@ import typer
 
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed_cli import commands
+from kernelfeed_cli.overview import Overview
 
 app = typer.Typer(
+    cls=Overview,
     help="A live, ranked catalog of GPU-kernel results that checks claims by running them again.",
     no_args_is_help=True,
     add_completion=False,

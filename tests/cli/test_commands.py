@@ -1,6 +1,12 @@
-import pytest
+import re
 
+import pytest
+from typer.main import get_command
+
+from kernelfeed.errors import NotFoundError
+from kernelfeed.store.keys import create_key, key_known_as, list_keys, revoke_key
 from kernelfeed_cli.audit import audit
+from kernelfeed_cli.main import app
 from tests.support.commands import kernelfeed
 from tests.support.sol import row
 
@@ -15,7 +21,11 @@ async def catalog(system, leaderboard):
 async def test_reading_commands_print_tables_and_json(catalog):
     ada, bob = await catalog.run_of(1), await catalog.run_of(2)
     assert (await kernelfeed("runs", "--author", "ada", "--json")).json() == [ada]
-    assert "30.0 µs (geometric mean" in (await kernelfeed("show", ada["digest"][7:17])).out
+    shown = (await kernelfeed("show", ada["digest"][7:17])).out
+    assert "30.0 µs (geometric mean" in shown
+    assert "reported: A source published it" in shown
+    assert shown.endswith(f"/runs/{ada['id']}\n")
+    assert " \n" not in shown
     lines = (await kernelfeed("group", ada["comparisonKey"])).out.splitlines()
     assert [line.split()[:4] for line in lines[-2:]] == [
         ["1", "20.0", "µs", "bob"],
@@ -24,6 +34,28 @@ async def test_reading_commands_print_tables_and_json(catalog):
     assert "33.3%" in (await kernelfeed("group", ada["comparisonKey"], "--history")).out
     assert "by bob beats" in (await kernelfeed("compare", ada["id"], bob["id"])).out
     assert "3 runs (2 ranked) in 1 group" in (await kernelfeed("status")).out
+
+
+async def test_help_lists_every_command_once_and_whole():
+    text = (await kernelfeed("--help")).out.partition("Options:")[2]
+    listed = re.findall(r"^  (\w[\w-]*)  ", text, re.MULTILINE)
+    assert sorted(listed) == sorted(get_command(app).commands)
+    assert "..." not in text
+
+
+async def test_a_key_is_revoked_by_a_name_that_only_it_has(system):
+    first, second = [(await create_key(system.database.pool, "ci", ["rerun"]))[0] for _ in "12"]
+    assert str(second.id) in (await kernelfeed("keys", "revoke", "ci", expect=1)).err
+    await revoke_key(system.database.pool, first.id)
+    await kernelfeed("keys", "revoke", "ci")
+    with pytest.raises(NotFoundError):
+        key_known_as("ci", await list_keys(system.database.pool))
+
+
+async def test_status_names_the_service_for_which_work_waits(stopped_system):
+    await stopped_system.start("api", "scraper", "ranker", "notifier", "scheduler")
+    await stopped_system.bus.redis.xadd("kernelfeed:raw", {"json": "{}"})
+    assert "work is waiting, and no normalizer" in (await kernelfeed("status")).out
 
 
 async def test_a_maintainers_retraction_outlasts_scrapes(catalog, leaderboard):

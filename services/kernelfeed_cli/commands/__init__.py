@@ -1,6 +1,7 @@
 """One module for each family of commands; `main` adds the `app` of every module here.
 
-A command imports what it needs when it runs, so that `--help` answers at once.
+Each command also has a place in `overview.py`. It imports what it needs when it runs, so that
+`--help` answers at once.
 """
 
 from typing import Annotated

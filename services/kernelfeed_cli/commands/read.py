@@ -15,17 +15,17 @@ def runs(
     words: Annotated[
         list[str] | None, typer.Argument(help="Words in the operation, author or GPU.")
     ] = None,
-    source: str | None = None,
-    external_id: str | None = None,
+    source: Annotated[str | None, typer.Option(help="Such as sol-execbench.")] = None,
+    external_id: Annotated[str | None, typer.Option(help="Its id at its source.")] = None,
     operation: Annotated[str | None, typer.Option(help="An operation's slug.")] = None,
     group: Annotated[str | None, typer.Option(help="A comparison key, or a prefix.")] = None,
     gpu: Annotated[str | None, typer.Option(help="Such as B200.")] = None,
-    author: str | None = None,
+    author: Annotated[str | None, typer.Option(help="The exact name.")] = None,
     evidence: Annotated[
         str | None, typer.Option(help="reported, reproducible, verified or replicated.")
     ] = None,
     since: Annotated[str | None, typer.Option(help="Observed on or after this date.")] = None,
-    max_rank: Annotated[int | None, typer.Option(help="1 shows only the leaders.")] = None,
+    max_rank: Annotated[int | None, typer.Option(help="1 shows only first places.")] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -34,6 +34,7 @@ def runs(
 
     from kernelfeed import Client
     from kernelfeed.errors import UsageError, explain
+    from kernelfeed_cli.lookups import cases_of
     from kernelfeed_cli.views.runs import print_runs
     from kernelfeed_cli.views.terminal import print_json, say
 
@@ -54,11 +55,12 @@ def runs(
         except ValidationError as error:
             raise UsageError("BAD_FILTER", explain(error)) from None
         found = list(islice(matching, limit + 1))
-    if as_json:
-        return print_json([run.as_json() for run in found[:limit]])
+        if as_json:
+            return print_json([run.as_json() for run in found[:limit]])
+        cases = cases_of(client, found)
     if not found:
         return say("No run matches. `kernelfeed status` says what the catalog holds.")
-    print_runs(found[:limit])
+    print_runs(found[:limit], cases)
     if len(found) > limit:
         say("There are more: raise --limit, or add a filter.", "dim")
 
@@ -72,7 +74,9 @@ def show(run: RunReference, as_json: AsJson = False) -> None:
 
     with Client() as client:
         detail = client.run(run)
-    print_json(detail.as_json()) if as_json else print_run(detail)
+        if as_json:
+            return print_json(detail.as_json())
+        print_run(detail, client.group(detail.comparison_key, limit=1).group, client.url)
 
 
 @app.command()

@@ -1,12 +1,13 @@
 """Runs, groups and comparisons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from kernelfeed.labels import case_of, statistic_of
 from kernelfeed.labels import short as short
-from kernelfeed.labels import statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail
 from kernelfeed.text import counted, format_measurement
+from kernelfeed_api.pages import figures, wording
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
 
 
@@ -15,21 +16,25 @@ def result(run: Run) -> str | None:
 
 
 def standing(run: Run) -> str:
-    return f"{run.rank}/{run.group_size}" if run.rank else run.ineligible[0]
+    return f"{run.rank}/{run.group_size}" if run.rank else wording.words(run.ineligible[0])
 
 
-def print_runs(runs: Sequence[Run]) -> None:
+def print_runs(runs: Sequence[Run], cases: Mapping[str, str] | None = None) -> None:
+    def what(run: Run) -> str:
+        return f"{run.operation} {(cases or {}).get(run.comparison_key, '')}".rstrip()
+
     print_table(
         ("=run", "operation", "author", "gpu", ">result", ">rank", "=evidence"),
         (
-            (short(r.digest), r.operation, r.author, r.gpu, result(r), standing(r), r.evidence)
+            (short(r.digest), what(r), r.author, r.gpu, result(r), standing(r), r.evidence)
             for r in runs
         ),
     )
 
 
 def print_group_heading(group: Group) -> None:
-    say(f"{group.operation} on {group.gpu}", "bold")
+    case = case_of(group.workload)
+    say(f"{group.operation} on {group.gpu}" + (f", at {case}" if case else ""), "bold")
     say(f"group {short(group.key)} · {counted(group.size, 'ranked run')} · {group.protocol}", "dim")
 
 
@@ -63,37 +68,46 @@ def print_history(records: Sequence[Record]) -> None:
     )
 
 
-def print_run(run: RunDetail) -> None:
+def print_run(run: RunDetail, group: Group, url: str) -> None:
     say(f"{run.operation} by {run.author}", "bold")
     metrics = run.manifest.run["spec"].get("sourceNative", {}).get("metrics", {})
+    figures_given = ", ".join(f"{name} {figures.number(value)}" for name, value in metrics.items())
     print_facts(
         [
             ("result", run.primary and f"{result(run)} ({statistic_of(run)})"),
             ("rank", run.rank and f"{run.rank} of {run.group_size}"),
-            ("unranked", ", ".join(run.ineligible) or None),
+            ("unranked", _explained(run.ineligible, wording.why_unranked)),
             ("retracted", run.retraction_reason),
             ("superseded by", run.superseded_by),
             ("supersedes", run.supersedes),
             ("source's rank", run.source_rank),
-            ("flags", ", ".join(run.flags) or None),
-            ("evidence", run.evidence),
+            ("flags", _explained(run.flags, lambda flag: wording.FLAGS.get(flag, ""))),
+            ("evidence", _explained([run.evidence], lambda _: wording.EVIDENCE[run.evidence])),
             ("bound", run.bound_ns and format_measurement(run.bound_ns, "ns")),
+            ("workload", group.workload),
             ("gpu", run.gpu),
             ("protocol", run.manifest.protocol["metadata"].get("title")),
             ("observed", f"{run.observed_at:%Y-%m-%d %H:%M} UTC"),
             ("source", " ".join(filter(None, (run.source, run.external_id)))),
-            ("source's figures", ", ".join(f"{k} {v}" for k, v in metrics.items()) or None),
+            ("source's figures", figures_given or None),
             ("read from", ", ".join(dict.fromkeys(raw.origin for raw in run.provenance))),
-            ("reruns", ", ".join(r.verdict or r.state for r in run.reruns) or None),
+            ("reruns", ", ".join(map(wording.outcome, run.reruns)) or None),
             ("attestations", run.attestation_count or None),
-            ("id", run.id),
-            ("digest", run.digest),
-            ("group", run.comparison_key),
         ]
     )
+    say()
+    # Outside the table, which would fold them, so that they can be copied.
+    for name, value in (("id", run.id), ("digest", run.digest), ("group", run.comparison_key)):
+        say(f"{name:<8}{value}")
+    say("Its page has a citation, and says what would raise its evidence:", "dim")
+    say(f"{url}/runs/{run.id}")
 
 
 def print_comparison(comparison: Comparison) -> None:
     print_runs(comparison.runs)
     say()
     say(comparison.summary)
+
+
+def _explained(codes: Sequence[str], meaning: Callable[[str], str]) -> str | None:
+    return " ".join(f"{code}: {meaning(code)}" for code in codes) or None

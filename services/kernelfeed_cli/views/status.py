@@ -18,7 +18,7 @@ def print_status(status: Status) -> None:
     alive = ", ".join(f"{name} {count or 'DOWN'}" for name, count in status.services.items())
     print_facts(
         [
-            ("state", "idle" if status.idle else "working"),
+            ("state", _state(status)),
             ("catalog", summary(status)),
             ("skipped", skipped or None),
             ("dead letters", _with_hint(counts.dead_letters, "dead-letters")),
@@ -47,6 +47,13 @@ def print_status(status: Status) -> None:
                 for q in status.reruns
             ),
         )
+
+
+def _state(status: Status) -> str:
+    if status.idle:
+        return "idle"
+    down = [name for name, copies in status.services.items() if not copies]
+    return f"work is waiting, and no {' or '.join(down)} is running" if down else "working"
 
 
 def _worker(worker: WorkerStatus) -> str:
