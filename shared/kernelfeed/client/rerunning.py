@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
 from kernelfeed.client.calls import checked, get, may_pass, pages, request, segment
 from kernelfeed.client.steps import Items, Pause, Plan
-from kernelfeed.errors import KernelfeedError
+from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.models.reruns import Rerun, RerunRequest, RerunState
 
@@ -17,13 +18,24 @@ _LOOK_EVERY = 0.5
 def rerun(
     run: str | UUID | None = None,
     *,
-    bundle: Bundle | Mapping[str, Any] | None = None,
+    bundle: Bundle | Mapping[str, Any] | str | Path | None = None,
+    solution: str | Path | None = None,
     hardware: str | None = None,
     priority: int = 0,
     as_source: bool = False,
     idempotency_key: str | None = None,
 ) -> Plan[Rerun]:
-    """Queue a rerun of a run, a bundle or both. Asking again with the same key queues no other."""
+    """Queue a rerun of a run, a bundle or both. Asking again with the same key queues no other.
+
+    A path as `bundle`, and `solution`, are read as `kernelfeed rerun` reads them.
+    """
+    if isinstance(bundle, str | Path):
+        # Late, since the file readers are slow to import and most programs need none.
+        from kernelfeed.files.bundle_folders import read_bundle
+
+        bundle = read_bundle(Path(bundle), Path(solution) if solution else None)
+    elif solution:
+        raise UsageError("INVALID_REQUEST", "`solution` needs the path of its folder as `bundle`.")
     given = {"bundle": bundle, "hardware": hardware, "priority": priority, "as_source": as_source}
     asked = checked(RerunRequest, given | {"run": run and str(run)})
     return request(
