@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import re
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -16,7 +17,11 @@ T = TypeVar("T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # Connection, read-only standby, idle timeout, deadlock, resources, lock, shutdown and I/O.
 _PASSING_SQLSTATES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
-_PASSING_REDIS_REPLIES = ("OOM", "MISCONF", "MASTERDOWN", "BUSY Redis", "BUSY Valkey")
+# Replies that redis-py has no class for. A pipeline quotes its command before the reply.
+_PASSING_REDIS_REPLY = re.compile(
+    r"(^|caused error: \W*)(MISCONF|NOREPLICAS|BUSY|UNBLOCKED force unblock) "
+)
+_DEAD_CONNECTION = re.compile(r"\b(closed|released|in progress|is cancelling|state)\b")
 
 
 def is_outage(error: BaseException) -> bool:
@@ -29,18 +34,20 @@ def is_outage(error: BaseException) -> bool:
         | redis.exceptions.TimeoutError
         | redis.exceptions.OutOfMemoryError
         | redis.exceptions.ReadOnlyError
+        | redis.exceptions.MasterDownError
         | redis.exceptions.ExecAbortError,
     ):
         return True
     if isinstance(error, redis.exceptions.ResponseError):
-        return any(reply in str(error) for reply in _PASSING_REDIS_REPLIES)
+        return bool(_PASSING_REDIS_REPLY.search(str(error)))
     if str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES):
         return True
     # asyncpg reports a connection that died mid-use with errors of its own, which have no
     # SQLSTATE. They are known by name, since services without a database never import it.
     if type(error).__name__ in ("InterfaceError", "InternalClientError"):
-        return any(word in str(error) for word in ("closed", "released", "in progress", "state"))
-    return False
+        return bool(_DEAD_CONNECTION.search(str(error)))
+    # None of the URL's hosts is the primary, as in the middle of a failover.
+    return type(error).__name__ == "TargetServerAttributeNotMatched"
 
 
 def describe(error: BaseException) -> str:
