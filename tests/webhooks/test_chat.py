@@ -3,7 +3,7 @@ import re
 import pytest
 
 from kernelfeed.events.sentences import MAX_SENTENCE, Story, tell
-from kernelfeed_notifier.webhooks.formats import discord_message, slack_message
+from kernelfeed_notifier.webhooks.formats import DIALECTS, discord_message, slack_message
 from tests.support.events import GROUP, announce, leader_changed, published, run, settled
 
 NAMES = [
@@ -42,12 +42,13 @@ def test_the_longest_sentence_fits_both_services():
 
 
 @pytest.mark.parametrize(
-    ("form", "field", "pace"), [("slack", "text", 1), ("discord", "content", 2)]
+    ("form", "field", "pace", "revoked"),
+    [("slack", "text", 1, 403), ("discord", "content", 2, 401)],
 )
 async def test_chat_gets_a_sentence_and_a_link_at_its_own_pace(
-    announcing, subscriber, receiver, form, field, pace
+    announcing, subscriber, receiver, form, field, pace, revoked
 ):
-    receiver.answer("hook", 200, 404)
+    receiver.answer("hook", 200, revoked)
     hook = await subscriber.subscribe(f"{receiver.url}/hook?thread_id=7", format=form)
     await announce(announcing, leader_changed(run("bo", 20_000), run("ada"), 0.2257), published())
     first, second = await receiver.got(2)
@@ -56,5 +57,14 @@ async def test_chat_gets_a_sentence_and_a_link_at_its_own_pace(
     )
     assert f"{announcing.url}/groups/{GROUP}" in first.json()[field]
     assert first.query == {"thread_id": "7"} | ({"wait": "true"} if form == "discord" else {})
+    agent = f"DiscordBot ({announcing.url}, " if form == "discord" else "Kernelfeed/"
+    assert first.headers["user-agent"].startswith(agent)
     assert second.at - first.at >= pace
-    assert "404" in (await settled(subscriber, hook)).disabled_reason
+    assert f"HTTP {revoked}" in (await settled(subscriber, hook)).disabled_reason
+
+
+def test_a_deleted_webhook_is_gone_only_for_a_chat():
+    assert [form for form, dialect in DIALECTS.items() if 404 in dialect.gone] == [
+        "slack",
+        "discord",
+    ]

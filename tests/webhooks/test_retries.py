@@ -16,3 +16,8 @@ def test_retries_follow_the_schedule_with_jitter_and_then_end():
 def test_an_endpoint_that_keeps_failing_is_tried_twice_a_minute():
     pauses = [endpoint_pause(failures, FAILED) for failures in (1, 9, 10, 12, 15, 10**6)]
     assert pauses == [0, 0, 1, 4, 30, 30]
+
+
+def test_an_overloaded_endpoint_gets_a_rest_at_once():
+    pauses = [endpoint_pause(1, Answer(status, "It failed.")) for status in (429, 500, 502, 504)]
+    assert pauses == [1, 0, 1, 1]

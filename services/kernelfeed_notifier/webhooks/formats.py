@@ -4,7 +4,9 @@ import html
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 
@@ -14,6 +16,7 @@ from kernelfeed.models.subscriptions import Format
 # Also `:` and `/`, which make emoji and links, and what would start a list.
 _DISCORD_MARKUP = re.compile(r"[\\*_~`|<>\[\]@#:/]|^ *-|(?<=\d)\.(?= )")
 _DISCORD_NO_EMBEDS = 1 << 2
+_VERSION = version("kernelfeed")
 
 
 def slack_message(story: Story) -> dict[str, Any]:
@@ -51,6 +54,11 @@ class Dialect:
     # Answers that mean "never again".
     gone: tuple[int, ...] = (410,)
     query: Mapping[str, str] = field(default_factory=dict)
+    user_agent: str = "Kernelfeed/{version}"
+
+    def headers(self, base_url: str) -> dict[str, str]:
+        agent = self.user_agent.format(url=quote(base_url, safe=":/"), version=_VERSION)
+        return {"Content-Type": self.media_type, "User-Agent": agent}
 
     def payload(self, body: bytes, event: Mapping[str, Any], base_url: str) -> bytes:
         return orjson.dumps(self.message(tell(event, base_url))) if self.message else body
@@ -58,10 +66,16 @@ class Dialect:
 
 DIALECTS: dict[Format, Dialect] = {
     "cloudevents": Dialect("application/cloudevents+json"),
-    "slack": Dialect("application/json", slack_message, pace=1, gone=(404, 410)),
-    # Discord bans those who keep calling a deleted webhook. Without `wait`, it may drop a message
-    # and still answer 204.
+    # Slack answers 403 for a revoked token, and for a channel that an admin has closed to it.
+    "slack": Dialect("application/json", slack_message, pace=1, gone=(403, 404, 410)),
+    # Discord bans an address that keeps calling a deleted webhook, or with a wrong token. Without
+    # `wait`, it may drop a message and still answer 204. It may block any other form of user agent.
     "discord": Dialect(
-        "application/json", discord_message, pace=2, gone=(404, 410), query={"wait": "true"}
+        "application/json",
+        discord_message,
+        pace=2,
+        gone=(401, 404, 410),
+        query={"wait": "true"},
+        user_agent="DiscordBot ({url}, {version}) Kernelfeed",
     ),
 }

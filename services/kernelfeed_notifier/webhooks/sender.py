@@ -5,7 +5,6 @@ import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any, Self
 
 import aiohttp
@@ -56,7 +55,6 @@ class Sender:
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            headers={"User-Agent": f"Kernelfeed/{version('kernelfeed')}"},
         ) as session:
             yield cls(session, settings.webhook_timeout)
 

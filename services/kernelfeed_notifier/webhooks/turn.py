@@ -2,9 +2,11 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import Any
 
 import orjson
 from uuid_utils.compat import uuid7
@@ -20,7 +22,12 @@ from kernelfeed.telemetry.tracing import current_traceparent, span
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.formats import DIALECTS
 from kernelfeed_notifier.webhooks.leases import Attempt, Endpoint, Parcel, due_retries
-from kernelfeed_notifier.webhooks.retries import Answer, endpoint_pause, retry_wait
+from kernelfeed_notifier.webhooks.retries import (
+    Answer,
+    endpoint_pause,
+    reason_to_disable,
+    retry_wait,
+)
 from kernelfeed_notifier.webhooks.sender import Sender, signature_headers
 
 log = logging.getLogger(__name__)
@@ -84,16 +91,19 @@ class Turn:
 
     async def _deliver(self, parcel: Parcel) -> None:
         endpoint, dialect, event = self.endpoint, self._dialect, orjson.loads(parcel.body)
-        payload = dialect.payload(parcel.body, event, self._means.settings.url)
+        base_url = self._means.settings.url
+        payload = dialect.payload(parcel.body, event, base_url)
         headers = signature_headers(event["id"], payload, endpoint.secrets)
-        headers["Content-Type"] = dialect.media_type
+        headers |= dialect.headers(base_url)
         with span("webhook", [event.get("traceparent")], **self._facts()) as sending:
             if traceparent := current_traceparent():
                 headers["traceparent"] = traceparent
             answer = await self._means.sender.post(endpoint.url, dialect.query, payload, headers)
             sending.set_attribute("kernelfeed.outcome", answer.error or "delivered")
+        self._note(parcel, event, answer)
 
-        now = datetime.now(UTC)
+    def _note(self, parcel: Parcel, event: Mapping[str, Any], answer: Answer) -> None:
+        endpoint, dialect, now = self.endpoint, self._dialect, datetime.now(UTC)
         if answer.error is None:
             endpoint.failures, endpoint.last_success_at = 0, now
             self._pause(dialect.pace)
@@ -123,14 +133,17 @@ class Turn:
 
     def _after_failure(self, parcel: Parcel, answer: Answer) -> float | None:
         """Seconds until the next attempt. One that disables the endpoint waits to be enabled."""
-        attempts, success = parcel.attempts + 1, self.endpoint.last_success_at
-        wait = retry_wait(self._means.settings.webhook_retries, attempts, answer)
-        if answer.status in self._dialect.gone:
-            self._disable(f"It answered HTTP {answer.status}, which means that it is gone.")
-        elif wait is None and (success is None or success < parcel.created_at):
-            since = f"{parcel.created_at:%Y-%m-%d %H:%M} UTC"
-            self._disable(f"Every attempt since {since} has failed. {answer.error}")
-        return 0 if self.endpoint.disabled_reason else wait
+        wait = retry_wait(self._means.settings.webhook_retries, parcel.attempts + 1, answer)
+        if reason := reason_to_disable(
+            answer,
+            gone=self._dialect.gone,
+            was_last=wait is None,
+            first_tried=parcel.created_at,
+            last_success=self.endpoint.last_success_at,
+        ):
+            self._disable(reason)
+            return 0
+        return wait
 
     def _pause(self, seconds: float) -> None:
         if seconds:
