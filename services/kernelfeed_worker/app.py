@@ -35,7 +35,8 @@ async def run(settings: WorkerSettings | None = None) -> None:
     key = read_key(settings.runner_key_file)
     settings.require_redis_url()
     harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
-    with reserved(harness.device):
+    gpu = harness.machine.gpu
+    with reserved(gpu.uuid if gpu else None):
         await serve(settings, key, harness)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed.models.base import Model
 from kernelfeed_worker.harness import Harness
-from kernelfeed_worker.sandbox import mounts
+from kernelfeed_worker.sandbox import driver
 
 if TYPE_CHECKING:
     from kernelfeed_worker.harness.machine import Machine
@@ -44,7 +44,7 @@ async def diagnose(device: str, sandbox: str) -> Diagnosis:
                 return Diagnosis(ready=False, hardware=None, findings=findings)
             device, sandbox = ("cpu", sandbox) if subject == "device" else (device, "none")
     broken = {finding.subject for finding in findings}
-    others = [_sandbox(harness), *findings_of(harness.machine, has_gpu=bool(mounts.gpu_devices()))]
+    others = [_sandbox(harness), *findings_of(harness.machine, has_gpu=bool(driver.devices()))]
     findings += [finding for finding in others if finding.subject not in broken]
     return Diagnosis(ready=not broken, hardware=harness.hardware, findings=findings)
 
@@ -77,8 +77,8 @@ def _sandbox(harness: Harness) -> Finding:
 
 def _device(machine: "Machine", has_gpu: bool) -> Finding:
     if machine.gpu:
-        driver = machine.driver.version or "unknown"
-        facts = f"{machine.device}, {machine.gpu.architecture}, driver {driver}"
+        version = machine.driver.version or "unknown"
+        facts = f"{machine.device}, {machine.gpu.architecture}, driver {version}"
         return _finding("device", f"{machine.product} ({facts}).")
     remedy = "To check claims made on a GPU, run a worker on one."
     if has_gpu:

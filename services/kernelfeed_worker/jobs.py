@@ -63,7 +63,7 @@ class _Attempt:
                 "this runner is not registered, or was revoked; see `kernelfeed runners add`",
                 extra={"public_key": link.state.public_key},
             )
-            await asyncio.sleep(link.lease)
+            await asyncio.sleep(link.lease_seconds)
 
     async def _carry_out(self, job: Job) -> None:
         self._link.update(attempt=job.attempt)

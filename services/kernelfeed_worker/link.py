@@ -25,8 +25,10 @@ class Taken:
 
 
 class Link:
-    def __init__(self, bus: Bus, key: Ed25519PrivateKey, state: WorkerState, lease: float) -> None:
-        self.state, self.lease = state, lease
+    def __init__(
+        self, bus: Bus, key: Ed25519PrivateKey, state: WorkerState, lease_seconds: float
+    ) -> None:
+        self.state, self.lease_seconds = state, lease_seconds
         self._bus, self._key = bus, key
         self._stream = jobs_stream(state.machine.slug)
         self._changed = asyncio.Event()
@@ -40,13 +42,13 @@ class Link:
     async def beat(self) -> None:
         async with self._beating:
             self._changed.clear()
-            await workers.beat(self._bus, self.state, lasts=self.lease)
+            await workers.beat(self._bus, self.state, lasts=self.lease_seconds)
 
     async def beat_and_rest(self) -> None:
         """Rest for a quarter of the lease, or until there is something new to say."""
         await self.beat()
         with suppress(TimeoutError):
-            async with asyncio.timeout(self.lease / 4):
+            async with asyncio.timeout(self.lease_seconds / 4):
                 await self._changed.wait()
 
     async def leave(self) -> None:
@@ -93,4 +95,4 @@ class Link:
         return bool(await self._bus.redis.xrange(RESULTS.name, entry_id, entry_id))
 
     async def next_order(self, lease: UUID) -> Order | None:
-        return await workers.next_order(self._bus, lease, wait=self.lease)
+        return await workers.next_order(self._bus, lease, wait=self.lease_seconds)

@@ -4,17 +4,19 @@ import os
 
 import pytest
 
+from kernelfeed.errors import KernelfeedError
 from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.manifests import parse_manifest
 from kernelfeed_worker.doctor import findings_of
 from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox import mounts
-from tests.support.kernels import example, statuses
+from kernelfeed_worker.sandbox import driver, mounts
+from tests.support.kernels import bundle_of, example, statuses
+from tests.support.programs import run_program
 
 pytest.importorskip("torch")
 
 from kernelfeed_worker.harness import manifests, nvml, timing
-from kernelfeed_worker.harness.machine import Gpu
+from kernelfeed_worker.harness.machine import Gpu, check_shareable
 from kernelfeed_worker.inside import build
 from kernelfeed_worker.inside.timers import Activity, span
 
@@ -31,10 +33,10 @@ def h100(cpu_harness):
         memory_bytes=80 << 30,
         l2_bytes=50 << 20,
     )
-    driver = nvml.DriverFacts(
+    facts = nvml.DriverFacts(
         version="580.65", ecc_enabled=True, power_limit_watts=700, bytes_per_ns=3352
     )
-    changes = {"device": "cuda:0", "timer": "cupti", "gpu": gpu, "driver": driver}
+    changes = {"device": "cuda:0", "timer": "cupti", "gpu": gpu, "driver": facts}
     return cpu_harness.machine.model_copy(update=changes)
 
 
@@ -109,3 +111,41 @@ def test_doctor_says_how_to_get_cupti(h100):
     machine = h100.model_copy(update={"timer": "cuda_events", "no_cupti": "ModuleNotFoundError"})
     (timer,) = (f for f in findings_of(machine, has_gpu=True) if f.subject == "timer")
     assert (timer.state, "cupti-python" in timer.remedy) == ("limited", True)
+
+
+def test_a_gpu_that_admits_one_process_is_refused_with_the_remedy(h100):
+    check_shareable(h100)
+    exclusive = h100.model_copy(update={"driver": nvml.DriverFacts(exclusive=True)})
+    with pytest.raises(KernelfeedError, match="compute-mode=DEFAULT"):
+        check_shareable(exclusive)
+
+
+def test_the_driver_is_started_outside_and_mounted_wherever_it_is(tmp_path, monkeypatch):
+    source = (
+        f'#include <fcntl.h>\nint cuInit(int flags) {{ return creat("{tmp_path}/uvm", 0600); }}'
+    )
+    run_program(
+        "gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1", input=source
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+        found = driver.start.__wrapped__()
+    assert (tmp_path / "uvm").exists()
+    monkeypatch.setattr(driver, "start", lambda: found)
+    assert tmp_path in mounts.readable(gpu=True)
+    assert tmp_path not in mounts.readable(gpu=False)
+
+
+async def test_cases_after_one_that_broke_the_device_are_not_called_failures(cpu_harness):
+    source = """
+        def fault(*_):
+            raise RuntimeError("an illegal memory access was encountered")
+        def run(x):
+            torch.cuda.is_initialized, torch.cuda.synchronize = lambda: True, fault
+            fault()
+    """
+    measured = await cpu_harness.measure(
+        bundle_of(source, workloads=[{"axes": {"n": n}} for n in (8, 16)])
+    )
+    assert statuses(measured) == ["runtime_error", "incomplete_evidence"]
+    assert "illegal memory access" in measured.cases[0].reason

@@ -1,6 +1,8 @@
 """Whatever a kernel or a reference does, the result is a measurement with a log."""
 
+import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -97,3 +99,17 @@ async def test_a_faulty_reference_is_never_blamed_on_the_kernel(cpu_harness):
     causes = ("ZeroDivisionError", "NaN or infinity", "each time", "float64", "the code 3")
     for case, cause in zip(measured.cases, causes, strict=True):
         assert cause in case.reason
+
+
+async def test_a_worker_that_was_frozen_does_not_blame_the_kernel(cpu_harness, monkeypatch):
+    frozen = 0
+
+    def monotonic():
+        """Three minutes pass between any two of the first looks at the clock."""
+        nonlocal frozen
+        frozen = min(frozen + 180, 1800)
+        return time.monotonic() + frozen
+
+    monkeypatch.setattr("kernelfeed_worker.sandbox.process.time", Mock(monotonic=monotonic))
+    measured = await cpu_harness.measure(bundle_of("def run(x): raise ValueError"))
+    assert statuses(measured) == ["runtime_error"]

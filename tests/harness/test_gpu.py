@@ -6,13 +6,13 @@ import pytest
 
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.manifests import parse_manifest
-from kernelfeed_worker.sandbox import mounts
+from kernelfeed_worker.sandbox import driver
 from tests.support.kernels import bundle_of, example, open_harness, statuses
 
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.timeout(900),
-    pytest.mark.skipif(not mounts.gpu_devices(), reason="needs an NVIDIA GPU"),
+    pytest.mark.skipif(not driver.devices(), reason="needs an NVIDIA GPU"),
 ]
 
 
@@ -74,6 +74,7 @@ async def test_work_on_another_stream_is_timed(each_timer):
 
 
 async def test_a_fault_on_the_device_is_a_result_and_the_next_job_runs(gpu_harness):
-    faulty = bundle_of("def run(x): return x[torch.full((4096,), 10**9, device=x.device)]")
-    assert statuses(await gpu_harness.measure(faulty)) == ["runtime_error"]
+    source = "def run(x): return x[torch.full(x.shape, 10**9, device=x.device)]"
+    faulty = bundle_of(source, workloads=[{"axes": {"n": n}} for n in (8, 16)])
+    assert statuses(await gpu_harness.measure(faulty)) == ["runtime_error", "incomplete_evidence"]
     assert statuses(await gpu_harness.measure(example("swiglu", "fast"))) == ["passed"] * 2

@@ -202,3 +202,15 @@ async def test_a_sandbox_that_does_not_work_is_refused_with_the_remedy(tmp_path,
     monkeypatch.setenv("KERNELFEED_BWRAP", str(fake))
     with pytest.raises(KernelfeedError, match=r"No permissions.*user namespaces.*--sandbox none"):
         await Harness.open("cpu")
+
+
+async def test_a_mount_over_part_of_proc_is_named_as_the_cause(cpu_harness):
+    """NVIDIA's container toolkit makes one in /proc/driver."""
+    command = worker_command("bubblewrap", bundle_of("def run(x): return x"))
+    if os.geteuid() == 0:
+        command = as_ordinary_user(command, cpu_harness)
+    covering = [cpu_harness.bubblewrap.program, "--dev-bind", "/", "/", "--tmpfs", "/proc/driver"]
+    worker = await asyncio.create_subprocess_exec(
+        *covering, *command, stderr=asyncio.subprocess.PIPE, cwd="/"
+    )
+    assert b"disable-device-node-modification" in (await worker.communicate())[1]

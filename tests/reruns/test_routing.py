@@ -1,3 +1,6 @@
+from contextlib import ExitStack
+from uuid import uuid4
+
 import pytest
 
 from kernelfeed.errors import ConflictError
@@ -43,10 +46,12 @@ def test_a_rerun_is_offered_to_all_who_can_take_it_or_else_under_its_route():
     }
 
 
-def test_a_gpu_has_one_worker_however_it_is_numbered(monkeypatch, tmp_path):
-    first, second = f"{tmp_path.name}-a", f"{tmp_path.name}-b"
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", f"{first},{second}")
-    with reserved("cuda:0"), reserved("cuda:1"), reserved("cpu"), reserved("cpu"):
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", second)
-        with pytest.raises(ConflictError, match=second), reserved("cuda:0"):
+def test_a_gpu_has_one_worker_and_a_cpu_any_number():
+    first, second = f"GPU-{uuid4()}", f"GPU-{uuid4()}"
+    with ExitStack() as held:
+        for gpu in (first, second, None, None):
+            held.enter_context(reserved(gpu))
+        with pytest.raises(ConflictError, match=second), reserved(second):
             pass
+    with reserved(second):
+        pass

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from kernelfeed.errors import KernelfeedError
 from kernelfeed_worker.harness import nvml
 from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox import bubblewrap, mounts
+from kernelfeed_worker.sandbox import bubblewrap, driver
 from kernelfeed_worker.sandbox.process import Confinement, Sandboxed
 
 _CPU_VENDORS = {"AuthenticAMD": "amd", "GenuineIntel": "intel", "0x41": "arm", "0x61": "apple"}
@@ -51,7 +51,7 @@ class Machine(BaseModel):
 
 
 def probe(within: Confinement) -> Machine:
-    if within.device == "auto" and not mounts.gpu_devices():
+    if within.device == "auto" and not driver.devices():
         within = replace(within, device="cpu")
     process = Sandboxed("probe", within, {})
     try:
@@ -63,7 +63,18 @@ def probe(within: Confinement) -> Machine:
     machine = Machine(**facts, cpu=cpu, system=_operating_system())
     if machine.gpu:
         machine.driver = nvml.driver_facts(machine.gpu.uuid)
+        check_shareable(machine)
     return machine
+
+
+def check_shareable(machine: Machine) -> None:
+    """Otherwise the probe would work, and every job would lose its second process."""
+    if machine.driver.exclusive:
+        raise KernelfeedError(
+            "NO_DEVICE",
+            f"{machine.device} admits one process, and a kernel and its reference are two. Set its "
+            "compute mode with `nvidia-smi --compute-mode=DEFAULT`.",
+        )
 
 
 def cpu_from(cpuinfo: str) -> Cpu:
@@ -99,7 +110,13 @@ def _explained(error: KernelError, output: str, within: Confinement) -> Kernelfe
     if within.bubblewrap is None or error.status != "runtime_error":
         cause = said if error.status == "runtime_error" else str(error).rstrip(".")
         return KernelfeedError("NO_HARNESS", f"torch could not be started: {cause}.")
-    if said.startswith("bwrap:") and "execvp" not in said:
+    if said.startswith("bwrap:") and "mount proc" in said:
+        remedy = (
+            "Linux gives no new /proc while a mount hides part of this one. A container needs the "
+            "security option systempaths=unconfined, and its GPU from a CDI specification without "
+            "NVIDIA's hook disable-device-node-modification."
+        )
+    elif said.startswith("bwrap:") and "execvp" not in said:
         remedy = (
             "It needs user namespaces: on Ubuntu 24.04, allow them for bwrap in an AppArmor "
             "profile; in a container, run as an ordinary user with the security options "

@@ -16,6 +16,8 @@ class DriverFacts(BaseModel):
     power_limit_watts: float | None = None
     persistence_mode: bool | None = None
     bytes_per_ns: float | None = None
+    # Only one process at a time may use it.
+    exclusive: bool = False
 
 
 def driver_facts(uuid: str) -> DriverFacts:
@@ -24,6 +26,7 @@ def driver_facts(uuid: str) -> DriverFacts:
         milliwatts = read(pynvml.nvmlDeviceGetEnforcedPowerLimit)
         bits = read(pynvml.nvmlDeviceGetMemoryBusWidth)
         megahertz = read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_MEM)
+        mode = read(pynvml.nvmlDeviceGetComputeMode)
         return DriverFacts(
             version=read(lambda _: pynvml.nvmlSystemGetDriverVersion()),
             ecc_enabled=ecc[0] if ecc else None,
@@ -31,6 +34,7 @@ def driver_facts(uuid: str) -> DriverFacts:
             persistence_mode=read(pynvml.nvmlDeviceGetPersistenceMode),
             # The bus carries two transfers in each cycle.
             bytes_per_ns=bits / 8 * megahertz * 2 / 1000 if bits and megahertz else None,
+            exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
         )
 
 

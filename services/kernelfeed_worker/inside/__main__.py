@@ -26,6 +26,16 @@ def _fault(error: Exception) -> Message:
     }
 
 
+def _has_lost_its_device() -> bool:
+    """After a fault on the GPU, every later CUDA call of this process fails too."""
+    try:
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
 def _serve(role: str, device: str, descriptor: str) -> None:
     channel = socket.socket(fileno=int(descriptor))
     channel.set_inheritable(False)
@@ -40,7 +50,7 @@ def _serve(role: str, device: str, descriptor: str) -> None:
         try:
             reply = {} if step == "ping" else getattr(server, step)(**request) or {}
         except Exception as error:
-            reply = _fault(error)
+            reply = _fault(error) | {"fatal": _has_lost_its_device()}
         payload = reply.pop("payload", b"")
         channel.sendall(head(reply | {"id": number}, len(payload)))
         if payload:

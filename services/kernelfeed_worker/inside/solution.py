@@ -46,7 +46,7 @@ class Solution:
             else:
                 module = build.build_and_load(folder, spec, architecture)
             self._kernel: Callable[..., object] = getattr(module, function)
-        except (KernelError, MemoryError):
+        except (KernelError, MemoryError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             traceback.print_exception(error)

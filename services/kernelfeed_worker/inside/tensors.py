@@ -11,6 +11,8 @@ from kernelfeed_worker.inside.wire import KernelError, Message
 _SAME_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # A prime, so that moving whole rows of any usual width changes the fingerprint.
 _COLUMNS = 1021
+# torch widens all that it sums to 64 bits first, which is eight times an fp8 tensor's memory.
+_ROWS_AT_ONCE = 1 << 13
 
 
 def use_device(name: str) -> torch.device:
@@ -47,7 +49,8 @@ def fingerprints(values: dict[str, Any]) -> dict[str, str]:
         if isinstance(value, torch.Tensor):
             words = copy_of_bytes(value).view(_SAME_SIZE[min(value.element_size(), 4)])
             whole = len(words) - len(words) % _COLUMNS
-            sums = words[:whole].view(-1, _COLUMNS).sum(0, dtype=torch.int64)
+            pieces = torch.split(words[:whole].view(-1, _COLUMNS), _ROWS_AT_ONCE)
+            sums = torch.stack([piece.sum(0, dtype=torch.int64) for piece in pieces]).sum(0)
             digest = hashlib.sha256(torch.cat([sums, words[whole:].long()]).cpu().numpy().tobytes())
             found[name] = f"{list(value.shape)} {digest.hexdigest()}"
     return found

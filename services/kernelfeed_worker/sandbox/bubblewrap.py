@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed_worker.sandbox import mounts
+from kernelfeed_worker.sandbox import driver, mounts
 from kernelfeed_worker.sandbox.limits import Limits
 
 SCRATCH = Path("/tmp/job")
@@ -70,7 +70,7 @@ class Bubblewrap:
 
     def _file_system(self, limits: Limits, gpu: bool) -> list[str]:
         line = ["--proc", "/proc", "--dev", "/dev"]
-        for device in mounts.gpu_devices() if gpu else ():
+        for device in driver.devices() if gpu else ():
             line += ["--dev-bind", str(device), str(device)]
         size = ["--size", str(limits.scratch_bytes)] if self.sizes_tmpfs else []
         for folder in ("/tmp", "/dev/shm"):

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from kernelfeed_worker.sandbox import driver
+
 PACKAGE = Path(__file__).resolve().parents[1]
 # Never a whole prefix: /usr/src, /usr/local/etc and a venv's own folder are places for secrets.
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64", "libexec", "include")
@@ -40,7 +42,7 @@ def readable(*, gpu: bool) -> list[Path]:
     paths += map(
         Path, (*_SYSTEM_FILES, *_library_path(), *site.getsitepackages(), *_user_packages())
     )
-    paths.append(Path("/sys" if gpu else "/sys/devices/system/cpu"))
+    paths += [Path("/sys"), *driver.start()] if gpu else [Path("/sys/devices/system/cpu")]
     if toolkit := cuda_home():
         paths += [toolkit / folder for folder in (*_PROGRAM_FOLDERS, "nvvm", "targets")]
     found = {path for path in paths if path.exists()}
@@ -50,10 +52,6 @@ def readable(*, gpu: bool) -> list[Path]:
 def _user_packages() -> list[str]:
     """Where `pip install --user` puts torch. Python looks under HOME, which a sandbox changes."""
     return [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-
-
-def gpu_devices() -> list[Path]:
-    return sorted([*Path("/dev").glob("nvidia*"), *Path("/dev").glob("dxg")])
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -68,6 +66,8 @@ def environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "TMPDIR": str(home),
         "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
+        # With an older torch, tvm-ffi builds an adapter, which must not pass for a smuggled binary.
+        "TVM_FFI_CACHE_DIR": str(home / "build"),
         "USER": "kernel",
         "LANG": "C.UTF-8",
     }

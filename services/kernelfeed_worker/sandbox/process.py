@@ -27,6 +27,8 @@ from kernelfeed_worker.sandbox.limits import Limits
 from kernelfeed_worker.sandbox.output import Output
 
 _LOOK_EVERY = 0.1
+# A longer gap between two looks means that the worker was frozen, which is not the kernel's fault.
+_LONGEST_GAP = 5
 _MAX_MESSAGE_BYTES = 1 << 20
 _CHUNK = 1 << 20
 
@@ -112,7 +114,7 @@ class Sandboxed:
         """A reply, and at most `expect` bytes of tensors. Raises `KernelError` for a fault."""
         self._asked += 1
         self._seconds = seconds or self._within.limits.call_seconds
-        self._deadline = time.monotonic() + self._seconds
+        self._waited, self._counted_until = 0.0, time.monotonic()
         self._send(head({"id": self._asked, "step": step, **arguments}, len(payload)))
         self._send(payload)
         text_size, payload_size = HEADER.unpack(self._receive(HEADER.size))
@@ -125,6 +127,8 @@ class Sandboxed:
         if not isinstance(reply, dict) or reply.pop("id", None) != self._asked:
             raise forged()
         tensors = self._receive(payload_size)
+        if reply.get("fatal"):
+            raise ProcessLostError("runtime_error", str(reply.get("reason")))
         if "fault" in reply:
             raise KernelError(str(reply["fault"]), str(reply.get("reason")))
         return reply, tensors
@@ -173,7 +177,7 @@ class Sandboxed:
         poll = select.poll()
         poll.register(self._channel, event)
         poll.register(self._printed, select.POLLIN)
-        while time.monotonic() < self._deadline:
+        while self._count_wait() < self._seconds:
             if self._within.stop.is_set():
                 raise StoppedError
             ready = dict(poll.poll(_LOOK_EVERY * 1000))
@@ -187,6 +191,11 @@ class Sandboxed:
                 raise self._ended()
             self.look()
         raise ProcessLostError("timeout", f"It gave no answer in {self._seconds:g} s.")
+
+    def _count_wait(self) -> float:
+        before, self._counted_until = self._counted_until, time.monotonic()
+        self._waited += min(self._counted_until - before, _LONGEST_GAP)
+        return self._waited
 
     def _read_output(self) -> bool:
         """False once no more can come."""
