@@ -191,7 +191,9 @@ services:
     deploy:
       resources:
         reservations:
-          devices: [{driver: nvidia, device_ids: ["${GPU:-0}"], capabilities: [gpu]}]
+          # Docker's `nvidia` driver mounts over part of /proc, and bubblewrap then cannot start.
+          devices:
+            - {driver: cdi, device_ids: ["nvidia.com/kernelfeed=${GPU:-0}"], capabilities: [gpu]}
 
   # The command, as an admin: `docker compose run --rm cli status`.
   cli:

@@ -117,3 +117,15 @@ def test_values_that_cannot_work_are_refused_by_name(options, said):
     assert said in run_program(
         "helm", "template", CHART, "--kube-version=1.33.0", *options, expect=1
     )
+
+
+def test_the_setup_hooks_network_policy_is_there_before_it_runs():
+    rendered = render(*LEAST)
+    job, policy = (rendered[kind, "setup"]["metadata"] for kind in ("Job", "NetworkPolicy"))
+    assert policy["annotations"] == job["annotations"] | {"helm.sh/hook-weight": "-1"}
+
+
+def test_more_normalizers_than_kedas_limit_raise_that_limit():
+    rendered = render(*EVERYTHING, "--set=services.normalizer.replicas=6")
+    scaled = rendered["ScaledObject", "normalizer"]["spec"]
+    assert (scaled["minReplicaCount"], scaled["maxReplicaCount"]) == (6, 6)

@@ -12,7 +12,8 @@ spec:
   scaleTargetRef:
     name: {{ include "kernelfeed.name" . }}
   minReplicaCount: {{ .min }}
-  maxReplicaCount: {{ .max }}
+  {{- /* KEDA refuses a minimum above the maximum. */}}
+  maxReplicaCount: {{ max .min .max }}
   cooldownPeriod: {{ $keda.cooldown }}
   pollingInterval: 15
   triggers:

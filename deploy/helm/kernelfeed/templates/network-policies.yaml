@@ -18,6 +18,13 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   {{- include "kernelfeed.metadata" $it | nindent 2 }}
+  {{- if eq $name "setup" }}
+  # Hooks run before all else is installed, and a namespace may deny whatever no policy allows.
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook-weight: "-1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+  {{- end }}
 spec:
   podSelector:
     matchLabels:
