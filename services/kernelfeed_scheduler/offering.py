@@ -1,7 +1,6 @@
 """Keeping each hardware's stream equal to its queue in Postgres, in order of priority."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from uuid import UUID
 
 from redis.exceptions import ResponseError
@@ -14,6 +13,7 @@ from kernelfeed.policy import routing
 from kernelfeed.store import load_queries
 from kernelfeed.store.runners import machines_of
 from kernelfeed_scheduler.context import Context
+from kernelfeed_scheduler.offer_changes import Read, changes
 
 SQL = load_queries(__file__)
 _SLUGS = "kernelfeed:scheduler:slugs"
@@ -47,7 +47,6 @@ async def offer_queued(context: Context) -> None:
 async def _offer(
     context: Context, slug: str, wanted: Sequence[UUID], alive: Sequence[WorkerState]
 ) -> None:
-    """An entry stays while its job runs, so the stream's length is the work that there is."""
     redis, stream = context.bus.redis, jobs_stream(slug)
     group = ConsumerGroup(context.bus, stream, "")
     await group.create()
@@ -56,25 +55,22 @@ async def _offer(
             stream.name, stream.group, "-", "+", _MOST_TAKEN
         )
         entries, pending = await snapshot.execute()
-    bodies = {entry_id: fields.get(b"json") for entry_id, fields in entries}
-    working_on = {w.name.encode(): _body(w.rerun_id) for w in alive if w.rerun_id}
-    taken, abandoned = set(), []
-    for read in pending:
-        body = bodies.pop(read["message_id"], None)
-        just_read = read["time_since_delivered"] < context.settings.reclaim_after * 1000
-        if body and (just_read or working_on.get(read["consumer"]) == body):
-            taken.add(body)
-        else:
-            abandoned.append(read["message_id"])
-    due = [body for body in map(_body, wanted) if body not in taken]
-    pairs = zip(bodies.values(), due, strict=False)
-    in_order = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-    if gone := [*abandoned, *list(bodies)[in_order:]]:
-        await redis.xack(stream.name, stream.group, *gone)
-        await redis.xdel(stream.name, *gone)
+    recent_ms = context.settings.reclaim_after * 1000
+    remove, append = changes(
+        entries={entry_id: fields.get(b"json") for entry_id, fields in entries},
+        reads=(
+            Read(read["message_id"], read["consumer"], read["time_since_delivered"] < recent_ms)
+            for read in pending
+        ),
+        working_on={w.name.encode(): _body(w.rerun_id) for w in alive if w.rerun_id},
+        wanted=list(map(_body, wanted)),
+    )
+    if remove:
+        await redis.xack(stream.name, stream.group, *remove)
+        await redis.xdel(stream.name, *remove)
         await group.forget_departed()
     async with redis.pipeline(transaction=True) as together:
-        for body in due[in_order:]:
+        for body in append:
             together.xadd(stream.name, entry_fields(body, None))
         await together.execute()
 

@@ -1,6 +1,7 @@
-"""Storing a result that counts, whether it comes from a worker or from an export."""
+"""Results that count, whether they come from a worker or from an export."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,15 +12,30 @@ from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.messages.reruns import RESTORED_RESULTS, ExportedResult, Result
 from kernelfeed.models.reruns import Runner
 from kernelfeed.signing import Signed
-from kernelfeed.store import Connection, artifacts, load_queries, verdicts
+from kernelfeed.store import Connection, Executor, Row, artifacts, load_queries, verdicts
 from kernelfeed.store.dead_letters import burial
 from kernelfeed.telemetry.tracing import current_traceparent
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.records import publication_of
+from kernelfeed_scheduler.publication import Publication, publication_of
 from kernelfeed_scheduler.trust import UntrustedError, opened, runner_of
 
 SQL = load_queries(__file__)
 _RESULT = TypeAdapter(Result)
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    row: Row
+    result: Result
+    bundle: Bundle
+    published: Publication
+
+
+async def read(database: Executor, digest: str) -> StoredResult:
+    (row,) = await database.fetch(SQL["read"], digest)
+    result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
+    bundle = Bundle.model_validate_json(row["bundle"])
+    return StoredResult(row, result, bundle, publication_of(result, bundle))
 
 
 async def entry_that_brought(transaction: Connection, signed: Signed) -> bytes | None:
@@ -74,10 +90,8 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
             result = opened(signed, _RESULT)
             async with context.changing() as transaction:
                 if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
-                    runner, reviewed = (
-                        await runner_of(transaction, signed),
-                        delivery.message.reviewed,
-                    )
+                    runner = await runner_of(transaction, signed)
+                    reviewed = delivery.message.reviewed
                     await store(
                         transaction, signed, result, bundle, runner, entry, reviewed=reviewed
                     )

@@ -11,3 +11,10 @@ INSERT INTO signed_results (
     traceparent
 )
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+
+-- name: read
+SELECT result.*, bundle.body AS bundle, operator, revoked_at
+FROM signed_results AS result
+JOIN artifacts AS bundle ON bundle.digest = bundle_digest
+JOIN runners ON runners.public_key = runner_key
+WHERE result.digest = $1;

@@ -1,49 +1,21 @@
-"""From a stored result to a verdict. A rerun finishes only once its runs can be read."""
+"""Sending a stored result's runs through the normalizer. It is judged once they can be read."""
 
 import logging
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
 
-import orjson
-
-from kernelfeed.digests import digest_bytes
-from kernelfeed.kernels.bundle import Bundle
-from kernelfeed.kernels.mapping import operation_slug
-from kernelfeed.messages.nudges import GROUPS_TOUCHED
 from kernelfeed.messages.raw import RAW, RawPage, RawRecord
-from kernelfeed.messages.reruns import Result
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
 from kernelfeed.outages import is_outage
-from kernelfeed.policy import lifecycle
-from kernelfeed.policy.verdicts import Claim, Judgement, judge
-from kernelfeed.signing import Signed
-from kernelfeed.store import Connection, Executor, Row, artifacts, load_queries, reruns, verdicts
-from kernelfeed.store.claims import ClaimedRun, claimed_run
+from kernelfeed.store import Row, load_queries
 from kernelfeed.telemetry.tracing import span
-from kernelfeed.text import clip
+from kernelfeed_scheduler import judging, results
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.records import SOURCE, Publication, publication_of
+from kernelfeed_scheduler.publication import SOURCE
+from kernelfeed_scheduler.results import StoredResult
 
 log = logging.getLogger(__name__)
 SQL = load_queries(__file__)
 _RESULTS_AT_ONCE = 50
-_REVOKED = Judgement("inconclusive", "Its runner was revoked before it was published.", None)
-
-
-@dataclass(frozen=True)
-class _Stored:
-    row: Row
-    result: Result
-    bundle: Bundle
-    published: Publication
-
-    @classmethod
-    async def read(cls, database: Executor, digest: str) -> Self:
-        (row,) = await database.fetch(SQL["result"], digest)
-        result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
-        bundle = Bundle.model_validate_json(row["bundle"])
-        return cls(row, result, bundle, publication_of(result, bundle))
 
 
 async def settle(context: Context) -> bool:
@@ -68,13 +40,13 @@ async def _move_on(context: Context, row: Row) -> None:
     overdue = row["page_age"] is None or row["page_age"] > context.settings.reclaim_after
     if progress["stored"] and progress["ranked"]:
         with span("give verdict", [row["traceparent"]]):
-            await _give_verdict(context, row["digest"])
+            await judging.give_verdict(context, row["digest"])
     elif overdue and not progress["stored"] and not in_stream:
         with span("publish runs", [row["traceparent"]]):
-            await _send_page(context, await _Stored.read(pool, row["digest"]))
+            await _send_page(context, await results.read(pool, row["digest"]))
 
 
-async def _send_page(context: Context, stored: _Stored) -> None:
+async def _send_page(context: Context, stored: StoredResult) -> None:
     page = RawPage(
         pass_id=stored.result.rerun_id,
         source=SOURCE,
@@ -87,74 +59,3 @@ async def _send_page(context: Context, stored: _Stored) -> None:
     if await context.bus.has_room(RAW.name, len(page.model_dump_json())):
         entry_id = await context.bus.publish(RAW, page)
         await context.database.pool.execute(SQL["page_sent"], stored.row["digest"], entry_id)
-
-
-async def _give_verdict(context: Context, digest: str) -> None:
-    async with context.changing() as transaction:
-        stored = await _Stored.read(transaction, digest)
-        row, subject = stored.row, stored.result.subject
-        if row["settled"]:
-            return
-        claim = await claimed_run(transaction, subject.claim) if subject.claim else None
-        judgement = _judge(stored, claim, context.settings.rerun_tolerance)
-        vouched = stored.published.runs
-        if row["revoked_at"]:
-            await verdicts.retract_unsupported(transaction, row["runner_key"], vouched)
-        elif claim and judgement.verdict == "confirmed":
-            vouched = [*vouched, claim.digest]
-            await verdicts.vouch(transaction, [claim.digest], digest, row["operator"])
-            await artifacts.link_bundles(transaction, {claim.digest: subject.bundle})
-        await _finish(transaction, stored, claim, judgement)
-        rerun = await reruns.get_rerun(transaction, row["rerun_id"])
-        await verdicts.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
-        await transaction.execute(SQL["settle"], digest)
-    await context.bus.nudge(GROUPS_TOUCHED)
-
-
-def _judge(stored: _Stored, run: ClaimedRun | None, tolerance: float) -> Judgement:
-    if stored.row["revoked_at"]:
-        return _REVOKED
-    is_source, published = stored.result.subject.is_source, stored.published
-    return judge(
-        Claim(run.gpu, run.nanoseconds, run.high, is_source) if run else None,
-        stored.result.measurement.cases,
-        hardware=published.hardware,
-        timer=published.timer,
-        tolerance=tolerance,
-    )
-
-
-async def _finish(
-    transaction: Connection, stored: _Stored, claim: ClaimedRun | None, judgement: Judgement
-) -> None:
-    result, published = stored.result, stored.published
-    # A suite's claim is one figure for all its cases.
-    claimed = claim.nanoseconds if claim and len(published.cases) == 1 else None
-    outcome: dict[str, Any] = judgement._asdict() | {
-        "cases": orjson.dumps([case.as_case(claimed).as_json() for case in published.cases]),
-        "runs": published.runs,
-        "log": digest_bytes(published.log) if published.log else None,
-        "hardware": published.hardware,
-        "sandbox": result.measurement.sandbox,
-    }
-    if row := await reruns.rerun_row(transaction, result.rerun_id):
-        await reruns.advance(transaction, row, lifecycle.Published(), **outcome)
-        return
-    # It ran, and was announced, at the installation that exported it.
-    await reruns.insert(
-        transaction,
-        id=result.rerun_id,
-        state="finished",
-        attempts=result.attempt,
-        measured=True,
-        subject=result.subject.model_dump_json().encode(),
-        claim=claim and claim.id,
-        claimed_ns=claim and claim.nanoseconds,
-        operation=operation_slug(stored.bundle.definition),
-        author=clip(stored.bundle.solution.author),
-        runner_key=stored.row["runner_key"],
-        created_at=result.started_at,
-        started_at=result.started_at,
-        finished_at=result.observed_at,
-        **outcome,
-    )

@@ -16,15 +16,5 @@ SELECT (SELECT count(*) FROM found) = cardinality(digests) AS stored,
     ) AS ranked
 FROM result;
 
--- name: result
-SELECT result.*, bundle.body AS bundle, operator, revoked_at
-FROM signed_results AS result
-JOIN artifacts AS bundle ON bundle.digest = bundle_digest
-JOIN runners ON runners.public_key = runner_key
-WHERE result.digest = $1;
-
 -- name: page_sent
 UPDATE signed_results SET page_entry_id = $2, page_sent_at = clock_timestamp() WHERE digest = $1;
-
--- name: settle
-UPDATE signed_results SET settled = true WHERE digest = $1;
