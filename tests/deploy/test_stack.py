@@ -23,6 +23,8 @@ from tests.support.sol import row
 from tests.support.telemetry import ancestry, queries, spans_in, taking_posts
 
 pytest.importorskip("torch", reason="the worker needs it")
+# Its tests share one stack, which each worker that took one of them would have to start.
+pytestmark = pytest.mark.xdist_group("stack")
 
 ENDLESS = "import time\ntime.sleep(1e6)\ndef run(x): ..."
 

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from kernelfeed.bus import presence
 from kernelfeed.messages.raw import RAW
 from kernelfeed.store import artifacts, moderation
 from kernelfeed_cli.transfer.lookups import Lookups
@@ -14,22 +13,18 @@ from kernelfeed_scraper.imports.reading import reading
 from kernelfeed_scraper.passes import Pass
 from tests.support import imports, sol
 from tests.support.commands import kernelfeed
-from tests.support.imports import DEFINITION, SOLUTION, exported, imported, save, trace
+from tests.support.imports import (
+    DEFINITION,
+    SOLUTION,
+    catalog_as_seen,
+    exported,
+    has_scheduler,
+    imported,
+    save,
+    trace,
+)
 from tests.support.reruns import HONEST, bundle_json, register
 from tests.support.waiting import until
-
-
-async def catalog_as_seen(system):
-    """Runs and record histories, by digest: ids belong to one installation."""
-    runs = await system.runs()
-    digests = {run["id"]: run["digest"] for run in runs}
-    seen = {}
-    for run in runs:
-        links = {name: digests.get(run[name]) for name in ("supersedes", "supersededBy")}
-        seen[run["digest"]] = run | links | {"id": None, "publishedAt": None}
-    for key in {run["comparisonKey"] for run in runs}:
-        seen[key] = [each["run"]["digest"] for each in await system.items(f"/groups/{key}/history")]
-    return seen
 
 
 @pytest.fixture
@@ -157,10 +152,6 @@ async def test_signed_results_verify_only_where_their_runner_is_registered(
     await register(system.database, worker.name, worker.operator, worker.key)
     assert (await imported(file))["notices"] == []
     assert await catalog_as_seen(system) == before
-
-
-async def has_scheduler(system):
-    return (await presence.copies(system.bus, ["scheduler"]))["scheduler"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The system's Chromium, which is let through to nothing but loopback."""
 
+import os
 import shutil
 from contextlib import asynccontextmanager
 
@@ -24,22 +25,24 @@ _PATIENCE_MS = 90_000
 
 
 @asynccontextmanager
-async def open_chromium():
+async def open_chromium(home):
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None) or lacking(f"Chromium{_HOW}")
     from playwright.async_api import async_playwright, expect
 
     expect.set_options(timeout=_PATIENCE_MS)
+    # It would leave its crash reports' settings in the user's own folders.
+    env = os.environ | {"XDG_CONFIG_HOME": str(home), "XDG_RUNTIME_DIR": str(home)}
     async with (
         async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+        await playwright.chromium.launch(executable_path=program, args=_FLAGS, env=env) as browser,
     ):
         yield browser
 
 
 @pytest.fixture
-async def chromium():
-    async with open_chromium() as browser:
+async def chromium(tmp_path):
+    async with open_chromium(tmp_path) as browser:
         yield browser
 
 

@@ -10,6 +10,7 @@ import asyncio
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -22,9 +23,10 @@ import yaml
 from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Process, free_port
 from tests.support.programs import ROOT
+from tests.support.waiting import pause_after
 
 _PROGRAMS = {"kernelfeed": [sys.executable, "-m", "kernelfeed_cli"], "python": [sys.executable]}
-_INHERITED = ("PATH", "PYTHONPATH")
+_INHERITED = ("PATH", "PYTHONPATH", "TMPDIR")
 
 
 def read_compose(**variables):
@@ -51,10 +53,11 @@ def read_image(service):
 
 def wait_for(condition, patience=120):
     """As `until`, for fixtures that outlive one event loop."""
-    deadline = time.monotonic() + patience
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"{condition} did not come true in {patience} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < patience, f"{condition} did not come true in {patience} s"
+        time.sleep(max(0.05, pause_after(waited)))
     return value
 
 
@@ -116,6 +119,10 @@ class Compose:
 
     def is_healthy(self, name):
         assert self.processes[name].running, self.log(name)
+        # The check is a process, so it is not started over and over while the service loads.
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", self.probe_ports[name])):
+                return False
         program, *arguments = read_image(self.services[name])["healthcheck"]
         return self._run(name, [*_PROGRAMS[program], *arguments]).returncode == 0
 

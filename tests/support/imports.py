@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from kernelfeed.bus import presence
 from kernelfeed.kernels import mapping
 from kernelfeed.kernels.definition import Definition, Workload
 from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make
@@ -132,13 +133,30 @@ async def exported(database, path):
     return [json.loads(line) for line in file.getvalue().splitlines()]
 
 
+async def catalog_as_seen(system):
+    """Runs and record histories, by digest: ids belong to one installation."""
+    runs = await system.runs()
+    digests = {run["id"]: run["digest"] for run in runs}
+    seen = {}
+    for run in runs:
+        links = {name: digests.get(run[name]) for name in ("supersedes", "supersededBy")}
+        seen[run["digest"]] = run | links | {"id": None, "publishedAt": None}
+    for key in {run["comparisonKey"] for run in runs}:
+        seen[key] = [each["run"]["digest"] for each in await system.items(f"/groups/{key}/history")]
+    return seen
+
+
+async def has_scheduler(system):
+    return (await presence.copies(system.bus, ["scheduler"]))["scheduler"]
+
+
 @pytest.fixture
 def start_afresh(system):
     """Empties the installation, as if the services had moved to new servers."""
 
     async def empty():
         await system.idle()
-        running = list(system._tasks)
+        running = system.running
         await system.stop()
         tables = await system.database.pool.fetch(
             "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"

@@ -1,9 +1,12 @@
 """A real Postgres and a real Redis: in containers where Docker answers, embedded elsewhere."""
 
 import asyncio
+import hashlib
+import hmac
 import os
 import shutil
 import tempfile
+from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,7 +73,7 @@ def scratch_folder():
 
 
 @contextmanager
-def _embedded():
+def embedded_servers():
     with ExitStack() as stack:
         folder, supervisor = stack.enter_context(scratch_folder()), Supervisor()
         runner = stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
@@ -81,16 +84,34 @@ def _embedded():
         )
 
 
+async def _spare_the_waits(url):
+    """Each test has a new database and a dozen new connections, and none cuts the power."""
+    address, salt = urlsplit(url), b"tests"
+    # Its own password, with one round of hashing for each connection in place of 4,096.
+    salted = hashlib.pbkdf2_hmac("sha256", address.password.encode(), salt, 1)
+    client, server = (hmac.digest(salted, key, "sha256") for key in (b"Client Key", b"Server Key"))
+    parts = (b64encode(part).decode() for part in (salt, hashlib.sha256(client).digest(), server))
+    verifier = "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
+    connection = await asyncpg.connect(url)
+    try:
+        await connection.execute(f"ALTER ROLE CURRENT_USER PASSWORD '{verifier}'")
+        await connection.execute("ALTER SYSTEM SET fsync = off")
+        await connection.execute("SELECT pg_reload_conf()")
+    finally:
+        await connection.close()
+
+
 @pytest.fixture(scope="session")
 def servers():
     """One pair for each pytest process. The tests of a process take turns with them."""
 
     async def make_template(started):
+        await _spare_the_waits(started.postgres_url)
         url = await started.fresh_database(TEMPLATE, "template0")
         async with Database.open(Settings(database_url=url)) as database:
             await migrate(database)
 
-    with _in_containers() if docker_answers() else _embedded() as started:
+    with _in_containers() if docker_answers() else embedded_servers() as started:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
             runner.run(make_template(started))
         yield started

@@ -17,11 +17,29 @@ from kernelfeed_scraper.sources import live_reading
 from tests.support.waiting import until
 
 
+async def all_items(http, path, **query):
+    """Every page of a list."""
+    items, query = [], {"limit": 500} | query
+    while True:
+        response = await http.get(path, params=query)
+        assert response.is_success, response.text
+        page = response.json()
+        items += page["items"]
+        if page["nextCursor"] is None:
+            return items
+        query["cursor"] = page["nextCursor"]
+
+
 class System:
     def __init__(self, database, bus, url):
         self.database, self.bus, self.url = database, bus, url
-        self.http = httpx.AsyncClient(base_url=f"{url}/api/v1", timeout=60)
+        # It is plain HTTP, and loading the trusted certificates would slow every test.
+        self.http = httpx.AsyncClient(base_url=f"{url}/api/v1", timeout=60, verify=False)
         self._tasks = {}
+
+    @property
+    def running(self):
+        return list(self._tasks)
 
     async def start(self, *services):
         """Each reads its settings from the environment as it is now."""
@@ -34,7 +52,7 @@ class System:
             await until(self.answers)
 
     async def stop(self, *services):
-        tasks = [self._tasks.pop(name) for name in services or list(self._tasks)]
+        tasks = [self._tasks.pop(name) for name in services or self.running]
         for task in tasks:
             task.cancel()
         for task in tasks:
@@ -71,13 +89,7 @@ class System:
         return response.json()
 
     async def items(self, path, **query):
-        items, query = [], {"limit": 500} | query
-        while True:
-            page = await self.get(path, **query)
-            items += page["items"]
-            if page["nextCursor"] is None:
-                return items
-            query["cursor"] = page["nextCursor"]
+        return await all_items(self.http, path, **query)
 
     async def runs(self, **filters):
         return await self.items("/runs", **filters)

@@ -3,14 +3,20 @@ import inspect
 import time
 
 
+def pause_after(waited):
+    """A long wait looks less often, to leave the cores to what it is waiting for."""
+    return min(max(waited / 20, 0.02), 0.1)
+
+
 async def until(condition, patience=90):
     """Wait until `condition`, plain or async, gives something true, and return that."""
-    deadline = time.monotonic() + patience
+    started = time.monotonic()
     while True:
         value = condition()
         if inspect.isawaitable(value):
             value = await value
         if value:
             return value
-        assert time.monotonic() < deadline, f"{condition} did not come true in {patience} s"
-        await asyncio.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < patience, f"{condition} did not come true in {patience} s"
+        await asyncio.sleep(pause_after(waited))
