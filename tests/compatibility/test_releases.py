@@ -1,0 +1,115 @@
+"""What any release stored opens, whole, in this one."""
+
+import asyncpg
+import pytest
+from standardwebhooks import Webhook
+
+from kernelfeed.store.schema import migrate
+from tests.compatibility.answers import api_answers, command_answers, without_additions
+from tests.compatibility.releases import kept_releases
+from tests.compatibility.runner import key_of, working
+from tests.support import sol
+from tests.support.commands import kernelfeed
+from tests.support.imports import catalog_as_seen, has_scheduler, imported
+from tests.support.reruns import Reruns, register
+from tests.support.servers import SCRATCH
+from tests.support.waiting import until
+
+every_release = pytest.mark.parametrize("release", kept_releases(), ids=lambda r: r.folder.name)
+
+
+@pytest.fixture
+async def restored(release, servers, stopped_system, monkeypatch):
+    """Migrated, and served by the api alone, which changes nothing."""
+    connection = await asyncpg.connect(await servers.fresh_database(SCRATCH, "template0"))
+    try:
+        await connection.execute(release.dump())
+    finally:
+        await connection.close()
+    await migrate(stopped_system.database)
+    monkeypatch.setenv("KERNELFEED_WEBHOOK_ALLOW", "127.0.0.1")
+    # However old the dump has become.
+    monkeypatch.setenv("KERNELFEED_EVENT_RETENTION_DAYS", "36500")
+    await stopped_system.start("api")
+    stopped_system.http.headers["Authorization"] = f"Bearer {release.facts()['key']}"
+    return stopped_system
+
+
+def test_a_release_is_kept():
+    assert kept_releases()
+
+
+def test_a_later_answer_may_only_add_fields():
+    then = {"items": [{"rank": 1, "flags": []}]}
+    assert without_additions({"items": [{"rank": 1, "flags": [], "new": 0}]}, then) == then
+    for items in ([], [{"rank": 1}], [{"rank": 2, "flags": []}], [{"rank": 1, "flags": ["X"]}]):
+        assert without_additions({"items": items}, then) != then
+
+
+@every_release
+async def test_a_dump_reads_back_as_it_did(release, restored):
+    facts = release.facts()
+    await kernelfeed("check")
+    now = await api_answers(restored, facts["api"]) | await command_answers(facts["commands"])
+    for asked, answer in (facts["api"] | facts["commands"]).items():
+        assert without_additions(now[asked], answer) == answer, asked
+    (credited, *_) = await restored.runs(source="bench")
+    assert "By Bench" in (await restored.http.get(f"{restored.url}/runs/{credited['id']}")).text
+    revoked = {"Authorization": f"Bearer {facts['revokedKey']}"}
+    assert (await restored.http.get("/subscriptions", headers=revoked)).status_code == 401
+
+
+@every_release
+async def test_the_services_go_on_from_a_dump(release, restored, leaderboard, receiver, tmp_path):
+    facts, system, reruns = release.facts(), restored, Reruns(restored, {})
+    # The port that its webhooks name is not ours any more.
+    moved = "UPDATE subscriptions SET url = replace(url, $1, $2)"
+    await system.database.pool.execute(moved, facts["receiver"], receiver.url)
+    before = await system.events()
+    await system.start("normalizer", "ranker", "notifier", "scheduler")
+    await system.idle()
+    undone = {(e["type"], e["subject"]) for e in (await system.events())[len(before) :]}
+    assert undone == {
+        ("kernelfeed.run.retracted", facts["unannounced"]),
+        ("kernelfeed.rerun.queued", facts["waiting"]),
+    }
+
+    catalog, leaderboard.kernels[1] = await system.runs(), facts["kernel"]
+    leaderboard.show(*facts["rows"])
+    await system.scrape(leaderboard)
+    (tmp_path / "results.jsonl").write_text(facts["file"])
+    assert (await imported(tmp_path / "results.jsonl"))["published"] == 0
+    assert (await reruns.ask(**facts["request"]))["id"] == facts["waiting"]
+    assert await system.runs() == catalog
+
+    old = await system.run_of(5)
+    leaderboard.show(sol.row(5, 0.003), *(row for row in facts["rows"] if row["id"] != 5))
+    await system.scrape(leaderboard)
+    new = await system.run_of(5)
+    assert (new["supersedes"], new["comparisonKey"]) == (old["id"], old["comparisonKey"])
+    assert new["rank"] < old["rank"]
+    async with working("first"):
+        finished = await reruns.until({"id": facts["waiting"]}, state="finished")
+    assert (await reruns.run(finished["runs"][0]))["evidence"] == "verified"
+
+    await system.idle()
+    events = await system.events()
+    assert [int(event["sequence"]) for event in events] == list(range(1, len(events) + 1))
+    superseded = {event["id"] for event in await system.events("run.superseded")}
+    await until(lambda: set(receiver.ids("failing")) == superseded)
+    for delivery in receiver.received["failing"]:
+        Webhook(facts["secrets"]["failing"]).verify(delivery.body, delivery.headers)
+    assert receiver.received["gone"] == []
+    await kernelfeed("check")
+
+
+@every_release
+async def test_an_export_gives_the_same_digests_ranks_and_evidence(release, system):
+    facts = release.facts()
+    for name, operator in facts["runners"].items():
+        await register(system.database, name, operator, key_of(name))
+    await until(lambda: has_scheduler(system))
+    assert (await imported(release.export))["faults"] == []
+    now = await catalog_as_seen(system)
+    assert now.keys() == facts["exported"].keys()
+    assert without_additions(now, facts["exported"]) == facts["exported"]
