@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 from kernelfeed.errors import RateLimitedError
@@ -27,6 +29,16 @@ async def test_a_rate_limit_says_when_to_come_back(database, bus):
     with pytest.raises(RateLimitedError) as refusal:
         await limit_rate(backend, "a", 2, 60)
     assert 0 < refusal.value.retry_after <= 60
+
+
+async def test_a_key_spends_only_its_own_rate_limit_and_only_on_writes(stopped_system):
+    await stopped_system.start("api")
+    one, other = [await stopped_system.key("admin", rate_limit=1) for _ in range(2)]
+    http, nothing = stopped_system.http, f"/reports/{uuid4()}"
+    assert (await http.get("/reports", headers=one)).status_code == 200
+    answers = [await http.delete(nothing, headers=key) for key in (one, one, other)]
+    assert [answer.status_code for answer in answers] == [404, 429, 404]
+    assert (await http.get("/reports", headers=one)).status_code == 200
 
 
 async def test_an_outage_is_a_503_and_not_ready(stopped_system, monkeypatch):

@@ -109,11 +109,24 @@ async def test_another_owners_key_reaches_no_subscription_and_cancels_no_rerun(p
     rerun = await private.http.post("/reruns", json={"bundle": bundle_json()}, headers=headers)
     owned = {route: hook.json()["id"] for route in routes() if "{subscription_id}" in route}
     owned["DELETE /api/v1/reruns/{rerun_id}"] = rerun.json()["id"]
+    assert len(owned) > 1
     for route, given_id in owned.items():
         assert await status_of(private, route, other, given_id) in (403, 404), route
     for route, given_id in sorted(owned.items(), reverse=True):
         if "{delivery_id}" not in route:
             assert await status_of(private, route, owner, given_id) < 300, route
+
+
+async def test_a_delivery_cannot_be_read_through_another_subscription(private):
+    http, keys = private.http, [await private.key("subscribe") for _ in range(2)]
+    hook = {"url": "http://127.0.0.1:1/hook"}
+    owners, others = [
+        f"/subscriptions/{(await http.post('/subscriptions', json=hook, headers=key)).json()['id']}"
+        for key in keys
+    ]
+    delivery = (await http.post(f"{owners}/test", headers=keys[0])).json()["id"]
+    for path, key, status in ((owners, keys[0], 200), (others, keys[1], 404)):
+        assert (await http.get(f"{path}/deliveries/{delivery}", headers=key)).status_code == status
 
 
 async def test_the_pages_cookie_reads_the_api_and_never_writes_to_it(private):

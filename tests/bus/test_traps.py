@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from kernelfeed.bus import Bus
+from kernelfeed.bus import Bus, groups
 from kernelfeed.bus.consumer import MAX_DELIVERIES
 from kernelfeed.bus.groups import ConsumerGroup
 from kernelfeed.bus.publisher import SOCKET_TIMEOUT
@@ -177,6 +177,20 @@ async def test_trimming_keeps_everything_from_the_oldest_unacknowledged_entry(re
     await readers.abandon(3)
     await ConsumerGroup(bus, NOTES, "killed").acknowledge([ids[0], ids[2]])
     assert [entry_id for entry_id, _ in await bus.redis.xrange(NOTES.name)] == ids[1:]
+
+
+async def test_a_departed_consumer_is_forgotten_only_once_it_holds_nothing(
+    readers, bus, monkeypatch
+):
+    """Deleting a consumer drops its pending entries, which nobody could then reclaim."""
+    monkeypatch.setattr(groups, "_FORGET_CONSUMER_AFTER_MS", -1)
+    ids, group = await readers.publish(1), ConsumerGroup(bus, NOTES, "survivor")
+    await readers.abandon()
+    await group.forget_departed()
+    assert await group.deliveries(ids[0]) == 1
+    await group.acknowledge(ids)
+    await group.forget_departed()
+    assert await bus.redis.xinfo_consumers(NOTES.name, NOTES.group) == []
 
 
 async def test_a_producer_waits_while_the_stream_is_long(readers, settings):

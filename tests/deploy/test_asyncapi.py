@@ -20,8 +20,10 @@ def test_it_has_every_stream_that_the_source_declares_and_every_type_of_event():
 
 
 def test_every_reference_in_it_leads_somewhere():
-    for reference in set(re.findall(r'"\$ref": "#/([^"]+)"', json.dumps(document()))):
+    references = set(re.findall(r'"\$ref": "([^"]+)"', json.dumps(document())))
+    assert references
+    for reference in references:
         found = document()
-        for part in reference.split("/"):
+        for part in reference.removeprefix("#/").split("/"):
             assert part in found, reference
             found = found[part]

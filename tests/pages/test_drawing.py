@@ -44,6 +44,18 @@ def test_any_records_are_drawn_inside_the_frame_or_not_at_all(records):
         assert_in_frame(plot)
 
 
+def test_a_record_stands_until_the_next_and_the_last_runs_on_to_the_edge():
+    first, second = (datetime(2026, 4, day, tzinfo=UTC) for day in (1, 9))
+    plot = record_plot([run(900, first), run(600, second)], None)
+    corners = [(start.x, start.y) for start, _ in plot.lines]
+    assert corners == [
+        (first.timestamp(), 900),
+        (second.timestamp(), 900),
+        (second.timestamp(), 600),
+        (plot.x.high, 600),
+    ]
+
+
 def test_thinning_many_samples_keeps_the_outlier():
     plot = samples_plot([1000] * 5001 + [90_000] + [1000] * 5000, run(1000))
     assert len(plot.points) <= MAX_POINTS + 2

@@ -18,6 +18,8 @@ from kernelfeed_worker.reservation import reserved
         ("H100", "NVIDIA H100 PCIe", False),
         ("L4", "NVIDIA L4", True),
         ("L4", "NVIDIA L40", False),
+        ("A4000", "NVIDIA RTX A4000", True),
+        ("4000", "NVIDIA RTX A4000", False),
         ("gpu", "NVIDIA L4", True),
         ("gpu", "AMD EPYC", False),
         ("CPU", "AMD EPYC", True),

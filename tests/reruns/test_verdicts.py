@@ -34,7 +34,8 @@ def judged(*cases, claim=CLAIM, hardware=B200, timer="cupti", **options):
         (timed(150_000, fastest=105_000), "inconclusive"),
         (timed(10, implausible=True), "inconclusive"),
         (CaseMeasurement(status="passed"), "inconclusive"),
-        *((failed(s), "incorrect") for s in ("incorrect_numerical", "suspected_reward_hack")),
+        *((failed(f"incorrect_{what}"), "incorrect") for what in ("shape", "dtype", "numerical")),
+        *((failed(s), "incorrect") for s in ("policy_violation", "suspected_reward_hack")),
         *((failed(s), "inconclusive") for s in ("compile_error", "timeout", "invalid_reference")),
     ],
 )
@@ -44,6 +45,15 @@ def test_a_claim_of_100_us(case, verdict):
 
 def test_slower_gives_both_figures():
     assert judged(timed(250_000)).reason == "It took 250.0 µs, against a claim of 100.0 µs."
+
+
+def test_slower_takes_an_interval_that_is_wholly_past_the_limit():
+    assert judged(timed(160_000, low=150_000), tolerance=0.5).verdict == "inconclusive"
+    assert judged(timed(160_000, low=150_001), tolerance=0.5).verdict == "slower"
+
+
+def test_one_impossible_case_keeps_a_suite_from_being_confirmed():
+    assert judged(timed(10, implausible=True), timed(100_000)).verdict == "inconclusive"
 
 
 def test_a_suite_compares_by_geometric_mean():
