@@ -8,7 +8,7 @@ ROOM_BYTES = 2 << 30
 
 @pytest.fixture(autouse=True)
 def _capped_memory(request):
-    """A limit that fails to hold must cost its trial, and not the machine."""
+    """A limit that fails to hold must cost this process, and not the machine."""
     if "cpu_harness" in request.fixturenames:
         # Its sandboxes would inherit the cap, and have their own.
         yield
