@@ -76,7 +76,7 @@ def test_the_live_site_is_never_asked_faster(monkeypatch):
     monkeypatch.setattr(sol_live, "_read", lambda settings, *_: used.append(settings))
     for asked in (0, 5):
         sol_live.reading(ScraperSettings(request_interval=asked), sol_live.SOL_URL)
-    assert [each.request_interval for each in used] == [sol_live.LEAST_LIVE_INTERVAL, 5]
+    assert [each.request_interval for each in used] == [ScraperSettings().request_interval, 5]
 
 
 async def test_what_a_dead_letter_keeps_of_a_response(stopped_system, leaderboard):
