@@ -107,7 +107,7 @@ async def test_each_folder_keeps_its_own_solution_of_one_name(system, tmp_path):
     save(tmp_path / "eve/solution.json", SOLUTION | {"sources": [{"path": "../definition.json"}]})
     told = await imported(tmp_path)
     assert told["rejections"] == {"AMBIGUOUS_NAME": 1, "INVALID": 1}
-    assert "outside the solution's folder" in told["faults"][0]
+    assert "leaves the solution's folder" in told["faults"][0]
     assert {run["author"]: run["rank"] for run in await system.runs()} == {"ann": 1, "bob": 2}
 
 
