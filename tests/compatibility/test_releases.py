@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 from standardwebhooks import Webhook
 
-from kernelfeed.store.schema import migrate
+from kernelfeed.store.schema import MIGRATIONS, migrate
 from tests.compatibility.answers import api_answers, command_answers, without_additions
 from tests.compatibility.releases import kept_releases
 from tests.compatibility.runner import key_of, working
@@ -35,8 +35,10 @@ async def restored(release, servers, stopped_system, monkeypatch):
     return stopped_system
 
 
-def test_a_release_is_kept():
-    assert kept_releases()
+def test_the_present_schema_is_kept():
+    dumps = "".join(release.dump() for release in kept_releases())
+    unkept = [file.name for file in MIGRATIONS.glob("*.sql") if f"'{file.stem}'" not in dumps]
+    assert unkept == [], "run `python -m tests.compatibility.keep --version NEW`"
 
 
 def test_a_later_answer_may_only_add_fields():
