@@ -9,7 +9,9 @@ import rfc8785
 
 # Where sorted orjson and RFC 8785 can disagree: whole floats, exponents, integers near 2**53, and
 # NaN (which orjson writes as null). A match inside a string only costs time.
-_DOUBTFUL_NUMBER = re.compile(rb"[:,\[](?:-?(?:\d+\.0|[\d.]+e[+-]?\d+|\d{16,})|null)[,}\]]")
+_DOUBTFUL_NUMBER = re.compile(rb",[-0-9n](?:ull|[0-9]*+\.0|[0-9.]*+e[+-]?[0-9]++|[0-9]{15,}+),")
+# A pattern that starts with one fixed byte is found three times as fast.
+_PUNCTUATION_AS_COMMAS = bytes.maketrans(b":[]}", b",,,,")
 # Outside the BMP, UTF-16 and UTF-8 order keys differently.
 _ASTRAL = re.compile(rb"[\xf0-\xf4]")
 
@@ -21,7 +23,8 @@ def canonical_json(value: Any) -> bytes:
             text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
         except TypeError:
             return rfc8785.dumps(value)
-        if not _DOUBTFUL_NUMBER.search(text) and (text.isascii() or not _ASTRAL.search(text)):
+        doubtful = _DOUBTFUL_NUMBER.search(text.translate(_PUNCTUATION_AS_COMMAS))
+        if not doubtful and (text.isascii() or not _ASTRAL.search(text)):
             return text
     return rfc8785.dumps(value)
 
