@@ -1,7 +1,10 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Observed
 from kernelfeed_normalizer.mappers.sol_manifests import project
 from kernelfeed_normalizer.mappers.sol_rows import ListMapper
 from tests.support import sol
@@ -70,3 +73,37 @@ def test_authors_with_one_slug_stay_apart():
     assert (
         len({p.digest for p in projects}) == len({p.manifest.metadata.name for p in projects}) == 6
     )
+
+
+NUMBERS = (
+    st.none() | st.integers(-(2**70), 2**70) | st.floats() | st.sampled_from([2.0, 1e-6, 1e16])
+)
+WORDS = st.text(st.characters(), max_size=8) | st.text(min_size=195, max_size=205)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "username": WORDS,
+            "worker_id": st.none() | WORDS,
+            "finished_at": st.datetimes().map(str),
+            "id": st.integers(0, 2**63 - 1),
+            "latency_ms": st.floats(0, 1e11),
+            **dict.fromkeys(("sol_score", "avg_speedup", "fast_1_count", "fast_1_total"), NUMBERS),
+        },
+    )
+)
+def test_a_row_maps_the_same_whether_or_not_it_is_the_one_that_is_validated(changes):
+    def mapped(after):
+        mapper = ListMapper(json.dumps({"kernel": sol.kernel()}))
+        try:
+            return [mapper.map(json.dumps(row)) for row in (*after, sol.row(1, 0.1) | changes)][-1]
+        except ValueError:
+            return "refused"
+
+    first, second = mapped(after=[]), mapped(after=[sol.row(2, 0.2)])
+    assert first == second
+    if isinstance(candidate := getattr(second, "outcome", None), Candidate):
+        assert candidate.observed == Observed.of(candidate.run)

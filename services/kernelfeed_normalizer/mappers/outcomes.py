@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from datetime import datetime
+from typing import NamedTuple, Protocol, Self
 
 from kernelfeed.manifests import (
     BenchmarkProtocol,
@@ -18,13 +19,30 @@ from kernelfeed.manifests import (
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.messages.imported import Annotation
 from kernelfeed.models.credits import Credit
+from kernelfeed.policy.comparison import PrimaryMeasurement, primary_measurement
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+class Observed(NamedTuple):
+    """What of a run's manifest is stored in columns."""
+
+    status: str
+    primary: PrimaryMeasurement | None
+    source_native: bool
+    at: datetime
+
+    @classmethod
+    def of(cls, run: Sealed[BenchmarkRun]) -> Self:
+        spec = run.manifest.spec
+        native, at = spec.source_native is not None, datetime.fromisoformat(spec.observed_at)
+        return cls(spec.status, primary_measurement(spec), native, at)
+
+
+@dataclass(slots=True, kw_only=True)
 class Candidate:
     """A run, with all that it points at and what its source says of it."""
 
     run: Sealed[BenchmarkRun]
+    observed: Observed
     implementation: Sealed[ImplementationRevision]
     project: Sealed[SoftwareProject] | None
     operation: Sealed[OperationSpec]

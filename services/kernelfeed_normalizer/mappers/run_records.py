@@ -24,7 +24,7 @@ from kernelfeed.manifests import (
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.manifests.spelling import validated
 from kernelfeed.messages.run_record import GroupManifests, RunEntry
-from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped, Observed
 
 M = TypeVar("M", bound=Envelope)
 _LONGEST_CACHED = 16 << 10
@@ -62,8 +62,10 @@ class RunRecordMapper:
     def map(self, text: str) -> Mapped:
         entry, group = RunEntry.model_validate_json(text), self._group or _Group.from_json(text)
         implementation = _shared(ImplementationRevision, entry.implementation)
+        run = _sealed(BenchmarkRun, entry.run)
         candidate = Candidate(
-            run=_sealed(BenchmarkRun, entry.run),
+            run=run,
+            observed=Observed.of(run),
             implementation=implementation,
             project=_sealed(SoftwareProject, entry.project) if entry.project else None,
             operation=group.operation,

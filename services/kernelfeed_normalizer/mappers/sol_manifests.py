@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated
 
@@ -18,10 +19,13 @@ from kernelfeed.manifests import (
     SoftwareProject,
     WorkloadCase,
     make,
+    make_unchecked,
     present,
 )
+from kernelfeed.manifests.fields import MAX_INTEGER, Number
+from kernelfeed.policy.comparison import PrimaryMeasurement
 from kernelfeed.text import clip, format_time, parse_time
-from kernelfeed_normalizer.mappers.outcomes import Candidate
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Observed
 
 SOURCE = "sol-execbench"
 _HARNESS = "SOL-ExecBench evaluation stack"
@@ -53,8 +57,8 @@ class Result(BaseModel):
     latency_ms: float | None
     sol_score: float | None = None
     avg_speedup: float | None = None
-    fast_1_count: int | float | None = None
-    fast_1_total: int | float | None = None
+    fast_1_count: Number | None = None
+    fast_1_total: Number | None = None
     worker_id: str | None = None
     submitted_at: str | None = None
     finished_at: str | None = None
@@ -65,6 +69,7 @@ class KernelManifests:
         self._kernel, self._dtypes = kernel, mapping.input_dtypes(kernel)
         self.operation = mapping.operation_manifest(kernel)
         self.suite = mapping.suite_manifest(kernel, self.operation.digest, kernel.workloads)
+        self._validated: set[tuple[str, str]] = set()
         self._fastest_possible_ms, self._bound_ns = 0.0, None
         if not kernel.sol_is_dummy:
             self._fastest_possible_ms = min(case.sol_ms or 0 for case in kernel.workloads)
@@ -86,7 +91,18 @@ class KernelManifests:
         title = f"{row.username} · {self._kernel.name}"
         protocol, environment = _protocol(version), _environment(gpu, version)
         hardware = environment.manifest.spec.hardware
-        implementation = make(
+        latency_ns, observed_at = _latency_ns(row.latency_ms), _observed_at(row)
+        metrics = present(
+            latency_ms=row.latency_ms,
+            sol_score=row.sol_score,
+            avg_speedup=row.avg_speedup,
+            fast_1_count=row.fast_1_count,
+            fast_1_total=row.fast_1_total,
+        )
+        # Validation is half of what a row costs. All that a row itself adds is clipped or checked
+        # here, so it is enough to validate one row for each GPU and version.
+        build = make_unchecked if (gpu, version) in self._validated else make
+        implementation = build(
             ImplementationRevision,
             {"name": name, "title": clip(title), "authors": [{"name": clip(row.username)}]},
             {
@@ -102,7 +118,7 @@ class KernelManifests:
             },
         )
         labels = {"worker": clip(row.worker_id)} if row.worker_id else None
-        run = make(
+        run = build(
             BenchmarkRun,
             present(name=name, title=clip(f"{title} · {gpu}"), labels=labels),
             {
@@ -111,27 +127,21 @@ class KernelManifests:
                 "protocolDigest": protocol.digest,
                 "environmentDigest": environment.digest,
                 "status": "passed",
-                "timing": {
-                    "primaryStatistic": "mean",
-                    "latencyNs": {"mean": mapping.nanoseconds(row.latency_ms)},
-                },
+                "timing": {"primaryStatistic": "mean", "latencyNs": {"mean": latency_ns}},
                 "sourceNative": {
                     "source": SOURCE,
                     "benchmark": self._kernel.name,
                     "externalId": str(submission),
-                    "metrics": present(
-                        latency_ms=row.latency_ms,
-                        sol_score=row.sol_score,
-                        avg_speedup=row.avg_speedup,
-                        fast_1_count=row.fast_1_count,
-                        fast_1_total=row.fast_1_total,
-                    ),
+                    "metrics": metrics,
                 },
-                "observedAt": _observed_at(row),
+                "observedAt": observed_at,
             },
         )
+        self._validated.add((gpu, version))
+        primary = PrimaryMeasurement("latency", "mean", "ns", latency_ns)
         return Candidate(
             run=run,
+            observed=Observed("passed", primary, True, datetime.fromisoformat(observed_at)),
             implementation=implementation,
             project=project(row.username),
             operation=self.operation,
@@ -160,6 +170,12 @@ def project(username: str) -> Sealed[SoftwareProject]:
             "host": {"kind": "other", "id": host if len(host) <= 200 else f"{host[:191]}#{mark}"},
         },
     )
+
+
+def _latency_ns(milliseconds: float) -> int:
+    if (nanoseconds := mapping.nanoseconds(milliseconds)) > MAX_INTEGER:
+        raise ValueError(f"latency_ms: {milliseconds} is out of range")
+    return nanoseconds
 
 
 def _observed_at(row: Result) -> str:

@@ -12,7 +12,7 @@ from kernelfeed.manifests import Sealed, seal
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.messages.imported import Annotation, TraceContext
 from kernelfeed_normalizer.mappers import trace_manifests as manifests
-from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped, StoredBundle
+from kernelfeed_normalizer.mappers.outcomes import Candidate, Extras, Mapped, Observed, StoredBundle
 
 _LOG_MEDIA_TYPE = "text/plain"
 _NO_AUTHOR = "unknown"
@@ -52,6 +52,7 @@ class TraceMapper:
             replaced = Annotation(run=bare, superseded_by=run.digest)
         candidate = Candidate(
             run=run,
+            observed=Observed.of(run),
             implementation=self._implementation or named,
             project=None,
             operation=operation,

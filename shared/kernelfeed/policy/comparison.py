@@ -1,6 +1,5 @@
 """Which runs may be compared, and by which number."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,8 +8,7 @@ from kernelfeed.manifests import WorkloadCase, WorkloadSuite
 from kernelfeed.manifests.run import Observation
 
 
-@dataclass(frozen=True, slots=True)
-class PrimaryMeasurement:
+class PrimaryMeasurement(NamedTuple):
     metric: str
     statistic: str
     unit: str
@@ -49,15 +47,18 @@ def correctness_key(workload: WorkloadCase | WorkloadSuite) -> str:
     return digest({"correctness": rule})
 
 
+def metric_of(primary: PrimaryMeasurement | None) -> str:
+    return f"{primary.metric}:{primary.statistic}:{primary.unit}" if primary else "none"
+
+
 def conditions_of(run: Observation, operation_digest: str, correctness: str) -> Conditions:
-    primary = primary_measurement(run)
     return Conditions(
         operation=operation_digest,
         workload=run.workload_digest,
         protocol=run.protocol_digest,
         environment=run.environment_digest,
         correctness=correctness,
-        metric=f"{primary.metric}:{primary.statistic}:{primary.unit}" if primary else "none",
+        metric=metric_of(primary_measurement(run)),
     )
 
 
