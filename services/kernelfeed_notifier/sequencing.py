@@ -10,6 +10,7 @@ import orjson
 
 from kernelfeed.models.events import format_sequence
 from kernelfeed.store import Database, load_queries
+from kernelfeed.store.drafts import read_drafts
 from kernelfeed.store.event_index import add_to_index
 from kernelfeed.telemetry.tracing import span
 
@@ -24,7 +25,7 @@ async def sequence_some(database: Database) -> bool:
     async with database.transaction() as transaction:
         last = await transaction.fetchval(SQL["lock_head"])
         taken = await transaction.fetch(SQL["take_drafts"], _EVENTS_PER_TRANSACTION)
-        events = [event for row in taken for event in orjson.loads(row["drafts"])]
+        events = [event for row in taken for event in read_drafts(row["drafts"])]
         with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
             rows = []
             for sequence, event in enumerate(events, start=last + 1):

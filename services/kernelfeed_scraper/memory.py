@@ -32,10 +32,9 @@ if ARGV[2] == '' then id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1])
 else id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1], 'traceparent', ARGV[2]) end
 local late = tonumber(ARGV[3]) < tonumber(redis.call('HGET', KEYS[2], '#newest') or 0)
 if not late then redis.call('HSET', KEYS[2], '#newest', ARGV[3]) end
-for i = 4, #ARGV, 2 do
-  if late then redis.call('HDEL', KEYS[2], ARGV[i])
-  else redis.call('HSET', KEYS[2], ARGV[i], ARGV[i + 1]) end
-end
+local marks = cjson.decode(ARGV[4])
+if late then for i = 1, #marks, 2 do redis.call('HDEL', KEYS[2], marks[i]) end
+else redis.call('HSET', KEYS[2], unpack(marks)) end
 return id
 """
 
@@ -57,9 +56,9 @@ class Memory:
             for record, (_, fingerprint), remembered in zip(
                 found.records, marks[1:], known, strict=True
             )
-            if fingerprint != remembered
+            if fingerprint.encode() != remembered
         ]
-        return news if news or context != marks[0][1] else None
+        return news if news or context != marks[0][1].encode() else None
 
     async def publish_page(self, page: RawPage) -> bytes:
         if page.listing is None:
@@ -74,7 +73,8 @@ class Memory:
             body,
             current_traceparent() or "",
             page.fetched_at.timestamp(),
-            *(part for mark in _marks(page.context, page.records) for part in mark),
+            # As one argument, since redis-py takes microseconds to encode each.
+            orjson.dumps([part for mark in _marks(page.context, page.records) for part in mark]),
         )
         return entry_id
 
@@ -88,7 +88,7 @@ class Memory:
         fingerprint = _fingerprint(orjson.dumps(roll.seats, option=orjson.OPT_SORT_KEYS))
         remembered = {name.decode() for name in await redis.hkeys(key) if name[:1] != b"#"}
         gone = remembered - found.keys
-        if not (always or gone) and await redis.hget(rolls, field) == fingerprint:
+        if not (always or gone) and await redis.hget(rolls, field) == fingerprint.encode():
             return None
         body = roll.model_dump_json().encode()
         await self._bus.wait_for_room(RAW.name, len(body))
@@ -112,15 +112,15 @@ class Memory:
         return f"kernelfeed:scraper:seen:{self._source}:{roll_field(listing.scope, listing.name)}"
 
 
-def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, bytes]]:
+def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:
     """A name and a fingerprint for the context, then for each record read with it."""
     shared = _fingerprint(context.encode())
     marks = [(_CONTEXT, shared)]
     for record in records:
-        fingerprint = _fingerprint(shared + record.text.encode())
-        marks.append((record.key or f"?{fingerprint.hex()}", fingerprint))
+        fingerprint = _fingerprint((shared + record.text).encode())
+        marks.append((record.key or f"?{fingerprint}", fingerprint))
     return marks
 
 
-def _fingerprint(content: bytes) -> bytes:
-    return blake2b(content, digest_size=8).digest()
+def _fingerprint(content: bytes) -> str:
+    return blake2b(content, digest_size=8).hexdigest()

@@ -100,7 +100,7 @@ class Settings(BaseSettings):
         3, description="Seconds between looks at Postgres for work that no message announced."
     )
     stream_max_bytes: int = Field(
-        8 << 20, gt=0, description="Size of an internal stream at which its producers wait."
+        4 << 20, gt=0, description="Size of an internal stream at which its producers wait."
     )
 
     @classmethod

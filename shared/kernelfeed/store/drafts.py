@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import orjson
+import zstandard
 from uuid_utils.compat import uuid7
 
 from kernelfeed.models.events import EVENT_SOURCE, EventType
@@ -43,5 +44,11 @@ async def add_drafts(transaction: Connection, drafts: Sequence[Draft]) -> None:
         await transaction.execute(
             "INSERT INTO event_drafts (count, drafts) VALUES ($1, $2)",
             len(some),
-            orjson.dumps(some, option=orjson.OPT_UTC_Z),
+            # They are much alike, and would otherwise be written to disk a second time in full.
+            zstandard.compress(orjson.dumps(some, option=orjson.OPT_UTC_Z), level=1),
         )
+
+
+def read_drafts(stored: bytes) -> list[Draft]:
+    drafts: list[Draft] = orjson.loads(zstandard.decompress(stored))
+    return drafts
