@@ -5,7 +5,11 @@ SELECT (SELECT count(*) FROM manifests) + (SELECT count(*) FROM runs);
 SELECT digest, kind, body FROM manifests;
 
 -- name: groups
-SELECT id, key, comparison, run_count, size, tie_floors AS ranks, records, leader_id, metric,
+SELECT id, key, comparison, run_count, size, records, leader_id, metric,
+    ARRAY(
+        SELECT floor FROM tie_floors, unnest(floors) WITH ORDINALITY AS each (floor, place)
+        WHERE group_id = groups.id ORDER BY ranks_before + place
+    ) AS ranks,
     operation_digest AS operation, workload_digest AS workload, protocol_digest AS protocol,
     environment_digest AS environment, correctness_key AS correctness,
     (SELECT body FROM manifests WHERE digest = workload_digest) AS workload_body,
@@ -24,6 +28,12 @@ WHERE group_id = $1;
 -- name: loose_ends
 SELECT format('Run %s is in no group.', id) AS difference
 FROM runs WHERE NOT EXISTS (SELECT FROM groups WHERE id = group_id)
+UNION ALL
+SELECT format('Run %s cannot be found by a search.', id) FROM runs
+WHERE NOT EXISTS (SELECT FROM authors WHERE author = runs.author) OR NOT EXISTS (
+    SELECT FROM shelves
+    WHERE (id, group_id, source, operation) = (shelf_id, runs.group_id, runs.source, runs.operation)
+)
 UNION ALL
 SELECT format('Run %s traces back to no raw record.', id)
 FROM runs WHERE NOT EXISTS (SELECT FROM raw_records WHERE run_id = runs.id)

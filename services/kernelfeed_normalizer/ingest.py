@@ -3,6 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from uuid import UUID, uuid5
 
 import asyncpg
@@ -39,6 +40,7 @@ from kernelfeed_normalizer.reconcile import reconcile
 _RECORDS_PER_TRANSACTION = 1000
 # An imported record may bring a log, and make a bundle as large as its page's context.
 _BYTES_PER_RECORD = 16 << 10
+_RACES_LOST = 50
 _REFUSED_VALUE = (asyncpg.DataError, asyncpg.ProgramLimitExceededError, OverflowError)
 
 
@@ -61,7 +63,7 @@ class Normalizer:
     async def _ingest_or_split(self, batch: Sequence[Delivery[RawMessage]]) -> None:
         """If Postgres refuses a value that mapped well, halve the page to find its record."""
         try:
-            await self._ingest(batch)
+            await self._ingest_alongside_others(batch)
         except _REFUSED_VALUE as error:
             page = batch[0].message
             if len(batch) > 1 or not isinstance(page, RawPage) or not page.records:
@@ -78,6 +80,13 @@ class Normalizer:
             for name, records in (("a", page.records[:middle]), ("b", page.records[middle:])):
                 half = page.model_copy(update={"id": uuid5(page.id, name), "records": records})
                 await self._ingest_or_split([Delivery(half, batch[0].entry)])
+
+    async def _ingest_alongside_others(self, batch: Sequence[Delivery[RawMessage]]) -> None:
+        """Each lost race means that another normalizer has stored a part, which is then known."""
+        for _ in range(_RACES_LOST):
+            with suppress(asyncpg.UniqueViolationError):
+                return await self._ingest(batch)
+        await self._ingest(batch)
 
     async def _ingest(self, batch: Sequence[Delivery[RawMessage]]) -> None:
         messages = [delivery.message for delivery in batch]

@@ -9,7 +9,7 @@ import orjson
 from kernelfeed.bus import Bus
 from kernelfeed.messages.nudges import EVENTS_DRAFTED
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.ranking import Comparison, Contender, rank_of, record_history, tie_floors
+from kernelfeed.policy.ranking import Comparison, Interval, native_floors, rank_of, strict_floors
 from kernelfeed.store import Connection, Database, Row, load_queries
 from kernelfeed.store.changes import ChangeKind
 from kernelfeed.store.drafts import Draft, add_drafts
@@ -48,6 +48,16 @@ class Ranker:
         return True
 
 
+async def _size_and_floors(
+    transaction: Connection, group_id: int, comparison: Comparison
+) -> tuple[int, list[float]]:
+    if comparison == "source_native":
+        values = await transaction.fetchval(SQL["values"], group_id)
+        return len(values), native_floors(values)
+    rows = await transaction.fetch(SQL["intervals"], group_id)
+    return len(rows), strict_floors(map(Interval._make, rows))
+
+
 async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row]) -> list[Draft]:
     changed = [run_id for change in changes for run_id in change["run_ids"]]
     rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], changed)}
@@ -55,16 +65,14 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
         r["source_native"] for r in rows.values()
     )
     comparison: Comparison = "source_native" if native else "strict_exact"
-    contenders = [Contender(*r) for r in await transaction.fetch(SQL["contenders"], group["id"])]
-    floors = tie_floors(contenders, comparison)
+    size, floors = await _size_and_floors(transaction, group["id"], comparison)
+    await transaction.execute(SQL["save_floors"], group["id"], floors)
     leader_id: UUID | None = await transaction.fetchval(
         SQL["save_group"],
         group["id"],
         comparison,
         sum(len(c["run_ids"]) for c in changes if c["kind"] == ChangeKind.PUBLISHED),
-        len(contenders),
-        floors,
-        [record.digest for record in record_history(contenders)],
+        size,
     )
     leaders = (leader_id, group["leader_id"]) if leader_id != group["leader_id"] else ()
     if unread := [run_id for run_id in leaders if run_id and run_id not in rows]:
@@ -75,7 +83,7 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
     def ranked(run_id: UUID) -> Run:
         row = rows[run_id]
         rank = rank_of(row["value"], floors) if row["eligible"] else None
-        return run_from_row({**row, **shared, "group_size": len(contenders), "rank": rank})
+        return run_from_row({**row, **shared, "group_size": size, "rank": rank})
 
     drafts = []
     for change in changes:

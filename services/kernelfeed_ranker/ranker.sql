@@ -19,22 +19,44 @@ SELECT * FROM taken ORDER BY id;
 -- name: runs
 SELECT * FROM runs WHERE id = ANY($1);
 
--- name: contenders
-SELECT value, observed_at, digest, low, high FROM runs WHERE group_id = $1 AND eligible;
+-- name: values
+SELECT ARRAY(SELECT value FROM runs WHERE group_id = $1 AND eligible ORDER BY value);
+
+-- name: intervals
+SELECT value, low, high FROM runs WHERE group_id = $1 AND eligible ORDER BY value;
+
+-- name: save_floors
+WITH surplus AS (
+    DELETE FROM tie_floors WHERE group_id = $1 AND ranks_before >= cardinality($2::float8[])
+)
+INSERT INTO tie_floors (group_id, ranks_before, floors)
+SELECT $1, before, ($2)[before + 1 : before + 200]
+FROM generate_series(0, cardinality($2) - 1, 200) AS before
+ON CONFLICT (group_id, ranks_before) DO UPDATE SET floors = excluded.floors
+WHERE tie_floors.floors <> excluded.floors;
 
 -- name: save_group
--- A leader is not announced before it is published: while a change to it or to the old leader
--- waits, the old one stays, and the round that takes that change announces both.
-WITH history AS (
-    SELECT coalesce(array_agg(runs.id ORDER BY place), '{}') AS ids
-    FROM unnest($6::text[]) WITH ORDINALITY AS record (digest, place) JOIN runs USING (digest)
+-- `record` is `policy.ranking.record_history` as a walk of the index, which passes over the runs
+-- that held no record without fetching them. `kernelfeed check` holds the two together.
+WITH RECURSIVE record AS (
+    SELECT NULL::uuid AS id, '-Infinity'::float8 AS value, 'infinity'::timestamptz AS observed_at
+    UNION ALL
+    SELECT older.* FROM record, LATERAL (
+        SELECT id, value, observed_at FROM runs
+        WHERE group_id = $1 AND eligible
+            AND value > record.value AND observed_at < record.observed_at
+        ORDER BY value, observed_at, digest LIMIT 1
+    ) AS older
+), history AS MATERIALIZED (
+    SELECT ARRAY(SELECT id FROM record WHERE id IS NOT NULL ORDER BY observed_at) AS ids
 )
 UPDATE groups SET
     comparison = $2,
     run_count = run_count + $3,
     size = $4,
-    tie_floors = $5,
     records = ids,
+    -- A leader is not announced before it is published: while a change to it or to the old leader
+    -- waits, the old one stays, and the round that takes that change announces both.
     leader_id = CASE
         WHEN EXISTS (
             SELECT FROM run_changes

@@ -32,7 +32,7 @@ async def findings(system, source):
 @pytest.mark.parametrize(
     ("sabotage", "finding"),
     [
-        ("UPDATE groups SET tie_floors = tie_floors[2:]", "should stand at"),
+        ("UPDATE tie_floors SET floors = floors[2:]", "should stand at"),
         ("UPDATE runs SET withdrawal = NULL, superseded_by = NULL", "but its events say"),
         ("DELETE FROM runs WHERE id IN (SELECT leader_id FROM groups)", "not in the catalog"),
         ("DELETE FROM events WHERE sequence = 5", "has a gap"),

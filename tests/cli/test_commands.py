@@ -83,7 +83,7 @@ async def test_an_implausible_run_waits_for_review(catalog):
 
 async def test_check_exits_1_after_a_rank_is_altered(catalog):
     await kernelfeed("check")
-    await catalog.database.pool.execute("UPDATE groups SET tie_floors = tie_floors[1:1]")
+    await catalog.database.pool.execute("UPDATE tie_floors SET floors = floors[1:1]")
     assert "wrong ranks" in (await kernelfeed("check", expect=1)).err
 
 
@@ -102,6 +102,8 @@ async def test_check_exits_1_after_a_rank_is_altered(catalog):
         ("UPDATE runs SET value = 1 WHERE author = 'ada'", "wrong value"),
         ("UPDATE groups SET records = records[2:]", "wrong records"),
         ("UPDATE groups SET key = 'sha256:0'", "wrong comparison_key"),
+        ("DELETE FROM authors WHERE author = 'ada'", "cannot be found"),
+        ("UPDATE shelves SET source = 'other'", "cannot be found"),
         ("DELETE FROM raw_records WHERE key = '1'", "no raw record"),
         ("DELETE FROM events WHERE sequence = 2", "have a gap"),
     ],

@@ -53,11 +53,8 @@ async def standings(
     """By rank; within a tie, higher evidence first, then the newer observation."""
     group_id = await find_group_id(database, key)
     after = decode_cursor(cursor, _Place) or (1, None, None, None)
-    # Every rank has a run, so a page spans few of them. Not so once authors' others are left out.
-    ranks = None if best_by_author else limit + 2
-    rows = await database.fetch(
-        SQL["standings"], group_id, *after, ranks, best_by_author, EVIDENCE_LEVELS, limit + 1
-    )
+    query = SQL["best_by_author" if best_by_author else "standings"]
+    rows = await database.fetch(query, group_id, *after, EVIDENCE_LEVELS, limit + 1)
     page = page_of([run_from_row(row) for row in rows], limit, _place)
     (group,) = await groups_by_id(database, [group_id])
     return Standings(group=group, items=page.items, next_cursor=page.next_cursor)

@@ -18,27 +18,42 @@ ORDER BY observed_at;
 SELECT id FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT $2;
 
 -- name: standings
--- $2 to $5 are the place of the last run shown; $6 is how many ranks the page can span.
-WITH ladder AS MATERIALIZED (
-    SELECT key, gpu, metric, size,
-        tie_floors[$2 : coalesce($2 + $6::integer, size)] AS floors,
-        CASE WHEN $2 = 1 THEN '-Infinity' ELSE tie_floors[$2] END AS lowest,
-        coalesce(tie_floors[$2 + $6::integer], 'Infinity') AS beyond
-    FROM groups WHERE id = $1
+-- $2 to $5 are the place of the last run shown. Every rank has a run, so a page spans few ranks.
+SELECT * FROM ranked_runs
+WHERE group_id = $1 AND eligible
+    AND value >= (SELECT CASE WHEN $2 = 1 THEN '-Infinity' ELSE tie_floor($1, $2) END)
+    AND value < (SELECT coalesce(tie_floor($1, $2 + $7 + 1), 'Infinity'))
+    AND (
+        $3::integer IS NULL OR rank > $2
+        OR (array_position($6::text[], evidence), observed_at, id) < ($3, $4, $5)
+    )
+ORDER BY rank, array_position($6, evidence) DESC, observed_at DESC, id DESC
+LIMIT $7;
+
+-- name: best_by_author
+-- As `standings`. A page lies between the ties of the last run shown and of the $7th best after it.
+WITH best AS MATERIALIZED (
+    SELECT author, min(value) AS value FROM runs WHERE group_id = $1 AND eligible GROUP BY author
+), last AS (
+    SELECT value FROM best WHERE value >= (SELECT tie_floor($1, $2 + 1))
+    ORDER BY value OFFSET $7 LIMIT 1
+), beyond AS (
+    SELECT min(floor) AS value FROM tie_floors, unnest(floors) AS floor, last
+    WHERE group_id = $1 AND floors[cardinality(floors)] > last.value AND floor > last.value
 ), shown AS (
-    SELECT *,
-        $2 - 1 + greatest(1, width_bucket(value, (SELECT floors FROM ladder))) AS rank,
-        array_position($8::text[], evidence) AS level
-    FROM runs
-    WHERE group_id = $1 AND eligible
-        AND value >= (SELECT lowest FROM ladder) AND value < (SELECT beyond FROM ladder)
-        AND (NOT $7 OR id IN (
-            SELECT DISTINCT ON (author) id FROM runs WHERE group_id = $1 AND eligible
-            ORDER BY author, value, observed_at, digest
-        ))
+    SELECT id FROM best, LATERAL (
+        SELECT id FROM runs
+        WHERE group_id = $1 AND eligible AND value = best.value AND author = best.author
+        ORDER BY observed_at, digest LIMIT 1
+    ) AS first
+    WHERE value >= (SELECT CASE WHEN $2 = 1 THEN '-Infinity' ELSE tie_floor($1, $2) END)
+        AND value < coalesce((SELECT value FROM beyond), 'Infinity')
 )
-SELECT shown.*, key AS comparison_key, gpu, metric, size AS group_size
-FROM shown, ladder
-WHERE $3::integer IS NULL OR rank > $2 OR (level, observed_at, id) < ($3, $4, $5)
-ORDER BY rank, level DESC, observed_at DESC, id DESC
-LIMIT $9;
+SELECT * FROM ranked_runs
+WHERE id = ANY(ARRAY(SELECT id FROM shown))
+    AND (
+        $3::integer IS NULL OR rank > $2
+        OR (array_position($6::text[], evidence), observed_at, id) < ($3, $4, $5)
+    )
+ORDER BY rank, array_position($6, evidence) DESC, observed_at DESC, id DESC
+LIMIT $7;

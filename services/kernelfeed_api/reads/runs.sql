@@ -1,6 +1,3 @@
--- name: list
-SELECT * FROM ranked_runs WHERE {where} ORDER BY id DESC LIMIT $1;
-
 -- name: starting_with
 SELECT * FROM ranked_runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY digest LIMIT $2;
 

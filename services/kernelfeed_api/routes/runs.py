@@ -6,7 +6,7 @@ from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
-from kernelfeed_api.reads import comparisons, runs
+from kernelfeed_api.reads import comparisons, runs, search
 
 router = APIRouter(prefix=API_PREFIX, tags=["runs"], dependencies=[Depends(may_read)])
 
@@ -18,13 +18,13 @@ class RunQuery(RunFilter, Paging):
 @router.get("/runs")
 async def list_runs(backend: Using, query: Annotated[RunQuery, Query()]) -> Page[Run]:
     """Every run, live or not, newest first."""
-    return await runs.list_runs(backend.database.pool, query, query.limit, query.cursor)
+    return await search.list_runs(backend.database.pool, query, query.limit, query.cursor)
 
 
 @router.get("/runs/{reference}")
 async def get_run(backend: Using, reference: str) -> RunDetail:
     """One run, by its id, its digest, or a unique prefix of the digest."""
-    return await runs.run_detail(backend.database.pool, reference)
+    return await runs.run_detail(backend.database, reference)
 
 
 @router.get("/compare")

@@ -86,7 +86,9 @@ class RunFilter(Model):
     author: str | None = None
     evidence: Evidence | None = None
     since: datetime | None = Field(None, description="Observed at or after; UTC without a zone.")
-    q: str | None = Field(None, description="Words in the operation, author, GPU or source id.")
+    q: str | None = Field(
+        None, description="Words in the operation, author or GPU; or a source id."
+    )
     max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
 
 

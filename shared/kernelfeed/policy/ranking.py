@@ -1,7 +1,7 @@
 """Dense ranks and record history of one comparison group. Lower is better.
 
 A tie is an unbroken range of values, so a group's ranks are fully given by the value at which each
-tie starts: its floor. Storing floors lets a new leader move every rank with one write.
+tie starts: its floor. Storing floors lets a new leader move every rank without touching a run.
 """
 
 import math
@@ -25,13 +25,30 @@ class Contender(NamedTuple):
     high: float | None = None
 
 
+class Interval(NamedTuple):
+    """A run's value, with the bounds of its confidence if it has any."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
 def tie_floors(contenders: Iterable[Contender], comparison: Comparison) -> list[float]:
-    """Runs of equal value always tie. In a strict group, so do runs whose intervals all overlap."""
     if comparison == "source_native":
-        return sorted({contender.value for contender in contenders})
+        return native_floors(contender.value for contender in contenders)
+    return strict_floors(Interval(each.value, each.low, each.high) for each in contenders)
+
+
+def native_floors(values: Iterable[float]) -> list[float]:
+    """Only runs of equal value tie."""
+    return [value for value, _ in groupby(sorted(values))]
+
+
+def strict_floors(intervals: Iterable[Interval]) -> list[float]:
+    """Runs of equal value tie, and so do runs whose intervals all overlap."""
     floors: list[float] = []
     tie_low, tie_high = math.inf, -math.inf
-    for value, members in groupby(sorted(contenders, key=attrgetter("value")), attrgetter("value")):
+    for value, members in groupby(sorted(intervals, key=attrgetter("value")), attrgetter("value")):
         low, high = _shared_interval(members)
         if low <= tie_high and high >= tie_low:
             tie_low, tie_high = max(tie_low, low), min(tie_high, high)
@@ -41,13 +58,13 @@ def tie_floors(contenders: Iterable[Contender], comparison: Comparison) -> list[
     return floors
 
 
-def _shared_interval(contenders: Iterable[Contender]) -> tuple[float, float]:
+def _shared_interval(intervals: Iterable[Interval]) -> tuple[float, float]:
     """The highest low and lowest high. A run without an interval overlaps nothing."""
     low, high = -math.inf, math.inf
-    for contender in contenders:
-        if contender.low is None or contender.high is None:
+    for interval in intervals:
+        if interval.low is None or interval.high is None:
             return math.inf, -math.inf
-        low, high = max(low, contender.low), min(high, contender.high)
+        low, high = max(low, interval.low), min(high, interval.high)
     return low, high
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import asyncpg
 from asyncpg.pool import PoolConnectionProxy
@@ -23,6 +23,7 @@ else:
 _CONNECT_TIMEOUT = 10
 _CLOSE_TIMEOUT = 2
 _SESSION = {
+    "application_name": "kernelfeed",
     "jit": "off",
     "timezone": "UTC",
     # A frozen process must not hold its locks for ever.
@@ -31,6 +32,8 @@ _SESSION = {
     "plan_cache_mode": "force_custom_plan",
     "random_page_cost": "1.1",
 }
+_PLANNED_ONCE = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off"}
+_BY_KEY_CONNECTIONS = 4
 
 
 def load_queries(module_file: str) -> dict[str, str]:
@@ -43,8 +46,10 @@ def load_queries(module_file: str) -> dict[str, str]:
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[Row]") -> None:
+    def __init__(self, pool: "asyncpg.Pool[Row]", by_key: "asyncpg.Pool[Row]") -> None:
         self.pool = pool
+        # For a query that only follows keys, and would take longer to plan than to run.
+        self.by_key = by_key
 
     @classmethod
     @asynccontextmanager
@@ -52,22 +57,12 @@ class Database:
         cls, settings: Settings, *, size: int = 4, timeout_seconds: float | None = 30
     ) -> AsyncIterator[Self]:
         """Connects on first use. The timeout turns a stalled connection into an outage."""
-        pool = await asyncpg.create_pool(
-            settings.require_database_url(),
-            min_size=0,
-            max_size=size,
-            timeout=_CONNECT_TIMEOUT,
-            command_timeout=timeout_seconds,
-            server_settings=_SESSION | {"application_name": "kernelfeed"},
-            reset=_keep_session,
-        )
-        try:
-            yield cls(pool)
-        finally:
-            try:
-                await asyncio.wait_for(pool.close(), _CLOSE_TIMEOUT)
-            except TimeoutError:
-                pool.terminate()
+        url = settings.require_database_url()
+        async with (
+            _pool(url, size, timeout_seconds, _SESSION) as pool,
+            _pool(url, _BY_KEY_CONNECTIONS, timeout_seconds, _SESSION | _PLANNED_ONCE) as by_key,
+        ):
+            yield cls(pool, by_key)
 
     @asynccontextmanager
     async def transaction(
@@ -77,12 +72,49 @@ class Database:
             yield connection
 
 
+@asynccontextmanager
+async def _pool(
+    url: str, size: int, timeout_seconds: float | None, session: dict[str, str]
+) -> AsyncIterator["asyncpg.Pool[Row]"]:
+    pool = await asyncpg.create_pool(
+        url,
+        min_size=0,
+        max_size=size,
+        timeout=_CONNECT_TIMEOUT,
+        command_timeout=timeout_seconds,
+        server_settings=session,
+        reset=_keep_session,
+    )
+    try:
+        yield pool
+    finally:
+        try:
+            await asyncio.wait_for(pool.close(), _CLOSE_TIMEOUT)
+        except TimeoutError:
+            pool.terminate()
+
+
 async def lock(transaction: Connection, *names: str) -> None:
     """Hold named locks until the transaction ends. One order for all rules out deadlock."""
     await transaction.execute(
         "SELECT pg_advisory_xact_lock(hashtextextended(name, 0)) FROM unnest($1::text[]) name",
         sorted(set(names)),
     )
+
+
+async def insert_in_order(
+    transaction: Connection, query: str, rows: Iterable[tuple[Any, ...]]
+) -> list[Row]:
+    """The query takes an array for each column. In key order, two writers cannot deadlock."""
+    columns = list(zip(*sorted(rows), strict=True))
+    return await transaction.fetch(query, *columns) if columns else []
+
+
+async def copy_in_order(
+    transaction: Connection, table: str, columns: str, rows: Iterable[tuple[Any, ...]]
+) -> None:
+    if records := sorted(rows):
+        await transaction.copy_records_to_table(table, records=records, columns=columns.split())
 
 
 async def _keep_session(_: object) -> None:

@@ -15,9 +15,13 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DIGEST_PREFIX = re.compile(rf"(?:sha256:)?([0-9a-f]{{{SHORTEST_PREFIX},64}})")
 
 
+def is_id(reference: str) -> bool:
+    return _UUID.fullmatch(reference.lower()) is not None
+
+
 async def find_run_id(database: Executor, reference: str) -> UUID:
     """By id, digest or unique digest prefix."""
-    if _UUID.fullmatch(reference.lower()):
+    if is_id(reference):
         if await database.fetchval(SQL["run_exists"], reference):
             return UUID(reference)
     else:

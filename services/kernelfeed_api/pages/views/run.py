@@ -36,7 +36,7 @@ class _Samples(BaseModel):
 async def run_page(request: Request, backend: Using, reference: str) -> Response:
     database = backend.database.pool
     try:
-        run = await run_detail(database, reference)
+        run = await run_detail(backend.database, reference)
     except ConflictError:
         runs = await runs_starting_with(database, reference, DEFAULT_LIMIT)
         sizes = await case_sizes(database, runs)

@@ -19,7 +19,7 @@ from kernelfeed_api.pages.visitors import READING, page_router
 from kernelfeed_api.reads.authors import get_author
 from kernelfeed_api.reads.groups import case_sizes
 from kernelfeed_api.reads.operations import list_operations
-from kernelfeed_api.reads.runs import list_runs
+from kernelfeed_api.reads.search import list_runs
 
 router = page_router()
 _OPERATIONS_SUGGESTED = 6

@@ -36,20 +36,48 @@ CREATE TABLE groups (
     comparison text NOT NULL DEFAULT 'strict_exact',
     run_count integer NOT NULL DEFAULT 0,
     size integer NOT NULL DEFAULT 0,
-    -- The value at which each rank starts. A run's rank is its value's place among these.
-    tie_floors float8[] NOT NULL DEFAULT '{}',
     -- The record history, oldest first.
     records uuid[] NOT NULL DEFAULT '{}',
     -- The leader as last announced.
     leader_id uuid
 );
-ALTER TABLE groups ALTER tie_floors SET STORAGE EXTERNAL;
 CREATE INDEX groups_by_operation ON groups (operation_digest);
+
+-- The value at which each rank starts. A run's rank is its value's place among its group's. They
+-- are kept 200 to a row, so that reading one rank costs the same in a group of any size.
+CREATE TABLE tie_floors (
+    group_id integer,
+    ranks_before integer,
+    floors float8[] NOT NULL,
+    PRIMARY KEY (group_id, ranks_before)
+);
+CREATE INDEX tie_floors_by_value ON tie_floors (group_id, (floors[1]));
+
+CREATE FUNCTION tie_floor(group_id integer, rank bigint) RETURNS float8 LANGUAGE sql STABLE
+RETURN (
+    SELECT floors[rank - ranks_before] FROM tie_floors
+    WHERE tie_floors.group_id = tie_floor.group_id AND ranks_before < rank
+    ORDER BY ranks_before DESC LIMIT 1
+);
+
+-- A shelf is the runs of one group that share a source and an operation's name. Filters and
+-- searches pick shelves and authors, which are few, before they touch a run.
+CREATE TABLE shelves (
+    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    group_id integer NOT NULL,
+    source text COLLATE "C" NOT NULL,
+    operation text COLLATE "C" NOT NULL,
+    gpu text NOT NULL,
+    UNIQUE (group_id, source, operation)
+);
+
+CREATE TABLE authors (author text COLLATE "C" PRIMARY KEY);
 
 CREATE TABLE runs (
     id uuid PRIMARY KEY,
     digest text COLLATE "C" NOT NULL UNIQUE,
     group_id integer NOT NULL,
+    shelf_id integer NOT NULL,
     source text COLLATE "C" NOT NULL,
     external_id text COLLATE "C",
     operation text COLLATE "C" NOT NULL,
@@ -81,11 +109,14 @@ CREATE TABLE runs (
         AND withdrawal IS NULL AND retraction IS NULL AND superseded_by IS NULL
         AND (accepted OR NOT implausible) AND NOT disputed
     ) STORED
-);
-CREATE INDEX runs_by_group ON runs (group_id, value);
-CREATE INDEX runs_by_operation ON runs (operation, id);
-CREATE INDEX runs_by_author ON runs (author, id);
-CREATE INDEX runs_by_external_id ON runs (external_id);
+-- An index answers by itself only for rows that have been vacuumed.
+) WITH (autovacuum_vacuum_insert_scale_factor = 0.02);
+-- The later columns of these three let a query pass over runs without fetching them.
+CREATE INDEX runs_by_group ON runs (group_id, eligible, value, observed_at) INCLUDE (author);
+CREATE INDEX runs_by_shelf ON runs (shelf_id, id, observed_at, value, eligible) INCLUDE (author);
+CREATE INDEX runs_by_author ON runs (author, id, observed_at) INCLUDE (shelf_id);
+-- By its last part, since people know `submission/2021` as 2021.
+CREATE INDEX runs_by_external_id ON runs (lower(split_part(external_id, '/', -1)));
 CREATE INDEX runs_with_evidence ON runs (evidence, id) WHERE evidence <> 'reported';
 CREATE INDEX runs_to_review ON runs (id) WHERE (implausible AND NOT accepted) OR disputed;
 
@@ -96,7 +127,11 @@ SELECT
     groups.gpu,
     groups.metric,
     groups.size AS group_size,
-    CASE WHEN eligible THEN greatest(1, width_bucket(value, groups.tie_floors)) END AS rank
+    CASE WHEN eligible THEN coalesce((
+        SELECT ranks_before + width_bucket(value, floors) FROM tie_floors
+        WHERE tie_floors.group_id = runs.group_id AND floors[1] <= value
+        ORDER BY floors[1] DESC LIMIT 1
+    ), 1) END AS rank
 FROM runs JOIN groups ON groups.id = runs.group_id;
 
 -- What raw records were read with, such as their kernel's definition.

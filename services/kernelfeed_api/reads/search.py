@@ -1,0 +1,118 @@
+"""Lists of runs, filtered and searched.
+
+Left to itself, Postgres walks all runs from the newest and tests each, which is slow whenever those
+that match are old. So we name the shelves or the authors that can match, and merge their newest.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any
+from uuid import UUID
+
+from kernelfeed.models.base import Page
+from kernelfeed.models.runs import Run, RunFilter
+from kernelfeed.store import Executor, Row, load_queries
+from kernelfeed.store.cursors import decode_cursor, page_of
+from kernelfeed.store.references import find_group_id
+from kernelfeed.store.runs import run_from_row
+
+SQL = load_queries(__file__)
+SEARCH_WORDS = 8
+Terms = list[tuple[str, Any]]
+
+_LAST_PART = "lower(split_part(external_id, '/', -1))"
+# What each filter means. `{0}` stands for a placeholder: values never enter the text of a query.
+_CONDITIONS = {
+    "source": "source = {0}",
+    "operation": "operation = {0}",
+    "group": "group_id = {0}",
+    "gpu": "(lower(gpu) = lower({0}) OR right(lower(gpu), length({0}) + 1) = ' ' || lower({0}))",
+    "author": "author = {0}",
+    "evidence": "evidence = {0}",
+    "since": "observed_at >= {0}",
+    "max_rank": "rank <= {0}",
+    "external_id": (
+        f"external_id = {{0}} AND {_LAST_PART} = lower(split_part({{0}}, '/', -1) COLLATE \"C\")"
+    ),
+    "word": (
+        "(strpos(lower(concat_ws(' ', operation, gpu, author) COLLATE \"default\"), {0}) > 0"
+        f" OR {_LAST_PART} = split_part({{0}}, '/', -1))"
+    ),
+    "before": "id < {0}",
+    # These only narrow a search down. `IS TRUE` keeps Postgres from turning to another index.
+    "last_parts": f"{_LAST_PART} = ANY({{0}})",
+    "authors": "(author = ANY({0})) IS TRUE",
+    "shelves": "(shelf_id = ANY({0})) IS TRUE",
+    "below_ceiling": "eligible = {0} AND value < lane.ceiling",
+}
+_OF_A_SHELF = ("source", "operation", "group", "gpu")
+_AFTER_EVERY_ID = UUID(int=2**128 - 1)
+
+
+async def list_runs(
+    database: Executor, wanted: RunFilter, limit: int, cursor: str | None
+) -> Page[Run]:
+    """Newest first, live or not."""
+    given = {name: getattr(wanted, name) for name in RunFilter.model_fields}
+    words = (given.pop("q") or "").lower().replace("_", " ").split()[:SEARCH_WORDS]
+    if wanted.group is not None:
+        given["group"] = await find_group_id(database, wanted.group)
+    if wanted.since and not wanted.since.tzinfo:
+        given["since"] = wanted.since.replace(tzinfo=UTC)
+    given["before"] = decode_cursor(cursor, UUID)
+    given = {name: value for name, value in given.items() if value is not None}
+    ids = await _Search(database, given, words, limit + 1).ids()
+    rows = await database.fetch(SQL["by_ids"], sorted(set(ids), reverse=True)[: limit + 1])
+    return page_of([run_from_row(row) for row in rows], limit, lambda run: run.id)
+
+
+@dataclass(frozen=True)
+class _Search:
+    database: Executor
+    given: dict[str, Any]
+    words: list[str]
+    limit: int
+
+    async def ids(self) -> list[UUID]:
+        """Of runs that match, the newest among them."""
+        every_term = [*self.given.items(), *(("word", word) for word in self.words)]
+        if "external_id" in self.given or self.given.get("evidence", "reported") != "reported":
+            return await self._ids("among_few", every_term)
+        if not self.words and self.given.keys() <= {"before", "evidence"}:
+            return await self._ids("among_all", every_term)
+        found = []
+        if self.words:
+            last_parts = [word.rpartition("/")[2] for word in self.words]
+            found += await self._ids("among_few", [("last_parts", last_parts), *every_term])
+        for shelves in await self._fetch("shelves", self._terms(*_OF_A_SHELF), self.words):
+            found += await self._on(shelves)
+        return found
+
+    async def _on(self, shelves: Row) -> list[UUID]:
+        """The words that these shelves lack must be in the author's name."""
+        terms, max_rank = self._terms("since", "evidence"), self.given.get("max_rank")
+        start = (self.limit, self.given.get("before", _AFTER_EVERY_ID))
+        if shelves["lacking"] or "author" in self.given:
+            (authors,) = await self._fetch("authors", self._terms("author"), shelves["lacking"])
+            if not authors["names"]:
+                return []
+            if authors["share"] < shelves["share"] and not max_rank:
+                terms.append(("shelves", shelves["ids"]))
+                return await self._ids("by_author", terms, *start, authors["names"])
+            terms.append(("authors", authors["names"]))
+        if max_rank:
+            terms.append(("below_ceiling", True))
+        return await self._ids("by_shelf", terms, *start, shelves["ids"], max_rank)
+
+    def _terms(self, *names: str) -> Terms:
+        return [(name, self.given[name]) for name in names if name in self.given]
+
+    async def _ids(self, query: str, terms: Terms, *arguments: Any) -> list[UUID]:
+        return [row["id"] for row in await self._fetch(query, terms, *arguments or [self.limit])]
+
+    async def _fetch(self, query: str, terms: Terms, *arguments: Any) -> list[Row]:
+        numbered = enumerate(terms, start=len(arguments) + 1)
+        where = " AND ".join(_CONDITIONS[name].format(f"${n}") for n, (name, _) in numbered)
+        return await self.database.fetch(
+            SQL[query].format(where=where or "true"), *arguments, *(value for _, value in terms)
+        )

@@ -1,0 +1,64 @@
+-- name: by_ids
+SELECT * FROM ranked_runs WHERE id = ANY($1) ORDER BY id DESC;
+
+-- name: among_all
+SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT $1;
+
+-- name: among_few
+-- One of the terms has an index that leaves few runs, so find them all before sorting.
+WITH few AS MATERIALIZED (SELECT id FROM ranked_runs WHERE {where})
+SELECT id FROM few ORDER BY id DESC LIMIT $1;
+
+-- name: shelves
+-- Those that pass, by which of the words they lack.
+SELECT
+    ARRAY(
+        SELECT word FROM unnest($1::text[]) AS word
+        WHERE strpos(lower((operation || ' ' || gpu) COLLATE "default"), word) = 0
+    ) AS lacking,
+    array_agg(id) AS ids,
+    count(*)::float8 / (SELECT count(*) FROM shelves) AS share
+FROM shelves WHERE {where} GROUP BY 1;
+
+-- name: authors
+SELECT array_agg(author) AS names, count(*)::float8 / (SELECT count(*) + 1 FROM authors) AS share
+FROM authors
+WHERE {where} AND NOT EXISTS (
+    SELECT FROM unnest($1::text[]) AS word WHERE strpos(lower(author COLLATE "default"), word) = 0
+);
+
+-- name: by_shelf
+-- Only the $1 shelves with the newest matches can reach the page. A shelf is named as a range,
+-- since with `=` Postgres may take the order from the primary key, and walk every run.
+WITH lanes AS MATERIALIZED (
+    SELECT id AS shelf, coalesce(
+        CASE WHEN $4::bigint IS NOT NULL THEN tie_floor(group_id, $4 + 1) END, 'Infinity'
+    ) AS ceiling
+    FROM shelves WHERE id = ANY($3)
+), leading_lanes AS (
+    SELECT lane.*, newest.id AS head FROM lanes AS lane, LATERAL (
+        SELECT id FROM runs WHERE shelf_id >= shelf AND (shelf_id, id) < (shelf, $2) AND {where}
+        ORDER BY shelf_id DESC, id DESC LIMIT 1
+    ) AS newest
+    ORDER BY head DESC LIMIT $1
+)
+SELECT id FROM leading_lanes AS lane, LATERAL (
+    SELECT id FROM runs WHERE shelf_id >= shelf AND (shelf_id, id) <= (shelf, head) AND {where}
+    ORDER BY shelf_id DESC, id DESC LIMIT $1
+) AS newest
+ORDER BY id DESC LIMIT $1;
+
+-- name: by_author
+-- As `by_shelf`.
+WITH leading_lanes AS (
+    SELECT name, newest.id AS head FROM unnest($3::text[]) AS name, LATERAL (
+        SELECT id FROM runs WHERE author >= name AND (author, id) < (name, $2) AND {where}
+        ORDER BY author DESC, id DESC LIMIT 1
+    ) AS newest
+    ORDER BY head DESC LIMIT $1
+)
+SELECT id FROM leading_lanes, LATERAL (
+    SELECT id FROM runs WHERE author >= name AND (author, id) <= (name, head) AND {where}
+    ORDER BY author DESC, id DESC LIMIT $1
+) AS newest
+ORDER BY id DESC LIMIT $1;

@@ -1,0 +1,70 @@
+"""A search takes one of several ways to its runs. Each must give what the plain definition does."""
+
+import itertools
+import random
+
+import pytest
+
+from tests.support import sol
+
+AUTHORS = ["ada", "Adam", "norman", "Bob", "Émile", "rope-maker"]
+NAMES = {1: "001_rmsnorm", 2: "002_rope", 3: "003_layernorm_rope"}
+CHOICES = {
+    "q": [
+        None,
+        "norm",
+        "ROPE",
+        "ada norm",
+        "a",
+        "émile b200",
+        "rope norm",
+        "17",
+        "submission/17 e",
+    ],
+    "author": [None, "ada", "nobody"],
+    "gpu": [None, "h100"],
+    "maxRank": [None, 2],
+    "since": [None, "2026-05-01T00:45:00Z"],
+}
+
+
+@pytest.fixture
+async def runs(system, leaderboard):
+    chance = random.Random(0)
+    for kernel, name in NAMES.items():
+        leaderboard.kernels[kernel] = sol.kernel(kernel, name=name)
+        leaderboard.rows[kernel] = [
+            sol.row(
+                number,
+                chance.choice([0.0001, 0.01, 0.02, 0.03, 0.04, 0.05]),
+                chance.choice(AUTHORS),
+                gpu_type=chance.choice(["B200", "H100"]),
+            )
+            for number in range(kernel, 90, len(NAMES))
+        ]
+    await system.scrape(leaderboard)
+    return await system.runs()
+
+
+def matches(run, q, author, gpu, maxRank, since):  # noqa: N803
+    text = f"{run['operation']} {run['gpu']} {run['author']}".lower()
+    ids = (run["externalId"], run["externalId"].partition("/")[2])
+    return (
+        all(word in text or word in ids for word in (q or "").lower().split())
+        and author in (None, run["author"])
+        and (not gpu or run["gpu"] == "NVIDIA H100")
+        and (not maxRank or run["rank"] in range(1, maxRank + 1))
+        and run["observedAt"] >= (since or "")
+    )
+
+
+async def test_any_mix_of_filters_gives_just_the_runs_that_match(system, runs):
+    assert len(runs) == 89
+    sizes = set()
+    for values in itertools.product(*CHOICES.values()):
+        wanted = dict(zip(CHOICES, values, strict=True))
+        expected = [run for run in runs if matches(run, **wanted)]
+        given = {name: value for name, value in wanted.items() if value}
+        assert await system.runs(**given, limit=len(expected) // 3 + 1) == expected, given
+        sizes.add(len(expected))
+    assert len(sizes) > 20
