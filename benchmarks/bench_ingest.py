@@ -1,29 +1,33 @@
 """From files to announced events: `kernelfeed import FOLDER --wait`, as a whole command."""
 
+from benchmarks.importing import timed_bare_insert, timed_import
 from benchmarks.installation import installation, spread
 from benchmarks.submissions import save_submissions
 from tests.support.commands import kernelfeed
 from tests.support.servers import scratch_folder
 
-SUBMISSIONS, ROUNDS = 10_000, 3
+SIZES, ROUNDS = (10_000, 100_000), 3
+
+
+async def measure(count):
+    first, again, bare = [], [], []
+    with scratch_folder() as folder:
+        save_submissions(folder, count)
+        for done in range(ROUNDS):
+            async with installation() as system:
+                first.append(await timed_import(system, folder, count))
+                again.append(await timed_import(system, folder, count, "unchanged"))
+                peaks = system.peak_megabytes()
+                bare.append(await timed_bare_insert(system, folder, count))
+                if not done:
+                    await kernelfeed("check", env=system.env)
+    ratios = [ours / theirs for ours, theirs in zip(first, bare, strict=True)]
+    print(f"{count:,} new: {spread(first)}")
+    print(f"  the same again: {spread(again)}")
+    print(f"  the bare insert: {spread(bare)}; ours takes {spread(ratios, 'times that', 1)}")
+    print(f"  peak MB: {peaks}")
 
 
 async def main():
-    first, again = [], []
-    with scratch_folder() as folder:
-        save_submissions(folder, SUBMISSIONS)
-        for _ in range(ROUNDS):
-            async with installation() as system:
-                for times, outcome in ((first, "new"), (again, "unchanged")):
-                    seconds, done = await system.timed("import", folder, "--wait", "--json")
-                    status = await system.status()
-                    assert done.json()[outcome] == status["counts"]["rankedRuns"] == SUBMISSIONS
-                    assert status["idle"]
-                    assert status["counts"]["events"] > SUBMISSIONS
-                    times.append(seconds)
-                await kernelfeed("check", env=system.env)
-                peaks = system.peak_megabytes()
-    print(f"{SUBMISSIONS:,} new: {spread(first)}")
-    print(f"  that is {spread([SUBMISSIONS / seconds for seconds in first], 'a second', 0)}")
-    print(f"the same again: {spread(again)}")
-    print(f"peak MB: {peaks}")
+    for count in SIZES:
+        await measure(count)

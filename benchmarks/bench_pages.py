@@ -1,11 +1,10 @@
 """Each kind of page over HTTP, with KernelIndex's 7,857 runs and one real rerun in the catalog."""
 
-import gc
 import time
 from collections import Counter
 from urllib.parse import quote
 
-from benchmarks.installation import installation, reference_data, spread
+from benchmarks.installation import installation, reference_data, spread, without_collections
 from kernelfeed.examples import EXAMPLES
 
 ROUNDS, TARGET_MS = 30, 50
@@ -57,18 +56,16 @@ async def main():
         await system.timed("import", catalog, "--wait")
         solution = problem / "solution_fast.json"
         await system.timed("rerun", "--bundle", problem, "--solution", solution, "--wait")
-        # As timeit does: this process's own collections would be charged to a page.
-        gc.disable()
         slowest = 0
         for name, (path, words) in (await largest_pages(system)).items():
             times = []
             for _ in range(1 + ROUNDS):
-                started = time.perf_counter()
-                response = await system.http.get(system.env["KERNELFEED_URL"] + path)
-                times.append(1000 * (time.perf_counter() - started))
+                with without_collections():
+                    started = time.perf_counter()
+                    response = await system.http.get(system.env["KERNELFEED_URL"] + path)
+                    times.append(1000 * (time.perf_counter() - started))
                 assert words in response.raise_for_status().text, name
             first, *later = times
             slowest = max(slowest, *later)
             print(f"{name:22} {spread(later, 'ms', 1)}; the first took {first:.0f} ms")
-    gc.enable()
     print(f"the slowest after a first: {slowest:.1f} ms, against a target of {TARGET_MS} ms")

@@ -1,12 +1,16 @@
 """A fresh `kernelfeed up` to measure, and how figures are reported."""
 
+import gc
+import math
 import os
 import statistics
 import time
-from contextlib import asynccontextmanager
+from collections import Counter
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import asyncpg
 import httpx
 import psutil
 from dotenv import dotenv_values
@@ -32,6 +36,28 @@ class Installation:
 
     async def status(self):
         return (await self.http.get("/status")).raise_for_status().json()
+
+    @property
+    def database_url(self):
+        return self.env["KERNELFEED_DATABASE_URL"]
+
+    @asynccontextmanager
+    async def connection(self):
+        connection = await asyncpg.connect(self.database_url)
+        try:
+            yield connection
+        finally:
+            await connection.close()
+
+    def cpu_seconds(self):
+        """By service or server, with those of its processes that have ended."""
+        used, up = Counter(), psutil.Process(self.up.child.pid)
+        for process in (up, *up.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                command = process.cmdline()
+                name = command[command.index("serve") + 1] if "serve" in command else process.name()
+                used["up" if process is up else name] += sum(process.cpu_times()[:4])
+        return used
 
     def peak_megabytes(self):
         """Each service's highest resident memory so far."""
@@ -74,6 +100,25 @@ def spread(samples, unit="s", digits=2):
     return (
         f"{middle:,.{digits}f} {unit} ({low:,.{digits}f} to {high:,.{digits}f}, n={len(samples)})"
     )
+
+
+def percentile(samples, percent):
+    return sorted(samples)[math.ceil(len(samples) * percent / 100) - 1]
+
+
+def percentiles(seconds):
+    median, p99, most = (1e3 * percentile(seconds, percent) for percent in (50, 99, 100))
+    return f"median {median:.1f} ms, p99 {p99:.1f} ms, at most {most:.0f} ms (n={len(seconds):,})"
+
+
+@contextmanager
+def without_collections():
+    """As timeit does: this process's own garbage collections would be charged to the system."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def reference_data():

@@ -1,0 +1,1 @@
+"""The parts of the `million` benchmark, which share one large catalog."""
