@@ -18,6 +18,7 @@ from kernelfeed.store.schema import migrated_database
 from kernelfeed.telemetry.metrics import configure_metrics
 from kernelfeed_api import monitoring, problems, routes
 from kernelfeed_api.backend import Backend
+from kernelfeed_api.connections import BoundedProtocol
 from kernelfeed_api.settings import ApiSettings
 
 _GRACE_SECONDS = 5
@@ -75,6 +76,7 @@ async def _serve(backend: Backend) -> None:
         create_app(backend),
         host=backend.settings.host,
         port=backend.settings.port,
+        http=BoundedProtocol,
         log_config=None,
         access_log=False,
         server_header=False,

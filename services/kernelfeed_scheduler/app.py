@@ -1,8 +1,10 @@
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from kernelfeed.bus import Bus
 from kernelfeed.messages.reruns import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
+from kernelfeed.rerun_requests import read_request
 from kernelfeed.service import Service
 from kernelfeed.store.admission import forget_old_requests
 from kernelfeed.store.dead_letters import burial
@@ -21,7 +23,7 @@ async def run(settings: SchedulerSettings | None = None) -> None:
         context, bury = Context(settings, database, bus), burial(database)
         service = Service("scheduler", settings, bus)
         service.consume(
-            RERUN_REQUESTS,
+            replace(RERUN_REQUESTS, screen=read_request),
             partial(requests.handle, context),
             bury=partial(requests.handle_unread, context),
             batch=1,

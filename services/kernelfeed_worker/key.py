@@ -24,9 +24,10 @@ def read_key(file: Path) -> Ed25519PrivateKey:
         with file.open("rb") as stream:
             content = stream.read(_LARGEST_FILE)
     except OSError as error:
-        raise UsageError(
-            "BAD_RUNNER_KEY", f"The runner's key {file} cannot be read: {error.strerror}."
-        ) from None
+        cause = f"{file} cannot be read: {error.strerror}"
+        if "PRIVATE KEY" in str(file):
+            cause = "was given in place of its file's path"
+        raise UsageError("BAD_RUNNER_KEY", f"The runner's key {cause}.") from None
     with suppress(ValueError, TypeError, UnsupportedAlgorithm):
         if isinstance(key := load_pem_private_key(content, password=None), Ed25519PrivateKey):
             return key

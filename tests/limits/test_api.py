@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 import pytest
 
@@ -11,6 +11,7 @@ from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.rerun_requests import MAX_REQUEST_BYTES
 from kernelfeed.store.cursors import MAX_LIMIT
 from kernelfeed.store.subscriptions import MAX_PER_KEY
+from kernelfeed_api.connections import MAX_HEAD_BYTES
 from kernelfeed_api.pages.forms import MAX_FORM_BYTES
 from kernelfeed_api.reads.comparisons import MAX_RUNS
 from kernelfeed_api.request_limits import MAX_BODY_BYTES, MAX_PARAMETERS, MAX_URL_BYTES
@@ -52,6 +53,21 @@ async def holds(send, most, status, said, far=10):
     for size in (most + 1, most * far):
         refused = await send(size)
         assert (refused.status_code, said in refused.text) == (status, True), refused.text
+
+
+async def test_the_size_of_headers(api):
+    assert (await api.get("/runs", headers={"A": "a" * (MAX_HEAD_BYTES - 1000)})).is_success
+    _, writer = await asyncio.open_connection(api.base_url.host, api.base_url.port)
+
+    async def send_a_header_of_100_mb():
+        writer.write(b"GET /healthz HTTP/1.1\r\nA: ")
+        for _ in range(100):
+            writer.write(b"a" * 1_000_000)
+            await writer.drain()
+
+    with closing(writer), pytest.raises(ConnectionError):
+        await send_a_header_of_100_mb()
+    assert (await api.get("/runs")).is_success
 
 
 async def test_the_size_of_a_url(api):

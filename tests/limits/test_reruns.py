@@ -10,10 +10,11 @@ from kernelfeed.kernels import expressions, runnable
 from kernelfeed.kernels.definition import MAX_AXES
 from kernelfeed.rerun_requests import read_request, request_id_in, subject_of
 from tests.limits.trials import PARSER_DEPTH, holding_less_than
-from tests.support.reruns import bundle_json
+from tests.support.reruns import Reruns, bundle_json
 
 BUNDLE = bundle_json()
 DEFINITION, SOLUTION = BUNDLE["definition"], BUNDLE["solution"]
+SWARM = b'{"id": "mine", "bundle": {"workloads": [%s0]}}' % (b"0," * 1_000_000)
 VECTOR = {"shape": ["n"], "dtype": "bool"}
 
 
@@ -124,11 +125,18 @@ def test_the_size_of_a_request():
 def test_the_values_of_a_request():
     most = rerun_requests.MAX_REQUEST_VALUES
     assert admit(BUNDLE | {"unknown": [0] * (most - 50), "text": '"[{,\\' * most}).workloads
-    swarm = b'{"id": "mine", "bundle": {"workloads": [%s0]}}' % (b"0," * 4_000_000)
-    with holding_less_than(2 * len(swarm)):
-        assert f"TOO_LARGE: A rerun request holds at most {most:,} JSON" in refusal_of(swarm)
-    assert request_id_in(swarm) == "mine"
+    with holding_less_than(2 * len(SWARM)):
+        assert f"TOO_LARGE: A rerun request holds at most {most:,} JSON" in refusal_of(SWARM)
+    assert request_id_in(SWARM) == "mine"
     assert "INVALID_REQUEST" in refusal_of(b'{"id": "' + b'\\"' * 1_000_000)
+
+
+async def test_a_request_through_redis_is_refused_before_it_is_parsed(stopped_system):
+    await stopped_system.start("scheduler", "notifier", "api")
+    reruns = Reruns(stopped_system, {})
+    with holding_less_than(16 * len(SWARM)):
+        await reruns.send(SWARM)
+        assert [rerun["code"] for rerun in await reruns.answers("mine")] == ["TOO_LARGE"]
 
 
 def test_nesting_in_a_request():

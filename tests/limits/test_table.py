@@ -16,7 +16,7 @@ from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.store import cursors, runners, subscriptions
 from kernelfeed.store.admission import AdmissionSettings
-from kernelfeed_api import request_limits
+from kernelfeed_api import connections, request_limits
 from kernelfeed_api.feeds.settings import StreamSettings
 from kernelfeed_api.pages.forms import MAX_FORM_BYTES
 from kernelfeed_api.pages.settings import PageSettings
@@ -98,6 +98,8 @@ ROWS = {
         "limits/test_sources.py::test_what_a_dead_letter_keeps_of_a_response", passes.KEPT_BYTES),
     "an internal stream": ("bus/test_traps.py::test_a_producer_waits_while_the_stream_is_long",),
 
+    "a request's line and headers, while they arrive": (
+        "limits/test_api.py::test_the_size_of_headers", connections.MAX_HEAD_BYTES),
     "a URL's path and query": (URL, request_limits.MAX_URL_BYTES),
     "a URL's parameters": (URL, request_limits.MAX_PARAMETERS),
     "a body, other than a rerun request": (

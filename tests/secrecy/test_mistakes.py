@@ -3,11 +3,13 @@
 import socket
 import sys
 import traceback
+from pathlib import Path
 
 import pytest
 
+from kernelfeed.errors import UsageError
 from kernelfeed_cli.main import main
-from kernelfeed_worker.key import ensure_key
+from kernelfeed_worker.key import ensure_key, read_key
 from tests.secrecy.planting import leaks, new_secret
 
 A, B = f"a{new_secret()}", f"b{new_secret()}"
@@ -94,8 +96,11 @@ def test_a_key_in_place_of_its_file(failing):
     assert_kept(failing("runs", redis_url_file=A))
 
 
-def test_a_private_key_in_place_of_its_public_half(failing, tmp_path):
+def test_a_private_key_in_place_of_its_file_or_its_public_half(failing, tmp_path):
     ensure_key(tmp_path / "key")
     pem = (tmp_path / "key").read_text()
     secret = pem.splitlines()[1][22:]
     assert_kept(failing("runners", "add", "r", "--operator", "o", f"--public-key={pem}"), secret)
+    with pytest.raises(UsageError, match="in place of its file") as refusal:
+        read_key(Path(pem))
+    assert_kept(str(refusal.value), secret)

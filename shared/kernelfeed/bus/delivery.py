@@ -11,7 +11,7 @@ from typing import Generic
 from opentelemetry.trace import StatusCode
 from pydantic import ValidationError
 
-from kernelfeed.errors import explain
+from kernelfeed.errors import KernelfeedError, explain
 from kernelfeed.messages.stream import M, Stream
 from kernelfeed.outages import outlast
 from kernelfeed.telemetry import metrics
@@ -58,9 +58,12 @@ class Courier(Generic[M]):
         deliveries = []
         for entry in entries:
             try:
+                self._stream.screen(entry.body)
                 deliveries.append(Delivery(self._stream.adapter.validate_json(entry.body), entry))
             except ValidationError as error:
                 await self.bury(entry, f"The message is malformed: {explain(error)}")
+            except KernelfeedError as error:
+                await self.bury(entry, str(error))
         if len(deliveries) > 1 and await self._try(deliveries) is None:
             return
         for delivery in deliveries:

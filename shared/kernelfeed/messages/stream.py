@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -17,6 +18,8 @@ class Stream(Generic[M]):
     group: str
     message_type: Any
     description: str
+    # Where outsiders write: raises `KernelfeedError` for an entry that is too costly to parse.
+    screen: Callable[[bytes], object] = len
 
     @cached_property
     def adapter(self) -> TypeAdapter[M]:
