@@ -172,6 +172,19 @@ async def test_a_flush_makes_a_service_unhealthy_until_it_consumes_again(readers
     await until(lambda: service.healthy)
 
 
+async def test_a_flush_just_after_the_group_was_made_skips_nothing(readers, bus, monkeypatch):
+    async def made_and_lost(_):
+        """Only FastStream's own attempt is left."""
+
+    monkeypatch.setattr(ConsumerGroup, "create", made_and_lost)
+    await readers.publish(1)
+    await readers.start()
+    assert await readers.drained() == [1]
+    await bus.redis.flushall()
+    await readers.publish(2)
+    assert await readers.drained() == [1, 2]
+
+
 async def test_trimming_keeps_everything_from_the_oldest_unacknowledged_entry(readers, bus):
     ids = await readers.publish(1, 2, 3, 4)
     await readers.abandon(3)

@@ -94,6 +94,7 @@ class Consumer(Generic[M]):
                 no_reply=True,
             )
             subscriber(receive)
+            _create_group_from_start(subscriber)
             self._subscribers.append(subscriber)
 
     @property
@@ -109,6 +110,7 @@ class Consumer(Generic[M]):
                     log.warning("a subscriber stopped", extra={"cause": describe(error)})
                 await subscriber.stop()
                 await self.group.create()
+                _create_group_from_start(subscriber)
                 await subscriber.start()
                 log.info("a subscriber was restarted")
 
@@ -143,6 +145,14 @@ class Consumer(Generic[M]):
             yield
         finally:
             beating.cancel()
+
+
+def _create_group_from_start(subscriber: Any) -> None:
+    """Should a flush take our group just before it starts, it would make its own, at the end.
+
+    Given to `StreamSub`, this id would also be where it reads from, again and again.
+    """
+    subscriber.last_id = "0"
 
 
 def _is_reading(subscriber: Any) -> bool:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from kernelfeed.errors import KernelfeedError, explain
 from kernelfeed.messages.stream import M, Stream
-from kernelfeed.outages import outlast
+from kernelfeed.outages import describe, outlast
 from kernelfeed.telemetry import metrics
 from kernelfeed.telemetry.tracing import span
 
@@ -75,11 +75,13 @@ class Courier(Generic[M]):
         metrics.messages.add(1, {"stream": self._stream.name, "outcome": "buried"})
 
     async def _deliver_alone(self, delivery: Delivery[M]) -> None:
-        for attempt in range(ATTEMPTS):
-            await asyncio.sleep(_PAUSE * attempt)
+        for attempt in range(1, ATTEMPTS + 1):
             if (error := await self._try([delivery])) is None:
                 return
-        await self.bury(delivery.entry, f"Handling failed {ATTEMPTS} times: {error!r}")
+            if attempt == ATTEMPTS:
+                cause = f"Handling failed {ATTEMPTS} times: {describe(error)}"
+                return await self.bury(delivery.entry, cause)
+            await asyncio.sleep(_PAUSE * attempt)
 
     async def _try(self, deliveries: Sequence[Delivery[M]]) -> Exception | None:
         name = f"process {self._stream.name}"
