@@ -7,6 +7,7 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kernelfeed.errors import KernelfeedError, RateLimitedError, UnauthorizedError
@@ -53,6 +54,10 @@ def answer_with_problems(app: FastAPI) -> None:
         ]
         detail = "; ".join(faults).replace("Value error, ", "")
         return problem(request, 422, "INVALID_REQUEST", detail)
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(request: Request, _: ClientDisconnect) -> Response:
+        return problem(request, 400, "CUT_OFF", "The connection closed before the body's end.")
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:

@@ -11,7 +11,7 @@ from kernelfeed.service import Service
 from kernelfeed_scraper.passes import Pass, PassSummary
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.sources import live_reading, reading_again
-from kernelfeed_scraper.turns import in_turn
+from kernelfeed_scraper.turns import TurnLostError, in_turn
 
 log = logging.getLogger(__name__)
 _LOOK_EVERY = 5
@@ -45,8 +45,11 @@ class Scraper:
             await redis.set(resting, 1, px=max(1, round(rest * 1000)))
             _log_pass(source, summary)
 
-        if not await redis.exists(resting):
-            await in_turn(self._bus, source, scrape, lease=self._settings.reclaim_after)
+        try:
+            if not await redis.exists(resting):
+                await in_turn(self._bus, source, scrape, lease=self._settings.reclaim_after)
+        except TurnLostError as error:
+            log.warning("a pass was left to another copy", extra={"cause": str(error)})
 
     async def fetch_again(self, requests: Sequence[Delivery[ScrapeRequest]]) -> None:
         for request in (delivery.message for delivery in requests):

@@ -15,6 +15,13 @@ from kernelfeed.outages import outlast
 T = TypeVar("T")
 
 
+class TurnLostError(ConflictError):
+    def __init__(self, source: str) -> None:
+        super().__init__(
+            "TURN_LOST", f"Another scraper took over {source} while this one was stalled."
+        )
+
+
 async def in_turn(
     bus: Bus,
     source: str,
@@ -32,9 +39,7 @@ async def in_turn(
     try:
         while not (await asyncio.wait([working], timeout=lease / 4))[0]:
             if not await outlast(partial(_renew, lock), "keep a turn"):
-                raise ConflictError(
-                    "TURN_LOST", f"Another scraper took over {source} while this one was stalled."
-                )
+                raise TurnLostError(source)
         return working.result()
     finally:
         working.cancel()

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -6,6 +7,7 @@ from kernelfeed.errors import ConflictError
 from kernelfeed_scraper.app import Scraper
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.turns import in_turn
+from tests.support.leaderboard import Reply
 from tests.support.sol import row
 from tests.support.waiting import until
 
@@ -37,3 +39,14 @@ async def test_a_scraper_that_lost_its_turn_stops(bus):
     with pytest.raises(ConflictError, match="took over"):
         await in_turn(bus, "a", stall, lease=0.2)
     assert await bus.redis.get("kernelfeed:scraper:turn:a") == b"another copy"
+
+
+async def test_the_service_leaves_a_pass_to_the_copy_that_took_over(bus, leaderboard, caplog):
+    settings = ScraperSettings(sol_url=leaderboard.url, reclaim_after=0.2)
+    leaderboard.override("/kernels", Reply(status=500, after=(answered := threading.Event())))
+    passing = asyncio.create_task(Scraper(bus, settings).pass_if_due("sol-execbench"))
+    await until(lambda: leaderboard.requests)
+    await bus.redis.set("kernelfeed:scraper:turn:sol-execbench", "another copy")
+    await passing
+    answered.set()
+    assert "left to another copy" in caplog.text
