@@ -49,11 +49,11 @@ def url_of(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _sendable(key: SecretStr) -> SecretStr:
+def sendable(key: SecretStr) -> SecretStr:
     """httpx quotes a header that it cannot send."""
     text = key.get_secret_value().strip()
     if not (text.isascii() and text.isprintable()):
-        raise ValueError("expected one line of ASCII")
+        raise ValueError("an API key is one line of ASCII")
     return SecretStr(text)
 
 
@@ -76,7 +76,7 @@ class Settings(BaseSettings):
     url: Annotated[str, url_of("http", "https")] = Field(
         "http://127.0.0.1:8000", description="Where the API is reached, by commands and in links."
     )
-    api_key: Annotated[SecretStr, AfterValidator(_sendable)] | None = Field(
+    api_key: Annotated[SecretStr, AfterValidator(sendable)] | None = Field(
         None, description="The key that commands send to the API."
     )
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres")] | None = Field(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kernelfeed import Client
 from kernelfeed.errors import UsageError
 from kernelfeed_cli.main import main
 from kernelfeed_worker.key import ensure_key, read_key
@@ -89,6 +90,12 @@ def test_a_password_or_a_token_in_a_url_to_import(failing, url):
 @pytest.mark.parametrize("key", [f"kf_{A}\n{B}", f"kf_{A}\r", f"kf_{A}é{B}"], ids=["LF", "CR", "é"])
 def test_a_key_that_cannot_be_sent(failing, key):
     assert_kept(failing("runs", url="http://OPEN", api_key=key))
+
+
+def test_a_key_with_a_line_break_given_to_the_client():
+    with pytest.raises(ValueError, match="one line") as refusal:
+        Client("http://127.0.0.1", api_key=f"{A}\n{B}")
+    assert_kept(str(refusal.value))
 
 
 def test_a_key_in_place_of_its_file(failing):
