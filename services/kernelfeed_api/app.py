@@ -45,8 +45,10 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.backend = backend
     problems.answer_with_problems(app)
-    for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        app.include_router(importlib.import_module(module.name).router)
+    names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
+    # Routes are tried in turn, so the most used go first.
+    for name in sorted(names, key=lambda name: name != "runs"):
+        app.include_router(importlib.import_module(f"{routes.__name__}.{name}").router)
     return app
 
 
