@@ -7,6 +7,8 @@ from contextlib import suppress
 import psutil
 import pytest
 from dotenv import dotenv_values
+from redis.asyncio import Redis
+from redis.exceptions import NoPermissionError
 
 from tests.support.commands import kernelfeed
 from tests.support.servers import scratch_folder
@@ -71,6 +73,11 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     (worker,) = serving(up, "worker")
     secrets = {written["KERNELFEED_DATABASE_URL"], written["KERNELFEED_API_KEY"], str(folder)}
     assert not secrets & set(worker.environ().values())
+
+    async with Redis.from_url((folder / "redis" / "worker-url").read_text()) as as_worker:
+        await as_worker.xrange("kernelfeed:results")
+        with pytest.raises(NoPermissionError):
+            await as_worker.xrange("kernelfeed:events")
 
     (ranker,) = serving(up, "ranker")
     ranker.kill()

@@ -49,9 +49,10 @@ _DEFAULT_USER = "user default reset off ~* &* +@all\n"
 
 
 def acl_file(passwords: Mapping[str, str]) -> str:
-    """It holds hashes of the passwords, which are too random to be found from them."""
-    return _DEFAULT_USER + "".join(
-        f"user {user} reset on #{sha256(passwords[user].encode()).hexdigest()} "
-        f"{_CONNECT} {' '.join(rules)}\n"
-        for user, rules in USERS.items()
-    )
+    return _DEFAULT_USER + "".join(acl_line(user, passwords[user]) for user in USERS)
+
+
+def acl_line(user: str, password: str) -> str:
+    """It holds a hash of the password, which is too random to be found from it."""
+    hashed = sha256(password.encode()).hexdigest()
+    return f"user {user} reset on #{hashed} {_CONNECT} {' '.join(USERS[user])}\n"

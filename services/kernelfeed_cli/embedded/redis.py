@@ -1,11 +1,13 @@
 """An embedded Redis or Valkey: on loopback, with a password, and with its append-only file on."""
 
 import asyncio
+import hmac
 from pathlib import Path
 
 from redis.asyncio import Redis
 
 from kernelfeed.outages import is_outage
+from kernelfeed_cli.deployment.redis_users import acl_line
 from kernelfeed_cli.embedded import folder, programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 
@@ -30,9 +32,12 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     """Start it from `home`, and give its URL."""
     lock = await folder.server_lock(home)
     address, configuration = folder.address(home), home / "redis.conf"
-    folder.write_secret(
-        configuration, _CONFIGURATION.format(port=address.port, password=address.password)
-    )
+    settings = _CONFIGURATION.format(port=address.port, password=address.password)
+    # Derived, so that it lasts as long as the main password and gives nothing of it away.
+    for_workers = hmac.new(address.password.encode(), b"worker", "sha256").hexdigest()
+    folder.write_secret(configuration, settings + acl_line("worker", for_workers))
+    worker_url = f"redis://worker:{for_workers}@127.0.0.1:{address.port}/0"
+    folder.write_secret(home / "worker-url", worker_url)
     log_file = home.parent / "logs" / f"{NAME}.log"
     command = [server_program(), configuration]
     supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
