@@ -74,6 +74,12 @@ class Solution:
             for _ in range(rehearsals):
                 self._kernel(*self._last_arguments)
             nanoseconds, result = self._timer.time(self._kernel, arguments)
+        except TypeError as error:
+            if not self._passes_destinations or "positional argument" not in str(error):
+                raise
+            traceback.print_exception(error)
+            hint = 'It is given its outputs too, unless "destination_passing_style" is false.'
+            raise KernelError("runtime_error", f"It raised TypeError: {error}. {hint}") from None
         finally:
             gc.enable()
         self._integrity.check_threads()
