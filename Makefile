@@ -44,6 +44,7 @@ $(BIN)/python:
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Kernelfeed ($*) into .venv. The first time takes a minute or two."
 	@$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+	@$(BIN)/python -m compileall -q shared services
 	@touch $@
 
 # Pins what .venv holds now. triton must be the version that torch's CUDA build asks for.

@@ -12,7 +12,6 @@ from kernelfeed.messages.raw import RAW
 from kernelfeed.outages import outlast
 from kernelfeed.settings import Settings
 from kernelfeed.store import Database, load_queries
-from kernelfeed.store.events import last_sequence
 from kernelfeed.store.tallies import PassTotals, totals_of
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.views.terminal import progress, warn
@@ -75,7 +74,7 @@ async def until_announced(database: Database, bus: Bus) -> None:
     for stage in ("changes", "drafts"):
         newest = await outlast(partial(pool.fetchval, SQL[f"newest_of_{stage}"]), "wait")
         await _until(partial(pool.fetchval, SQL[f"{stage}_done"], newest))
-    sequence = await outlast(partial(last_sequence, pool), "wait")
+    sequence = await outlast(partial(pool.fetchval, SQL["last_sequence"]), "wait")
 
     async def streamed() -> bool:
         return await public_events.head(bus) >= sequence

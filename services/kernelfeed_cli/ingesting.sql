@@ -9,3 +9,6 @@ SELECT coalesce(max(id), 0) FROM event_drafts;
 
 -- name: drafts_done
 SELECT NOT EXISTS (SELECT FROM event_drafts WHERE id <= $1);
+
+-- name: last_sequence
+SELECT sequence FROM event_head;

@@ -1,5 +1,7 @@
 """The entry point. A user's mistake ends in a sentence and an exit code, never a traceback."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -44,6 +46,10 @@ def _options(
 
 
 def main() -> None:
+    # Imports and batches make many objects. By default, the collector rescans all for each 700.
+    gc.set_threshold(50_000)
+    # Nor need it walk them all on the way out.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="kernelfeed")
     except KernelfeedError as error:

@@ -21,9 +21,8 @@ def serve(service: str) -> None:
     configure_logs(service, Settings.load())
     configure_tracing(service)
     app = importlib.import_module(f"kernelfeed_{service}.app")
-    # Batches make many short-lived objects; by default the collector rescans everything for them.
+    # What is loaded by now stays for good, so the collector can leave it alone.
     gc.freeze()
-    gc.set_threshold(50_000)
     uvloop.run(until_signal(app.run()))
 
 

@@ -9,7 +9,8 @@ from kernelfeed.store.schema import migrated_database
 from kernelfeed.store.tallies import forget_old_tallies
 from kernelfeed_normalizer.ingest import Normalizer
 
-_MESSAGES_PER_READ = 24
+# A stream's length bounds their size.
+_MESSAGES_PER_READ = 100
 _FORGET_EVERY = 600
 
 

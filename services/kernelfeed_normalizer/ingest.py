@@ -1,9 +1,11 @@
 """One batch of raw messages: map, store, reconcile and tally, in one transaction."""
 
+import asyncio
 import base64
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from uuid import UUID, uuid5
 
 import asyncpg
@@ -36,6 +38,8 @@ from kernelfeed_normalizer.health import update_health
 from kernelfeed_normalizer.pages import MappedPage, letter_for, map_page
 from kernelfeed_normalizer.reconcile import reconcile
 
+Batch = Sequence[Delivery[RawMessage]]
+
 # A transaction of this many records is still short, and its manifests fit in a few tens of MB.
 _RECORDS_PER_TRANSACTION = 1000
 # An imported record may bring a log, and make a bundle as large as its page's context.
@@ -48,22 +52,22 @@ class Normalizer:
     def __init__(self, database: Database, bus: Bus) -> None:
         self._database, self._bus = database, bus
 
-    async def handle(self, deliveries: Sequence[Delivery[RawMessage]]) -> None:
-        batch: list[Delivery[RawMessage]] = []
-        size = 0
-        for delivery in deliveries:
-            batch.append(delivery)
-            size += _weight(delivery.message)
-            if size >= _RECORDS_PER_TRANSACTION:
-                await self._ingest_or_split(batch)
-                batch, size = [], 0
-        if batch:
-            await self._ingest_or_split(batch)
+    async def handle(self, deliveries: Batch) -> None:
+        """Each batch is mapped while Postgres stores the one before."""
+        batches = list(_batches(deliveries))
+        mapping = asyncio.create_task(_map(batches[0]))
+        try:
+            for batch, following in zip_longest(batches, batches[1:], fillvalue=()):
+                pages = await mapping
+                mapping = asyncio.create_task(_map(following))
+                await self._store_or_split(batch, pages)
+        finally:
+            mapping.cancel()
 
-    async def _ingest_or_split(self, batch: Sequence[Delivery[RawMessage]]) -> None:
+    async def _store_or_split(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         """If Postgres refuses a value that mapped well, halve the page to find its record."""
         try:
-            await self._ingest_alongside_others(batch)
+            await self._store_alongside_others(batch, pages)
         except _REFUSED_VALUE as error:
             page = batch[0].message
             if len(batch) > 1 or not isinstance(page, RawPage) or not page.records:
@@ -79,22 +83,17 @@ class Normalizer:
             middle = len(page.records) // 2
             for name, records in (("a", page.records[:middle]), ("b", page.records[middle:])):
                 half = page.model_copy(update={"id": uuid5(page.id, name), "records": records})
-                await self._ingest_or_split([Delivery(half, batch[0].entry)])
+                await self.handle([Delivery(half, batch[0].entry)])
 
-    async def _ingest_alongside_others(self, batch: Sequence[Delivery[RawMessage]]) -> None:
+    async def _store_alongside_others(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         """Each lost race means that another normalizer has stored a part, which is then known."""
         for _ in range(_RACES_LOST):
             with suppress(asyncpg.UniqueViolationError):
-                return await self._ingest(batch)
-        await self._ingest(batch)
+                return await self._store(batch, pages)
+        await self._store(batch, pages)
 
-    async def _ingest(self, batch: Sequence[Delivery[RawMessage]]) -> None:
+    async def _store(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         messages = [delivery.message for delivery in batch]
-        pages = [
-            map_page(d.message, d.entry.traceparent)
-            for d in batch
-            if isinstance(d.message, RawPage)
-        ]
         rolls = [message for message in messages if isinstance(message, Roll)]
         reports = [message for message in messages if isinstance(message, PassReport)]
         letters = [letter for page in pages for letter in page.letters]
@@ -134,6 +133,23 @@ class Normalizer:
             await self._bus.nudge(GROUPS_TOUCHED)
         if drafts:
             await self._bus.nudge(EVENTS_DRAFTED)
+
+
+def _batches(deliveries: Batch) -> Iterator[Batch]:
+    start = size = 0
+    for end, delivery in enumerate(deliveries, start=1):
+        size += _weight(delivery.message)
+        if size >= _RECORDS_PER_TRANSACTION or end == len(deliveries):
+            yield deliveries[start:end]
+            start, size = end, 0
+
+
+async def _map(batch: Batch) -> list[MappedPage]:
+    return [
+        await map_page(delivery.message, delivery.entry.traceparent)
+        for delivery in batch
+        if isinstance(delivery.message, RawPage)
+    ]
 
 
 def _weight(message: RawMessage) -> int:

@@ -1,9 +1,12 @@
 """Mapping a page record by record, so that a bad one costs only itself."""
 
+import asyncio
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from kernelfeed.digests import digest_bytes
@@ -14,9 +17,10 @@ from kernelfeed.store.dead_letters import ListedRow, Undeliverable
 from kernelfeed_normalizer.mappers import mapper_for
 from kernelfeed_normalizer.mappers.outcomes import Candidate, Mapped, Mapper, Skip
 
+_RECORDS_PER_STEP = 16
 
-@dataclass(frozen=True, slots=True)
-class MappedRecord:
+
+class MappedRecord(NamedTuple):
     raw: RawRecord
     mapped: Mapped
     outcome: Candidate | Skip
@@ -58,7 +62,8 @@ class MappedPage:
         return receipts(raw.format, raw.context, records, raw.listing, raw.fetched_at)
 
 
-def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
+def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
+    """Ready for `_map_records`, or wholly a dead letter if its context cannot be read."""
     page = MappedPage(raw, traceparent)
     try:
         page.mapper = mapper_for(raw.format, raw.context)
@@ -70,14 +75,19 @@ def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
         body = raw.model_dump_json().encode()
         content = "\n".join([raw.context, *(record.text for record in raw.records)]).encode()
         page.letters.append(Undeliverable(raw.origin, cause, content, RAW.name, body))
-        return page
-    for record in raw.records:
+    return page
+
+
+def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
+    if page.mapper is None:
+        return
+    for record in records:
         try:
             mapped = page.mapper.map(record.text)
         except (ValueError, RecursionError) as error:
-            page.letters.append(letter_for(raw, record, cause_of(error)))
+            page.letters.append(letter_for(page.raw, record, cause_of(error)))
             continue
-        if raw.file:
+        if page.raw.file:
             page.imported.append((record, mapped))
         if (outcome := mapped.outcome) is None:
             continue
@@ -87,6 +97,14 @@ def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
         fingerprint = UUID(bytes=hashlib.blake2b(content, digest_size=16).digest())
         key = record.key or run_digest
         page.records.append(MappedRecord(record, mapped, outcome, key, fingerprint))
+
+
+async def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
+    """A few records at a time, so that a transaction under way is not kept waiting."""
+    page = _open_page(raw, traceparent)
+    for start in range(0, len(raw.records), _RECORDS_PER_STEP):
+        _map_records(page, raw.records[start : start + _RECORDS_PER_STEP])
+        await asyncio.sleep(0)
     return page
 
 

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from pydantic import AwareDatetime
 
-from kernelfeed.labels import as_digest
+from kernelfeed.labels import as_digest, case_of
 from kernelfeed.models.base import Page
 from kernelfeed.models.groups import Group, Record, Standings
 from kernelfeed.models.runs import Run
@@ -37,8 +37,7 @@ async def groups_starting_with(database: Executor, prefix: str, limit: int) -> l
 async def case_sizes(database: Executor, runs: Iterable[Run]) -> dict[str, str]:
     """By comparison key, such as `rows=8`. Without them, one operation's cases look all alike."""
     rows = await database.fetch(SQL["workloads"], [run.comparison_key for run in runs])
-    ends = {row["key"]: row["workload"].rpartition(" · ")[2] for row in rows}
-    return {key: end for key, end in ends.items() if "=" in end}
+    return {row["key"]: case for row in rows if (case := case_of(row["workload"]))}
 
 
 async def last_records(database: Executor, key: str, limit: int) -> tuple[list[Run], int | None]:

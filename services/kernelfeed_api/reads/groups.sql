@@ -1,7 +1,7 @@
 -- name: groups
 SELECT key, operation, gpu, workload, protocol, comparison, metric, size, run_count, leader_id,
     operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key
-FROM groups WHERE id = ANY($1) ORDER BY size DESC, length(workload), workload, key;
+FROM groups WHERE id = ANY($1) ORDER BY size DESC, length(workload), workload, gpu, key;
 
 -- name: workloads
 SELECT key, workload FROM groups WHERE key = ANY($1);

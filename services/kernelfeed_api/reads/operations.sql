@@ -18,7 +18,7 @@ ORDER BY slug;
 SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
 WHERE slug = $1
 -- Shorter titles first puts rows=8 before rows=128.
-ORDER BY size DESC, length(workload), workload, key LIMIT $2 OFFSET $3;
+ORDER BY size DESC, length(workload), workload, gpu, key LIMIT $2 OFFSET $3;
 
 -- name: busiest
 SELECT operation, sum(run_count) AS runs FROM groups

@@ -49,7 +49,7 @@ class DryRun:
             file=found.file,
             **given,
         )
-        page = map_page(raw, None)
+        page = await map_page(raw, None)
         counts.update(page.counts())
         faults += [letter.fault for letter in page.letters][: _FAULTS_KEPT - len(faults)]
         known = await self._lookups.known_runs([c.run.digest for _, c in page.candidates()])
