@@ -46,7 +46,8 @@ _CONDITIONS = {
     "below_ceiling": "eligible = {0} AND value < lane.ceiling",
 }
 _OF_A_SHELF = ("source", "operation", "group", "gpu")
-_AFTER_EVERY_ID = UUID(int=2**128 - 1)
+_BEFORE_EVERY_ID, _AFTER_EVERY_ID = UUID(int=0), UUID(int=2**128 - 1)
+_FIRST_LANES = 4
 
 
 async def list_runs(
@@ -91,24 +92,34 @@ class _Search:
     async def _on(self, shelves: Row) -> list[UUID]:
         """The words that these shelves lack must be in the author's name."""
         terms, max_rank = self._terms("since", "evidence"), self.given.get("max_rank")
-        start = (self.limit, self.given.get("before", _AFTER_EVERY_ID))
         if shelves["lacking"] or "author" in self.given:
             (authors,) = await self._fetch("authors", self._terms("author"), shelves["lacking"])
             if not authors["names"]:
                 return []
             if authors["share"] < shelves["share"] and not max_rank:
                 terms.append(("shelves", shelves["ids"]))
-                return await self._ids("by_author", terms, *start, authors["names"])
+                return await self._merged("by_author", terms, authors["names"])
             terms.append(("authors", authors["names"]))
         if max_rank:
             terms.append(("below_ceiling", True))
-        return await self._ids("by_shelf", terms, *start, shelves["ids"], max_rank)
+        return await self._merged("by_shelf", terms, shelves["ids"], max_rank)
+
+    async def _merged(self, query: str, terms: Terms, lanes: list[Any], *more: Any) -> list[UUID]:
+        """Ever more lanes at a time. Once a page is full, the rest need only what is newer."""
+        found: list[UUID] = []
+        before, size = self.given.get("before", _AFTER_EVERY_ID), _FIRST_LANES
+        while lanes:
+            some, lanes, size = lanes[:size], lanes[size:], size * 4
+            after = found[-1] if len(found) == self.limit else _BEFORE_EVERY_ID
+            found += await self._ids(query, terms, some, after, before, *more)
+            found = sorted(found, reverse=True)[: self.limit]
+        return found
 
     def _terms(self, *names: str) -> Terms:
         return [(name, self.given[name]) for name in names if name in self.given]
 
     async def _ids(self, query: str, terms: Terms, *arguments: Any) -> list[UUID]:
-        return [row["id"] for row in await self._fetch(query, terms, *arguments or [self.limit])]
+        return [row["id"] for row in await self._fetch(query, terms, self.limit, *arguments)]
 
     async def _fetch(self, query: str, terms: Terms, *arguments: Any) -> list[Row]:
         numbered = enumerate(terms, start=len(arguments) + 1)

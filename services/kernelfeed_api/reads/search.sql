@@ -16,7 +16,7 @@ SELECT
         SELECT word FROM unnest($1::text[]) AS word
         WHERE strpos(lower((operation || ' ' || gpu) COLLATE "default"), word) = 0
     ) AS lacking,
-    array_agg(id) AS ids,
+    array_agg(id ORDER BY id DESC) AS ids,
     count(*)::float8 / (SELECT count(*) FROM shelves) AS share
 FROM shelves WHERE {where} GROUP BY 1;
 
@@ -28,37 +28,22 @@ WHERE {where} AND NOT EXISTS (
 );
 
 -- name: by_shelf
--- Only the $1 shelves with the newest matches can reach the page. A shelf is named as a range,
--- since with `=` Postgres may take the order from the primary key, and walk every run.
+-- `ANY` in place of `=` keeps Postgres from taking the order from the primary key of all runs.
 WITH lanes AS MATERIALIZED (
     SELECT id AS shelf, coalesce(
-        CASE WHEN $4::bigint IS NOT NULL THEN tie_floor(group_id, $4 + 1) END, 'Infinity'
+        CASE WHEN $5::bigint IS NOT NULL THEN tie_floor(group_id, $5 + 1) END, 'Infinity'
     ) AS ceiling
-    FROM shelves WHERE id = ANY($3)
-), leading_lanes AS (
-    SELECT lane.*, newest.id AS head FROM lanes AS lane, LATERAL (
-        SELECT id FROM runs WHERE shelf_id >= shelf AND (shelf_id, id) < (shelf, $2) AND {where}
-        ORDER BY shelf_id DESC, id DESC LIMIT 1
-    ) AS newest
-    ORDER BY head DESC LIMIT $1
+    FROM shelves WHERE id = ANY($2)
 )
-SELECT id FROM leading_lanes AS lane, LATERAL (
-    SELECT id FROM runs WHERE shelf_id >= shelf AND (shelf_id, id) <= (shelf, head) AND {where}
+SELECT id FROM lanes AS lane, LATERAL (
+    SELECT id FROM runs WHERE shelf_id = ANY(ARRAY[shelf]) AND id > $3 AND id < $4 AND {where}
     ORDER BY shelf_id DESC, id DESC LIMIT $1
 ) AS newest
 ORDER BY id DESC LIMIT $1;
 
 -- name: by_author
--- As `by_shelf`.
-WITH leading_lanes AS (
-    SELECT name, newest.id AS head FROM unnest($3::text[]) AS name, LATERAL (
-        SELECT id FROM runs WHERE author >= name AND (author, id) < (name, $2) AND {where}
-        ORDER BY author DESC, id DESC LIMIT 1
-    ) AS newest
-    ORDER BY head DESC LIMIT $1
-)
-SELECT id FROM leading_lanes, LATERAL (
-    SELECT id FROM runs WHERE author >= name AND (author, id) <= (name, head) AND {where}
+SELECT id FROM unnest($2::text[]) AS name, LATERAL (
+    SELECT id FROM runs WHERE author = ANY(ARRAY[name]) AND id > $3 AND id < $4 AND {where}
     ORDER BY author DESC, id DESC LIMIT $1
 ) AS newest
 ORDER BY id DESC LIMIT $1;
