@@ -1,5 +1,6 @@
 """Running a service as this process, until a signal stops it."""
 
+import gc
 import importlib
 import signal
 from collections.abc import Coroutine
@@ -7,11 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 SERVICES = ("scraper", "normalizer", "ranker", "notifier", "scheduler", "worker", "api")
+_SETTLED_AFTER, _COLLECT_EVERY = 2, 30
 
 
 def serve(service: str) -> None:
-    import gc
-
     import uvloop
 
     from kernelfeed.settings import Settings
@@ -21,9 +21,27 @@ def serve(service: str) -> None:
     configure_logs(service, Settings.load())
     configure_tracing(service)
     app = importlib.import_module(f"kernelfeed_{service}.app")
-    # What is loaded by now stays for good, so the collector can leave it alone.
-    gc.freeze()
-    uvloop.run(until_signal(app.run()))
+    uvloop.run(until_signal(_collecting_garbage(app.run())))
+
+
+async def _collecting_garbage(work: Coroutine[Any, Any, object]) -> None:
+    """A quiet service seldom reaches the collector's threshold, and would keep its dead cycles."""
+    import asyncio
+
+    async def collect() -> None:
+        await asyncio.sleep(_SETTLED_AFTER)
+        gc.collect()
+        # What starting up made stays for good. Without it to walk, a collection is no pause.
+        gc.freeze()
+        while True:
+            await asyncio.sleep(_COLLECT_EVERY)
+            gc.collect()
+
+    collecting = asyncio.create_task(collect())
+    try:
+        await work
+    finally:
+        collecting.cancel()
 
 
 async def until_signal(work: Coroutine[Any, Any, object]) -> None:

@@ -2,11 +2,13 @@
 
 import asyncio
 import random
+import ssl
 import time
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 
 import httpx
@@ -47,7 +49,13 @@ def open_client(token: str | None) -> httpx.AsyncClient:
     }
     if token:
         headers["Authorization"] = f"Bearer {token.strip()}"
-    return httpx.AsyncClient(headers=headers, timeout=None)
+    return httpx.AsyncClient(headers=headers, timeout=None, verify=_trusted())
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    """It takes a megabyte, and a closed client keeps its own until the garbage collector runs."""
+    return httpx.create_ssl_context()
 
 
 @asynccontextmanager
