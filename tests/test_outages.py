@@ -65,6 +65,10 @@ async def test_a_connection_that_the_server_ended_is_an_outage_each_time_it_is_u
             assert is_outage(raised.value)
 
 
+async def test_a_database_that_is_closed_for_maintenance_is_an_outage(servers):
+    assert is_outage(await raised_by(asyncpg.connect(servers.database_url("template0"))))
+
+
 async def test_a_wrong_query_is_no_outage(database):
     for query, *arguments in (("SELECT 1", 2), ("SELECT 1 / 0",), ("SELECT $1::int", "closed")):
         assert not is_outage(await raised_by(database.pool.fetch(query, *arguments))), query

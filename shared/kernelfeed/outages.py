@@ -42,6 +42,9 @@ def is_outage(error: BaseException) -> bool:
         return bool(_PASSING_REDIS_REPLY.search(str(error)))
     if str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES):
         return True
+    # A database that is closed for maintenance shares its SQLSTATE with faults in a query.
+    if getattr(error, "sqlstate", "") == "55000":
+        return "not currently accepting connections" in str(error)
     # asyncpg reports a connection that died mid-use with errors of its own, which have no
     # SQLSTATE. They are known by name, since services without a database never import it.
     if type(error).__name__ in ("InterfaceError", "InternalClientError"):

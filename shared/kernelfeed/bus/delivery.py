@@ -75,13 +75,12 @@ class Courier(Generic[M]):
         metrics.messages.add(1, {"stream": self._stream.name, "outcome": "buried"})
 
     async def _deliver_alone(self, delivery: Delivery[M]) -> None:
-        for attempt in range(1, ATTEMPTS + 1):
-            if (error := await self._try([delivery])) is None:
-                return
-            if attempt == ATTEMPTS:
+        attempts = 0
+        while (error := await self._try([delivery])) is not None:
+            if (attempts := attempts + 1) == ATTEMPTS:
                 cause = f"Handling failed {ATTEMPTS} times: {describe(error)}"
                 return await self.bury(delivery.entry, cause)
-            await asyncio.sleep(_PAUSE * attempt)
+            await asyncio.sleep(_PAUSE * attempts)
 
     async def _try(self, deliveries: Sequence[Delivery[M]]) -> Exception | None:
         name = f"process {self._stream.name}"
