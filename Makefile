@@ -12,13 +12,13 @@ else
 RUN_EXTRAS := worker
 endif
 
-.PHONY: run test test-gpu lint bench chaos constraints clean
+.PHONY: run test test-gpu lint bench chaos soak constraints clean
 
 run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
 
 test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 test-gpu: .venv/installed-worker .venv/installed-dev
 	$(BIN)/pytest -m gpu $(ARGS)
@@ -37,6 +37,9 @@ bench: .venv/installed-worker .venv/installed-dev
 chaos: .venv/installed-worker .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+soak: .venv/installed-worker .venv/installed-dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON.")'
 	$(PYTHON) -m venv .venv
@@ -52,4 +55,4 @@ constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude atheris | sed 's/+.*//' > constraints.txt
 
 clean:
-	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
+	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
