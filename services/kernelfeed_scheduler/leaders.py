@@ -8,7 +8,7 @@ import orjson
 from kernelfeed.errors import KernelfeedError, RateLimitedError
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.store import admission, load_queries
+from kernelfeed.store import admission, load_queries, rerun_plans
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ SQL = load_queries(__file__)
 
 # What a person asks for goes first.
 PRIORITY = -10
-_REQUESTER = admission.Requester("new leader")
+_REQUESTER = rerun_plans.Requester("new leader")
 _EVENTS_AT_ONCE = 20_000
 
 
@@ -44,7 +44,7 @@ async def _consider(context: Context, run_id: UUID) -> bool:
         return True
     try:
         request = RerunRequest(run=str(run_id), priority=PRIORITY)
-        planned = await admission.plan(pool, request, _REQUESTER)
+        planned = await rerun_plans.plan(pool, request, _REQUESTER)
         machines, limit = await context.machines(), (settings.max_queued_reruns + 1) // 2
         async with context.changing() as transaction:
             await admission.admit(transaction, planned, machines, queue_limit=limit)

@@ -11,13 +11,14 @@ from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.outages import is_outage
 from kernelfeed.rerun_requests import read_request, request_id_in
-from kernelfeed.store import admission, reruns
+from kernelfeed.store import admission, rerun_plans, reruns
 from kernelfeed.store.dead_letters import burial
+from kernelfeed.store.idempotency import earlier_answer, keep_answer
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
 
-_REQUESTER = admission.Requester("redis")
+_REQUESTER = rerun_plans.Requester("redis")
 _ENTRIES = "redis entry"
 
 
@@ -42,13 +43,13 @@ async def handle_unread(context: Context, stream: str, entry: Entry, cause: str)
 async def _answer(context: Context, entry: Entry) -> None:
     try:
         request = await asyncio.to_thread(read_request, entry.body)
-        planned = await admission.plan(context.database.pool, request, _REQUESTER)
+        planned = await rerun_plans.plan(context.database.pool, request, _REQUESTER)
         machines, limit = await context.machines(), context.settings.max_queued_reruns
         async with context.changing() as transaction:
-            if await admission.receipt(transaction, _ENTRIES, _name(entry)):
+            if await earlier_answer(transaction, _ENTRIES, _name(entry)):
                 return
             rerun, new = await admission.admit(transaction, planned, machines, queue_limit=limit)
-            await admission.add_receipt(transaction, _ENTRIES, _name(entry), rerun.id)
+            await keep_answer(transaction, _ENTRIES, _name(entry), rerun.id)
             if not new:
                 shared = rerun.model_copy(update={"request_id": request.id})
                 await reruns.announce(transaction, EventType.RERUN_QUEUED, shared)
@@ -59,9 +60,9 @@ async def _answer(context: Context, entry: Entry) -> None:
 async def _reject(context: Context, entry: Entry, refusal: KernelfeedError) -> None:
     request_id = request_id_in(entry.body)
     async with context.changing() as transaction:
-        if not await admission.receipt(transaction, _ENTRIES, _name(entry)):
+        if not await earlier_answer(transaction, _ENTRIES, _name(entry)):
             rerun_id = await admission.reject(transaction, request_id, refusal)
-            await admission.add_receipt(transaction, _ENTRIES, _name(entry), rerun_id)
+            await keep_answer(transaction, _ENTRIES, _name(entry), rerun_id)
 
 
 def _name(entry: Entry) -> str:

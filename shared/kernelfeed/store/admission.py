@@ -1,35 +1,28 @@
 """The one path by which a request becomes a rerun, whichever way it came in."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from uuid_utils.compat import uuid7
 
-from kernelfeed.digests import digest, digest_bytes
+from kernelfeed.digests import digest_bytes
 from kernelfeed.errors import (
     ConflictError,
-    ForbiddenError,
-    InvalidError,
     KernelfeedError,
     RateLimitedError,
-    explain,
 )
-from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE, Bundle
+from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE
 from kernelfeed.kernels.mapping import operation_slug
-from kernelfeed.messages.reruns import Subject
 from kernelfeed.models.events import EventType
-from kernelfeed.models.reruns import Rerun, RerunRequest
+from kernelfeed.models.reruns import Rerun
 from kernelfeed.policy.routing import Machine, route_to, waiting_reason
-from kernelfeed.rerun_requests import subject_of
 from kernelfeed.settings import Settings
 from kernelfeed.store import artifacts, reruns
-from kernelfeed.store.claims import ClaimedRun, claimed_run
-from kernelfeed.store.database import Connection, Executor, Row, load_queries
-from kernelfeed.store.references import find_run_id
+from kernelfeed.store.database import Connection, Executor, load_queries
+from kernelfeed.store.idempotency import earlier_answer, forget_old_answers, keep_answer
+from kernelfeed.store.rerun_plans import Plan
 from kernelfeed.telemetry.tracing import current_traceparent
 from kernelfeed.text import clip
 
@@ -41,67 +34,6 @@ class AdmissionSettings(Settings):
     max_queued_reruns: int = Field(
         1000, ge=1, description="Reruns that may wait at once. Further requests are refused."
     )
-
-
-@dataclass(frozen=True, slots=True)
-class Requester:
-    """Who asks: an API key's id, or the name of a way in that has no keys."""
-
-    name: str
-    is_admin: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """A request that has passed every check that does not depend on the queue."""
-
-    request: RerunRequest
-    requester: Requester
-    bundle: Bundle
-    subject: Subject
-    claim: ClaimedRun | None
-
-    @property
-    def hardware(self) -> str | None:
-        return self.request.hardware or (self.claim.gpu if self.claim else None)
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal for requests that would do the same work."""
-        return digest([self.subject.as_json(), route_to(self.hardware)])
-
-
-async def plan(database: Executor, request: RerunRequest, requester: Requester) -> Plan:
-    if request.as_source and not requester.is_admin:
-        raise ForbiddenError("MISSING_SCOPE", "`asSource` needs a key with the admin scope.")
-    claim, stored = None, None
-    if request.run is not None:
-        claim = await claimed_run(database, await find_run_id(database, request.run.strip()))
-        stored = await _stored_bundle(database, claim)
-    # A large bundle takes long enough to check that it would hold up other requests.
-    return await asyncio.to_thread(_plan, request, requester, claim, stored)
-
-
-def _plan(
-    request: RerunRequest, requester: Requester, claim: ClaimedRun | None, stored: Bundle | None
-) -> Plan:
-    bundle = request.bundle or stored
-    if bundle is None:
-        raise InvalidError(
-            "NO_SOURCE",
-            "This run's source code was never published, so there is nothing to run. Attach it: "
-            "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
-        )
-    if claim is None:
-        return Plan(request, requester, bundle, subject_of(bundle), None)
-    if request.bundle:
-        # A bundle's own faults are named before it is compared with anything.
-        subject_of(bundle)
-    bundle = claim.narrowed(bundle)
-    # All of it must be the same: a false reference could make an honest kernel look wrong.
-    is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
-    subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
-    return Plan(request, requester, bundle, subject, claim)
 
 
 async def admit(
@@ -116,7 +48,7 @@ async def admit(
     requester, key = planned.requester.name, idempotency_key or planned.request.id
     # Not the plan's fingerprint, which may change once the first rerun has attached a bundle.
     asked = digest_bytes(planned.request.model_dump_json(exclude={"id"}).encode())
-    if key and (earlier := await receipt(transaction, requester, key)):
+    if key and (earlier := await earlier_answer(transaction, requester, key)):
         if earlier["fingerprint"] != asked:
             raise ConflictError(
                 "IDEMPOTENCY_CONFLICT", f"{clip(key, 80)!r} was already used for another request."
@@ -127,7 +59,7 @@ async def admit(
     if twin and planned.request.priority > twin["priority"]:
         await reruns.amend(transaction, rerun_id, priority=planned.request.priority)
     if key:
-        await add_receipt(transaction, requester, key, rerun_id, asked)
+        await keep_answer(transaction, requester, key, rerun_id, asked)
     rerun = await reruns.get_rerun(transaction, rerun_id)
     if not twin:
         await reruns.announce(transaction, EventType.RERUN_QUEUED, rerun)
@@ -152,18 +84,8 @@ async def reject(transaction: Connection, request_id: str | None, error: Kernelf
     return rerun_id
 
 
-async def receipt(database: Executor, requester: str, key: str) -> Row | None:
-    return await database.fetchrow(SQL["receipt"], requester, _hashed(key))
-
-
-async def add_receipt(
-    transaction: Connection, requester: str, key: str, rerun_id: UUID, fingerprint: str = ""
-) -> None:
-    await transaction.execute(SQL["add_receipt"], requester, _hashed(key), fingerprint, rerun_id)
-
-
 async def forget_old_requests(database: Executor) -> None:
-    await database.execute(SQL["forget_receipts"])
+    await forget_old_answers(database)
     await database.execute(SQL["forget_rejections"])
 
 
@@ -195,18 +117,3 @@ async def _enqueue(
         traceparent=current_traceparent(),
     )
     return rerun_id
-
-
-async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None:
-    name = await artifacts.bundle_digest_of(database, claim.digest)
-    found = await artifacts.get_artifact(database, name) if name else None
-    try:
-        return Bundle.model_validate_json(found[1]) if found else None
-    except ValidationError as error:
-        raise InvalidError(
-            "INVALID_BUNDLE", f"The run's stored bundle cannot be read: {explain(error)}."
-        ) from None
-
-
-def _hashed(key: str) -> str:
-    return digest_bytes(key.encode(errors="replace"))

@@ -54,7 +54,7 @@ CREATE INDEX reruns_by_claim ON reruns (claim) WHERE claim IS NOT NULL;
 CREATE INDEX reruns_by_run ON reruns USING gin (runs);
 
 -- Requests that have been answered, so that a repeat gets the same rerun.
-CREATE TABLE rerun_receipts (
+CREATE TABLE idempotency_keys (
     requester text,
     key text,
     fingerprint text NOT NULL,
@@ -62,7 +62,7 @@ CREATE TABLE rerun_receipts (
     created_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (requester, key)
 );
-CREATE INDEX rerun_receipts_by_rerun ON rerun_receipts (rerun_id);
+CREATE INDEX idempotency_keys_by_rerun ON idempotency_keys (rerun_id);
 
 -- Results that count, as their runners signed them. One is settled once its runs are ranked and
 -- its verdict is given. One from an export has no row in `reruns` until then.
