@@ -11,7 +11,7 @@ from uuid import UUID
 from kernelfeed.files.documents import Document
 from kernelfeed.messages.raw import FileRead, Listing, RawRecord
 from kernelfeed_scraper.findings import Failure, Finding
-from kernelfeed_scraper.imports.spill import Place, Spill
+from kernelfeed_scraper.imports.spill import Place, Spill, Spilled
 
 
 class Catalog(Protocol):
@@ -33,6 +33,14 @@ class InputFile:
     read: FileRead
     # The user named it, so it cannot be a stray.
     named: bool = False
+
+
+class UnusableError(Exception):
+    """A record that is sound in itself, but names something that is missing or ambiguous."""
+
+    def __init__(self, reason: str, cause: str) -> None:
+        super().__init__(cause)
+        self.reason = reason
 
 
 class Heading(NamedTuple):
@@ -72,6 +80,9 @@ class Intake:
         file = self.files[place.file]
         origin = f"{file.origin}, line {place.line}"
         return Failure(origin, cause, content, file=file.read, reason=reason)
+
+    def unusable(self, row: Spilled, error: UnusableError) -> Failure:
+        return self.rejection(row.place, error.reason, str(error), row.body)
 
 
 class Collector(Protocol):

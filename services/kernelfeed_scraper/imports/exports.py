@@ -31,7 +31,7 @@ _ROWS = {row.table: row for row in export.ExportRow.__subclasses__()}
 _CLOCK_DRIFT = timedelta(hours=1)
 
 
-def _shelf(table: str) -> str:
+def _pile(table: str) -> str:
     return export.TABLE_PREFIX + table
 
 
@@ -62,7 +62,7 @@ class ExportCollector:
         for part in (self._credits, self._manifests, self._annotations, self._raw, self._rolls):
             for item in part():
                 yield item
-        for row in self._spill.unused(_shelf(export.SIGNED_RESULTS)):
+        for row in self._spill.unused(_pile(export.SIGNED_RESULTS)):
             yield SignedResult(orjson.loads(row.body), row.key)
 
     def _keep(self, row: export.ExportRow, place: Place) -> tuple[str, bytes] | None:
@@ -91,15 +91,15 @@ class ExportCollector:
         return key, row.model_dump_json().encode()
 
     def _credits(self) -> Iterator[Outgoing | Finding]:
-        for row in self._spill.unused(_shelf(export.CreditRow.table)):
+        for row in self._spill.unused(_pile(export.CreditRow.table)):
             heading = Heading(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
             yield outgoing(heading, row.place.line, row.body)
 
     def _manifests(self) -> Iterator[Outgoing | Finding]:
-        return loose_manifests(self._spill.unused(_shelf(export.ManifestRow.table)), SOURCE)
+        return loose_manifests(self._spill.unused(_pile(export.ManifestRow.table)), SOURCE)
 
     def _annotations(self) -> Iterator[Outgoing | Finding]:
-        for spilled in self._spill.unused(_shelf(export.RunRow.table)):
+        for spilled in self._spill.unused(_pile(export.RunRow.table)):
             row, (file, line) = export.RunRow.model_validate_json(spilled.body), spilled.place
             wanted = [*row.artifacts, *filter(None, [row.bundle])]
             found = {digest: each for digest in wanted if (each := self._artifact(digest))}
@@ -118,12 +118,12 @@ class ExportCollector:
                 yield outgoing(heading, line, replaced.model_dump_json())
 
     def _artifact(self, digest: str) -> Attachment | None:
-        body = self._spill.get(_shelf(export.ArtifactRow.table), digest)
+        body = self._spill.get(_pile(export.ArtifactRow.table), digest)
         return Attachment.model_validate_json(body) if body else None
 
     def _raw(self) -> Iterator[Outgoing | Finding]:
         page, heading = None, None
-        for spilled in self._spill.unused(_shelf(export.RecordRow.table)):
+        for spilled in self._spill.unused(_pile(export.RecordRow.table)):
             row = export.RecordRow.model_validate_json(spilled.body)
             if (spilled.key, spilled.place.file) != page:
                 page, heading = (spilled.key, spilled.place.file), self._heading(row, spilled.place)
@@ -143,7 +143,7 @@ class ExportCollector:
     def _heading(self, row: export.RecordRow, place: Place) -> Heading | None:
         format_name, text = TOMBSTONE_FORMAT, ""
         if not row.tombstone:
-            body = self._spill.get(_shelf(export.ContextRow.table), row.context or "")
+            body = self._spill.get(_pile(export.ContextRow.table), row.context or "")
             if body is None:
                 return None
             context = export.ContextRow.model_validate_json(body)
@@ -154,7 +154,7 @@ class ExportCollector:
         )
 
     def _rolls(self) -> Iterator[Outgoing | Finding]:
-        for spilled in self._spill.unused(_shelf(export.RollRow.table)):
+        for spilled in self._spill.unused(_pile(export.RollRow.table)):
             row = export.RollRow.model_validate_json(spilled.body)
             origin = self._intake.files[spilled.place.file].origin
             yield ExportedRoll(row.source, row.listing, origin, row.fetched_at, row.seats)

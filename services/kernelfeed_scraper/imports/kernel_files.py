@@ -16,13 +16,10 @@ from kernelfeed.kernels.definition import Definition
 from kernelfeed.kernels.mapping import operation_manifest
 from kernelfeed.kernels.solution import Solution
 from kernelfeed.text import clip
+from kernelfeed_scraper.imports.collecting import UnusableError
 from kernelfeed_scraper.imports.spill import Place, Spill
 
 _DEFINITIONS, _SOLUTIONS = "definitions", "solutions"
-
-
-class AmbiguousError(Exception):
-    pass
 
 
 def is_definition(value: dict[str, Any]) -> bool:
@@ -64,17 +61,17 @@ class KernelFiles:
         found = self._nearest(_SOLUTIONS, f"{definition}\n{name}", trace)
         return (found["solution"], found["is_sol"]) if found else (None, False)
 
-    def _add(self, shelf: str, key: str, path: Path, value: Any) -> None:
+    def _add(self, pile: str, key: str, path: Path, value: Any) -> None:
         self._paths.append(path)
-        self._spill.add(shelf, key, Place(len(self._paths) - 1, 0), orjson.dumps(value))
+        self._spill.add(pile, key, Place(len(self._paths) - 1, 0), orjson.dumps(value))
 
-    def _nearest(self, shelf: str, key: str, trace: Path) -> Any:
+    def _nearest(self, pile: str, key: str, trace: Path) -> Any:
         """Two folders may each hold their own version under one name."""
-        if self._spill.get(shelf, key) is None:
+        if self._spill.get(pile, key) is None:
             self._search_around(trace)
         best: dict[bytes, Path] = {}
         nearest = (-1, -1)
-        for row in self._spill.find(shelf, key):
+        for row in self._spill.find(pile, key):
             path = self._paths[row.place.file]
             if (nearness := _nearness(path, trace)) > nearest:
                 best, nearest = {}, nearness
@@ -83,7 +80,9 @@ class KernelFiles:
         if len(best) > 1:
             first, second, *_ = ("/".join(path.parts[-2:]) for path in best.values())
             name = clip(key.rpartition("\n")[2], 100)
-            raise AmbiguousError(f"{first} and {second} are different {shelf}, both named {name}")
+            raise UnusableError(
+                "AMBIGUOUS_NAME", f"{first} and {second} are different {pile}, both named {name}"
+            )
         return orjson.loads(next(iter(best))) if best else None
 
     def _search_around(self, trace: Path) -> None:

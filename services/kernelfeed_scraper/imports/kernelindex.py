@@ -17,9 +17,9 @@ from kernelfeed.models.credits import Credit
 from kernelfeed.text import clip
 from kernelfeed_scraper.findings import Finding
 from kernelfeed_scraper.imports import ready_made
-from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, outgoing
+from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, UnusableError, outgoing
 from kernelfeed_scraper.imports.ready_made import dig
-from kernelfeed_scraper.imports.spill import Place, Spilled
+from kernelfeed_scraper.imports.spill import Place
 
 SOURCE = "kernelindex"
 _MANIFEST_TABLES = ("projects", "operations", "workloads", "implementations")
@@ -50,10 +50,6 @@ class _RunRow(Model):
     supersedes_id: str | None = None
     retracted_at: str | None = None
     retraction_reason: Any = None
-
-
-class _MissingError(Exception):
-    pass
 
 
 class KernelIndexCollector:
@@ -113,14 +109,11 @@ class KernelIndexCollector:
                 if spilled.key != group:
                     context, group = self._context(row), spilled.key
                 text = self._entry(row)
-            except _MissingError as error:
-                yield self._missing(spilled, error)
+            except UnusableError as error:
+                yield self._intake.unusable(spilled, error)
                 continue
             heading = Heading(spilled.place.file, SOURCE, RUN_RECORD_FORMAT, context)
             yield outgoing(heading, spilled.place.line, text)
-
-    def _missing(self, spilled: Spilled, error: _MissingError) -> Finding:
-        return self._intake.rejection(spilled.place, "MISSING_MANIFEST", str(error), spilled.body)
 
     def _context(self, row: dict[str, Any]) -> str:
         workload = self._use("workloads", row["workloadId"])
@@ -138,7 +131,9 @@ class KernelIndexCollector:
             run, "spec", "sourceNative", "source"
         )
         if not source:
-            raise _MissingError(f"sources has no row {clip(row['sourceId'], 60)}")
+            raise UnusableError(
+                "MISSING_MANIFEST", f"sources has no row {clip(row['sourceId'], 60)}"
+            )
         author = ready_made.author_in(orjson.loads(implementation)) or self._lookup(
             "projects", self._parent("implementations", implementation_id), "spec", "name"
         )
@@ -164,7 +159,7 @@ class KernelIndexCollector:
 
     def _use(self, table: str, row_id: str) -> bytes:
         if (body := self._spill.use(table, row_id)) is None:
-            raise _MissingError(f"{table} has no row {clip(row_id, 60)}")
+            raise UnusableError("MISSING_MANIFEST", f"{table} has no row {clip(row_id, 60)}")
         return body
 
     def _lookup(self, table: str, row_id: str, *path: str) -> Any:

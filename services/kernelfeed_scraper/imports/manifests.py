@@ -10,7 +10,7 @@ from kernelfeed.manifests import BenchmarkRun, is_manifest, parse_manifest, seal
 from kernelfeed.manifests.spelling import with_utc_time
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
 from kernelfeed_scraper.findings import Finding
-from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, outgoing
+from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, UnusableError, outgoing
 from kernelfeed_scraper.imports.ready_made import (
     author_in,
     group_context,
@@ -21,10 +21,6 @@ from kernelfeed_scraper.imports.spill import Place
 
 SOURCE = "manifests"
 _RUNS, _OTHERS = "runs as manifests", "manifests"
-
-
-class _MissingError(Exception):
-    pass
 
 
 class ManifestCollector:
@@ -51,8 +47,8 @@ class ManifestCollector:
                 if row.key != group:
                     context, group = await self._context(run["spec"]), row.key
                 implementation = await self._find(run["spec"], "implementationDigest")
-            except _MissingError as error:
-                yield self._intake.rejection(row.place, "MISSING_MANIFEST", str(error), row.body)
+            except UnusableError as error:
+                yield self._intake.unusable(row, error)
                 continue
             named = run["spec"].get("sourceNative", {}).get("source")
             source = self._intake.source or named or SOURCE
@@ -73,9 +69,13 @@ class ManifestCollector:
 
     async def _find(self, spec: dict[str, Any], field: str) -> bytes:
         if field not in spec:
-            raise _MissingError("workloadDigest: it names a manifest that is not a workload")
+            raise UnusableError(
+                "MISSING_MANIFEST", "workloadDigest: it names a manifest that is not a workload"
+            )
         digest = spec[field]
         body = self._spill.use(_OTHERS, digest) or await self._intake.catalog.manifest(digest)
         if body is None:
-            raise _MissingError(f"{field}: {digest} is in neither these files nor the catalog")
+            raise UnusableError(
+                "MISSING_MANIFEST", f"{field}: {digest} is in neither these files nor the catalog"
+            )
         return body

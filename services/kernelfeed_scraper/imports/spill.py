@@ -9,9 +9,9 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA temp_store = FILE;
 PRAGMA cache_size = -32000;
-CREATE TABLE rows (shelf TEXT, key TEXT, file INTEGER, line INTEGER, body BLOB);
-CREATE INDEX rows_by_key ON rows (shelf, key);
-CREATE TABLE used (shelf TEXT, key TEXT, PRIMARY KEY (shelf, key)) WITHOUT ROWID;
+CREATE TABLE rows (pile TEXT, key TEXT, file INTEGER, line INTEGER, body BLOB);
+CREATE INDEX rows_by_key ON rows (pile, key);
+CREATE TABLE used (pile TEXT, key TEXT, PRIMARY KEY (pile, key)) WITHOUT ROWID;
 BEGIN;
 """
 
@@ -38,31 +38,31 @@ class Spill:
     def close(self) -> None:
         self._file.close()
 
-    def add(self, shelf: str, key: str, place: Place, body: bytes) -> None:
+    def add(self, pile: str, key: str, place: Place, body: bytes) -> None:
         self.added += 1
-        self._file.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (shelf, key, *place, body))
+        self._file.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (pile, key, *place, body))
 
-    def get(self, shelf: str, key: str) -> bytes | None:
-        query = "SELECT body FROM rows WHERE shelf = ? AND key = ? LIMIT 1"
-        row = self._file.execute(query, (shelf, key)).fetchone()
+    def get(self, pile: str, key: str) -> bytes | None:
+        query = "SELECT body FROM rows WHERE pile = ? AND key = ? LIMIT 1"
+        row = self._file.execute(query, (pile, key)).fetchone()
         return row[0] if row else None
 
-    def find(self, shelf: str, key: str) -> Iterator[Spilled]:
-        return self._select("AND key = ?", shelf, key)
+    def find(self, pile: str, key: str) -> Iterator[Spilled]:
+        return self._select("AND key = ?", pile, key)
 
-    def use(self, shelf: str, key: str) -> bytes | None:
+    def use(self, pile: str, key: str) -> bytes | None:
         """As `get`, and `unused` will leave it out."""
-        self._file.execute("INSERT OR IGNORE INTO used VALUES (?, ?)", (shelf, key))
-        return self.get(shelf, key)
+        self._file.execute("INSERT OR IGNORE INTO used VALUES (?, ?)", (pile, key))
+        return self.get(pile, key)
 
-    def unused(self, shelf: str) -> Iterator[Spilled]:
+    def unused(self, pile: str) -> Iterator[Spilled]:
         """By key, and then in the order that they were added."""
-        absent = "NOT EXISTS (SELECT 1 FROM used WHERE (shelf, key) = (rows.shelf, rows.key))"
-        for row in self._select(f"AND {absent}", shelf):
+        absent = "NOT EXISTS (SELECT 1 FROM used WHERE (pile, key) = (rows.pile, rows.key))"
+        for row in self._select(f"AND {absent}", pile):
             self.taken += 1
             yield row
 
     def _select(self, condition: str, *values: str) -> Iterator[Spilled]:
-        query = f"SELECT key, file, line, body FROM rows WHERE shelf = ? {condition}"
+        query = f"SELECT key, file, line, body FROM rows WHERE pile = ? {condition}"
         for key, file, line, body in self._file.execute(f"{query} ORDER BY key, rowid", values):
             yield Spilled(key, Place(file, line), body)

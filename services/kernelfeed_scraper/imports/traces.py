@@ -11,23 +11,14 @@ from kernelfeed.manifests import present
 from kernelfeed.messages.imported import TRACE_FORMAT
 from kernelfeed.text import clip, counted
 from kernelfeed_scraper.findings import Finding, Notice
-from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, outgoing
-from kernelfeed_scraper.imports.kernel_files import (
-    AmbiguousError,
-    KernelFiles,
-    is_definition,
-    is_solution,
-)
+from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, UnusableError, outgoing
+from kernelfeed_scraper.imports.kernel_files import KernelFiles, is_definition, is_solution
 from kernelfeed_scraper.imports.ready_made import dig, loose_manifests
 from kernelfeed_scraper.imports.spill import Place
 
 # The source `sol-execbench` is NVIDIA's leaderboard, which did not publish a team's own traces.
 _SOURCES = {"sol-execbench": "sol-execbench-trace", "flashinfer-bench": "flashinfer-bench"}
 _TRACES, _OPERATIONS = "traces", "operations of definitions"
-
-
-class _MissingError(Exception):
-    pass
 
 
 class TraceCollector:
@@ -53,21 +44,19 @@ class TraceCollector:
         for record in loose_manifests(self._spill.unused(_OPERATIONS), "traces"):
             yield record
         key, without_bundle, rerunnable = None, 0, False
-        page: Heading | tuple[str, str] = ("", "")
+        page: Heading | UnusableError | None = None
         for row in self._spill.unused(_TRACES):
             if row.key != key:
                 key = row.key
                 try:
                     page, rerunnable = await self._heading(*orjson.loads(key))
-                except _MissingError as error:
-                    page = ("MISSING_DEFINITION", str(error))
-                except AmbiguousError as error:
-                    page = ("AMBIGUOUS_NAME", str(error))
+                except UnusableError as error:
+                    page = error
             if isinstance(page, Heading):
                 without_bundle += not rerunnable
                 yield outgoing(page, row.place.line, row.body)
-            else:
-                yield self._intake.rejection(row.place, *page, row.body)
+            elif page:
+                yield self._intake.unusable(row, page)
         if without_bundle:
             yield Notice(
                 f"{counted(without_bundle, 'trace')} came without a definition or a solution, "
@@ -109,14 +98,16 @@ class TraceCollector:
     async def _known_operation(self, name: str) -> dict[str, Any]:
         known, shown = await self._intake.catalog.operations(slug_of(name)), clip(name, 200)
         if not known:
-            raise _MissingError(
-                f"its definition, {shown}, is in neither these files nor the catalog"
+            raise UnusableError(
+                "MISSING_DEFINITION",
+                f"its definition, {shown}, is in neither these files nor the catalog",
             )
         # A leaderboard's copy of a definition differs from the original only in lacking this.
         signatures = [operation["spec"] | {"reference": None} for operation in known]
         if any(signature != signatures[0] for signature in signatures):
-            raise AmbiguousError(
-                f"the catalog has {len(known)} definitions of {shown}; import it with its own"
+            raise UnusableError(
+                "AMBIGUOUS_NAME",
+                f"the catalog has {len(known)} definitions of {shown}; import it with its own",
             )
         return known[0]
 
