@@ -11,15 +11,15 @@ from kernelfeed.errors import KernelfeedError
 from kernelfeed.examples import EXAMPLES
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.signing import public_half
-from kernelfeed.store import Database, runners
+from kernelfeed.store import Database
 from kernelfeed_cli import rerunning
 from kernelfeed_cli.embedded import bubblewrap
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
+from kernelfeed_cli.first_start import local_runner
 from kernelfeed_cli.views.terminal import note, say, warn
 from kernelfeed_worker.key import ensure_key
 from kernelfeed_worker.settings import WorkerSettings
 
-_OPERATOR = "local"
 _NOT_FOR_WORKERS = ("KERNELFEED_DATABASE_URL", "KERNELFEED_API_KEY")
 _POLL = 0.2
 
@@ -70,12 +70,7 @@ class LocalWorker:
         await stop([self._process] if self._process else [])
 
     async def _register(self, database: Database, key_file: Path) -> None:
-        public_key = public_half(ensure_key(key_file))
-        async with database.transaction() as transaction:
-            runner = await runners.runner_with_key(transaction, public_key)
-            runner = runner or await runners.add_runner(
-                transaction, f"local-{public_key[:8]}", _OPERATOR, public_key
-            )
+        runner = await local_runner(database, public_half(ensure_key(key_file)))
         if runner.revoked_at:
             raise KernelfeedError("RUNNER_REVOKED", f"Its key was revoked. Delete {key_file}.")
         self._name = runner.name

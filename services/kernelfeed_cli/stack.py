@@ -11,13 +11,12 @@ from pydantic import SecretStr
 
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
-from kernelfeed.models.keys import SCOPES
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.settings import CONNECTION_FILE, data_dir
-from kernelfeed.store import Database, keys
+from kernelfeed.store import Database
 from kernelfeed.store.schema import migrate
 from kernelfeed_api.settings import ApiSettings
-from kernelfeed_cli import ingesting, local_worker
+from kernelfeed_cli import first_start, ingesting, local_worker
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.embedded import folder, postgres, redis
 from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is_free
@@ -28,7 +27,6 @@ from kernelfeed_cli.views.terminal import note
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.sources import live_reading, sample
 
-_ADMIN_RATE_LIMIT = 6000
 _START_TIMEOUT = 120
 _POLL = 0.1
 _ALWAYS = [service for service in SERVICES if service != "worker"]
@@ -61,7 +59,7 @@ class Stack:
             async with open_database(self._settings, migrated=False) as database:
                 await migrate(database)
                 connection = await self._write_connection_file(database)
-                empty = not await database.pool.fetchval("SELECT EXISTS (SELECT FROM runs)")
+                empty = await first_start.has_no_runs(database)
             worker = local_worker.LocalWorker(self._folder, self._log_file("worker"))
             stack.push_async_callback(worker.stop)
             services = await stack.enter_async_context(Supervisor())
@@ -118,9 +116,8 @@ class Stack:
 
     async def _write_connection_file(self, database: Database) -> dict[str, str]:
         file = self._folder / CONNECTION_FILE
-        secret = dotenv_values(file).get("KERNELFEED_API_KEY")
-        if not secret or not await keys.authenticate(database.pool, secret):
-            _, secret = await keys.create_key(database.pool, "up", SCOPES, _ADMIN_RATE_LIMIT)
+        saved = dotenv_values(file).get("KERNELFEED_API_KEY")
+        secret = await first_start.working_admin_key(database.pool, "up", saved)
         connection = {
             "KERNELFEED_URL": self._settings.url,
             "KERNELFEED_API_KEY": secret,

@@ -4,16 +4,14 @@ from pathlib import Path
 
 from kernelfeed.bus import Bus
 from kernelfeed.errors import UsageError
-from kernelfeed.models.keys import SCOPES
 from kernelfeed.settings import Settings
 from kernelfeed.signing import read_public_key
-from kernelfeed.store import Database, keys, runners, schema
+from kernelfeed.store import Database, schema
+from kernelfeed_cli import first_start
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_cli.views.terminal import say, warn
 from kernelfeed_scraper.passes import Pass
 from kernelfeed_scraper.sources import sample
-
-_ADMIN_RATE_LIMIT = 6000
 
 
 async def set_up(
@@ -27,7 +25,7 @@ async def set_up(
             await _keep_admin_key(database, admin_key_file)
         if runner_file:
             await _register(database, read_public_key(_read(runner_file)))
-        empty = not await database.pool.fetchval("SELECT EXISTS (SELECT FROM runs)")
+        empty = await first_start.has_no_runs(database)
     if empty and with_sample:
         async with Bus.open(settings) as bus:
             await Pass(bus, sample.reading(), full=True).run()
@@ -35,11 +33,11 @@ async def set_up(
 
 
 async def _keep_admin_key(database: Database, file: Path) -> None:
-    """A restored database does not know the file's key, and a revoked one is replaced."""
-    if file.exists() and await keys.authenticate(database.pool, _read(file)):
-        return
+    saved = _read(file) if file.exists() else None
+    # A key that cannot be written down is not kept either.
     async with database.transaction() as transaction:
-        _, secret = await keys.create_key(transaction, "setup", SCOPES, _ADMIN_RATE_LIMIT)
+        if (secret := await first_start.working_admin_key(transaction, "setup", saved)) == saved:
+            return
         try:
             write_secret(file, secret)
         except OSError as error:
@@ -48,15 +46,11 @@ async def _keep_admin_key(database: Database, file: Path) -> None:
 
 
 async def _register(database: Database, public_key: str) -> None:
-    async with database.transaction() as transaction:
-        known = await runners.runner_with_key(transaction, public_key)
-        if known is None:
-            # Named for its key, since a restored database has the last installation's runner.
-            name = f"local-{public_key[:8]}"
-            await runners.add_runner(transaction, name, "local", public_key)
-            say(f"Registered the runner {name}.")
-        elif known.revoked_at:
-            warn(f"The runner {known.name} was revoked. Delete its key to have a new one made.")
+    runner = await first_start.local_runner(database, public_key)
+    if runner.revoked_at:
+        warn(f"The runner {runner.name} was revoked. Delete its key to have a new one made.")
+    else:
+        say(f"The runner {runner.name} is registered.")
 
 
 def _read(file: Path) -> str:
