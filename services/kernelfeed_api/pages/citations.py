@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import date
 
+from kernelfeed.figures import result
 from kernelfeed.labels import readable_name, short
 from kernelfeed.models.runs import Run
 from kernelfeed.text import printable
-from kernelfeed_api.pages.figures import result
 
 # BibTeX counts braces even behind a backslash, so they go by name.
 _TEX = str.maketrans(

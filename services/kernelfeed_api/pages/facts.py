@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kernelfeed.figures import duration, number
 from kernelfeed.labels import statistic_name
 from kernelfeed.text import NANOSECONDS, format_measurement
-from kernelfeed_api.pages.figures import duration, number
 
 Facts = list[tuple[str, str]]
 _LABELS = {

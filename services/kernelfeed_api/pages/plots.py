@@ -6,10 +6,10 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
+from kernelfeed.figures import day, duration, result
 from kernelfeed.models.runs import Run
 from kernelfeed.text import counted, format_measurement
 from kernelfeed_api.pages.axes import Axis, count_axis, time_axis, value_axis
-from kernelfeed_api.pages.figures import day, duration, result
 
 MAX_POINTS = 400
 # A manifest may hold any number and any date, but an axis must have room around them.

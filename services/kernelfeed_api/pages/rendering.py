@@ -6,9 +6,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kernelfeed import labels, text
+from kernelfeed import figures, labels, text, wording
 from kernelfeed_api.backend import API_PREFIX
-from kernelfeed_api.pages import facts, figures, links, wording
+from kernelfeed_api.pages import facts, links
 from kernelfeed_api.pages.assets import asset_url
 
 _HEADERS = {

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from kernelfeed.labels import case_of, statistic_of
-from kernelfeed.labels import short as short
+from kernelfeed import figures, wording
+from kernelfeed.figures import result
+from kernelfeed.labels import case_of, short, statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail
 from kernelfeed.text import counted, format_measurement
-from kernelfeed_api.pages import figures, wording
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
-
-
-def result(run: Run) -> str | None:
-    return format_measurement(run.primary.value, run.primary.unit) if run.primary else None
 
 
 def standing(run: Run) -> str:

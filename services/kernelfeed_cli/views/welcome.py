@@ -11,6 +11,7 @@ from platformdirs import user_data_path
 
 from kernelfeed import Client
 from kernelfeed.examples import EXAMPLES
+from kernelfeed.labels import short
 from kernelfeed_cli.views import runs, status
 from kernelfeed_cli.views.terminal import print_facts, say
 
@@ -37,8 +38,8 @@ def print_next_steps(client: Client, url: str, folder: Path) -> None:
         say(f"  export KERNELFEED_DATA_DIR={shlex.quote(str(folder))}")
     steps = [("kernelfeed runs", "every run, newest first")]
     if newest := next(client.runs(), None):
-        steps.append((f"kernelfeed show {runs.short(newest.digest)}", "one run"))
-        steps.append((f"kernelfeed group {runs.short(newest.comparison_key)}", "its standings"))
+        steps.append((f"kernelfeed show {short(newest.digest)}", "one run"))
+        steps.append((f"kernelfeed group {short(newest.comparison_key)}", "its standings"))
     if client.status().workers:
         example = shlex.quote(str(EXAMPLES / "rmsnorm" / "solution_fast.json"))
         steps.append(

@@ -1,4 +1,4 @@
-"""Numbers and times as the pages write them. Every time is UTC."""
+"""Numbers and times as the pages and the command write them. Every time is UTC."""
 
 from datetime import UTC, datetime
 
