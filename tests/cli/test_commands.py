@@ -33,6 +33,8 @@ async def test_reading_commands_print_tables_and_json(catalog):
     ]
     assert "33.3%" in (await kernelfeed("group", ada["comparisonKey"], "--history")).out
     assert "by bob beats" in (await kernelfeed("compare", ada["id"], bob["id"])).out
+    listed = (await kernelfeed("operations", "rmsnorm")).out.splitlines()[-1]
+    assert listed.split() == ["001-scaled-rmsnorm", "normalization", "3", "1"]
     assert "3 runs (2 ranked) in 1 group" in (await kernelfeed("status")).out
 
 

@@ -13,7 +13,8 @@ app = typer.Typer()
 @app.command()
 def runs(
     words: Annotated[
-        list[str] | None, typer.Argument(help="Words in the operation, author or GPU.")
+        list[str] | None,
+        typer.Argument(help="Words in the operation, author or GPU, or a source id."),
     ] = None,
     source: Annotated[str | None, typer.Option(help="Such as sol-execbench.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Its id at its source.")] = None,
@@ -63,6 +64,30 @@ def runs(
     print_runs(found[:limit], cases)
     if len(found) > limit:
         say("There are more: raise --limit, or add a filter.", "dim")
+
+
+@app.command()
+def operations(
+    words: Annotated[list[str] | None, typer.Argument(help="Words in its name or family.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List operations, whose names `runs --operation` takes."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.terminal import print_json, print_table, say
+
+    with Client() as client:
+        found = list(islice(client.operations(" ".join(words or ())), limit + 1))
+    if as_json:
+        return print_json([operation.as_json() for operation in found[:limit]])
+    if not found:
+        return say("No operation matches.")
+    print_table(
+        ("operation", "family", ">runs", ">groups"),
+        ((each.slug, each.family, each.run_count, each.group_count) for each in found[:limit]),
+    )
+    if len(found) > limit:
+        say("There are more: raise --limit, or add a word.", "dim")
 
 
 @app.command()
