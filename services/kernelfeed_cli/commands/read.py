@@ -14,7 +14,7 @@ app = typer.Typer()
 def runs(
     words: Annotated[
         list[str] | None,
-        typer.Argument(help="Words in the operation, author or GPU, or a source id."),
+        typer.Argument(help="Words in operation, author or GPU, or a source id."),
     ] = None,
     source: Annotated[str | None, typer.Option(help="Such as sol-execbench.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Its id at its source.")] = None,

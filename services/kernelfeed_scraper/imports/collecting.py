@@ -43,6 +43,10 @@ class UnusableError(Exception):
         self.reason = reason
 
 
+def missing_manifest(cause: str) -> UnusableError:
+    return UnusableError("MISSING_MANIFEST", cause)
+
+
 class Heading(NamedTuple):
     """What the records of one page share."""
 

@@ -80,9 +80,8 @@ class KernelFiles:
         if len(best) > 1:
             first, second, *_ = ("/".join(path.parts[-2:]) for path in best.values())
             name = clip(key.rpartition("\n")[2], 100)
-            raise UnusableError(
-                "AMBIGUOUS_NAME", f"{first} and {second} are different {pile}, both named {name}"
-            )
+            cause = f"{first} and {second} are different {pile}, both named {name}"
+            raise UnusableError("AMBIGUOUS_NAME", cause)
         return orjson.loads(next(iter(best))) if best else None
 
     def _search_around(self, trace: Path) -> None:

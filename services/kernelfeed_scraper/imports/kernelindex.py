@@ -17,7 +17,14 @@ from kernelfeed.models.credits import Credit
 from kernelfeed.text import clip
 from kernelfeed_scraper.findings import Finding
 from kernelfeed_scraper.imports import ready_made
-from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, UnusableError, outgoing
+from kernelfeed_scraper.imports.collecting import (
+    Heading,
+    Intake,
+    Outgoing,
+    UnusableError,
+    missing_manifest,
+    outgoing,
+)
 from kernelfeed_scraper.imports.ready_made import dig
 from kernelfeed_scraper.imports.spill import Place
 
@@ -131,9 +138,7 @@ class KernelIndexCollector:
             run, "spec", "sourceNative", "source"
         )
         if not source:
-            raise UnusableError(
-                "MISSING_MANIFEST", f"sources has no row {clip(row['sourceId'], 60)}"
-            )
+            raise missing_manifest(f"sources has no row {clip(row['sourceId'], 60)}")
         author = ready_made.author_in(orjson.loads(implementation)) or self._lookup(
             "projects", self._parent("implementations", implementation_id), "spec", "name"
         )
@@ -159,7 +164,7 @@ class KernelIndexCollector:
 
     def _use(self, table: str, row_id: str) -> bytes:
         if (body := self._spill.use(table, row_id)) is None:
-            raise UnusableError("MISSING_MANIFEST", f"{table} has no row {clip(row_id, 60)}")
+            raise missing_manifest(f"{table} has no row {clip(row_id, 60)}")
         return body
 
     def _lookup(self, table: str, row_id: str, *path: str) -> Any:

@@ -10,7 +10,14 @@ from kernelfeed.manifests import BenchmarkRun, is_manifest, parse_manifest, seal
 from kernelfeed.manifests.spelling import with_utc_time
 from kernelfeed.messages.run_record import RUN_RECORD_FORMAT
 from kernelfeed_scraper.findings import Finding
-from kernelfeed_scraper.imports.collecting import Heading, Intake, Outgoing, UnusableError, outgoing
+from kernelfeed_scraper.imports.collecting import (
+    Heading,
+    Intake,
+    Outgoing,
+    UnusableError,
+    missing_manifest,
+    outgoing,
+)
 from kernelfeed_scraper.imports.ready_made import (
     author_in,
     group_context,
@@ -69,13 +76,9 @@ class ManifestCollector:
 
     async def _find(self, spec: dict[str, Any], field: str) -> bytes:
         if field not in spec:
-            raise UnusableError(
-                "MISSING_MANIFEST", "workloadDigest: it names a manifest that is not a workload"
-            )
+            raise missing_manifest("workloadDigest: it names a manifest that is not a workload")
         digest = spec[field]
         body = self._spill.use(_OTHERS, digest) or await self._intake.catalog.manifest(digest)
         if body is None:
-            raise UnusableError(
-                "MISSING_MANIFEST", f"{field}: {digest} is in neither these files nor the catalog"
-            )
+            raise missing_manifest(f"{field}: {digest} is in neither these files nor the catalog")
         return body
