@@ -1,11 +1,12 @@
 -- name: unsettled
--- Not those from an export that still wait for the run that they judge.
+-- Not those from an export that still wait for the run that they judge. One whose runs are sent
+-- again goes to the back, so that any which the normalizer keeps refusing hold up no others.
 SELECT digest, page_entry_id, traceparent,
     extract(epoch FROM clock_timestamp() - page_sent_at)::float8 AS page_age
 FROM signed_results
 WHERE NOT settled
     AND (claim_digest IS NULL OR EXISTS (SELECT FROM runs WHERE digest = claim_digest))
-ORDER BY received_at LIMIT $1;
+ORDER BY coalesce(page_sent_at, received_at) LIMIT $1;
 
 -- name: progress
 WITH result AS (SELECT runs AS digests FROM signed_results WHERE digest = $1),

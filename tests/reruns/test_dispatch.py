@@ -3,8 +3,9 @@
 import json
 
 from kernelfeed.messages.raw import RAW
+from kernelfeed_scheduler import settling
 from tests.support.commands import kernelfeed
-from tests.support.reruns import Held, bundle_json
+from tests.support.reruns import HONEST, Held, bundle_json
 from tests.support.waiting import until
 
 
@@ -114,3 +115,17 @@ async def test_new_leaders_of_named_sources_are_rerun_unasked(reruns, replaying,
     await until(lambda: reruns.system.events("run.verified"))
     (rerun,) = await reruns.system.items("/reruns")
     assert (rerun["claim"], rerun["priority"]) == ((await reruns.run(leader))["id"], -10)
+
+
+async def test_a_result_whose_runs_never_arrive_holds_up_no_other(reruns, replaying, monkeypatch):
+    monkeypatch.setattr(settling, "_RESULTS_AT_ONCE", 1)
+    await reruns.start_worker(replaying())
+    await reruns.system.stop("normalizer")
+    first = await reruns.until(
+        await reruns.ask(bundle=bundle_json()), progress="Publishing its runs"
+    )
+    await reruns.system.database.pool.execute("UPDATE signed_results SET runs = runs || '{never}'")
+    await reruns.system.start("normalizer")
+    second = await reruns.ask(bundle=bundle_json(f"{HONEST}\n# another\n"))
+    assert (await reruns.until(second, state="finished"))["verdict"] == "measured"
+    assert (await reruns.system.get(f"/reruns/{first['id']}"))["state"] == "running"
