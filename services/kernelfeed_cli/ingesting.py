@@ -74,7 +74,7 @@ async def until_announced(database: Database, bus: Bus) -> None:
     for stage in ("changes", "drafts"):
         newest = await outlast(partial(pool.fetchval, SQL[f"newest_of_{stage}"]), "wait")
         await _until(partial(pool.fetchval, SQL[f"{stage}_done"], newest))
-    sequence = await outlast(partial(pool.fetchval, SQL["last_sequence"]), "wait")
+    sequence: int = await outlast(partial(pool.fetchval, SQL["last_sequence"]), "wait")
 
     async def streamed() -> bool:
         return await public_events.head(bus) >= sequence
