@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.policy.comparison import Conditions, comparison_key, correctness_key, metric_of
 from kernelfeed.store import Connection, load_queries
-from kernelfeed.store.database import insert_in_order
+from kernelfeed.store.bulk import insert_in_order
 from kernelfeed.text import storable
 from kernelfeed_normalizer.mappers.outcomes import Candidate
 

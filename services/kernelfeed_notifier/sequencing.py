@@ -10,6 +10,7 @@ import orjson
 
 from kernelfeed.models.events import format_sequence
 from kernelfeed.store import Database, load_queries
+from kernelfeed.store.bulk import copy_in_order
 from kernelfeed.store.drafts import read_drafts
 from kernelfeed.store.event_index import add_to_index
 from kernelfeed.telemetry.tracing import span
@@ -32,9 +33,7 @@ async def sequence_some(database: Database) -> bool:
                 event["sequence"] = format_sequence(sequence)
                 time = datetime.fromisoformat(event["time"])
                 rows.append((sequence, event["type"], time, orjson.dumps(event)))
-            await transaction.copy_records_to_table(
-                "events", records=rows, columns=("sequence", "type", "time", "body")
-            )
+            await copy_in_order(transaction, "events", "sequence type time body", rows)
             await add_to_index(transaction, last + 1, events)
             await transaction.execute(SQL["move_head"], last + len(rows))
     return True

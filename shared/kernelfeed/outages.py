@@ -58,6 +58,15 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
+def shorten_outages(record: logging.LogRecord) -> bool:
+    """A filter for a library's logger, which turns its error about an outage into a warning."""
+    error = record.exc_info[1] if record.exc_info else None
+    if error is None or not is_outage(error):
+        return True
+    log.warning("waiting out an outage", extra={"doing": record.name, "cause": describe(error)})
+    return False
+
+
 async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
     """Run `work`, which must be idempotent, until it gets past any outage."""
     pause = _FIRST_PAUSE

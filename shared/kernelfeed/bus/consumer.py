@@ -17,7 +17,7 @@ from kernelfeed.bus.groups import ConsumerGroup
 from kernelfeed.bus.publisher import SOCKET_TIMEOUT, Bus, connection_options
 from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.messages.stream import M, Stream
-from kernelfeed.outages import describe, is_outage, outlast
+from kernelfeed.outages import describe, outlast, shorten_outages
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,8 @@ def make_broker(redis_url: str) -> RedisBroker:
     # FastStream restarts a failed reader at once, which spins. `Consumer.revive` does it at a pace.
     os.environ["FASTSTREAM_SUPERVISOR_DISABLED"] = "1"
     logger = logging.getLogger("kernelfeed.faststream")
-    logger.addFilter(_shorten_outages)
+    # It logs a traceback for each read that an outage fails.
+    logger.addFilter(shorten_outages)
     return RedisBroker(
         redis_url,
         apply_types=False,
@@ -41,15 +42,6 @@ def make_broker(redis_url: str) -> RedisBroker:
         log_level=logging.DEBUG,
         **connection_options(),
     )
-
-
-def _shorten_outages(record: logging.LogRecord) -> bool:
-    """FastStream logs a traceback for each read that an outage fails."""
-    error = record.exc_info[1] if record.exc_info else None
-    if error is None or not is_outage(error):
-        return True
-    log.warning("waiting out an outage", extra={"doing": "read", "cause": describe(error)})
-    return False
 
 
 class Consumer(Generic[M]):

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import asyncpg
 from asyncpg.pool import PoolConnectionProxy
@@ -100,21 +100,6 @@ async def lock(transaction: Connection, *names: str) -> None:
         "SELECT pg_advisory_xact_lock(hashtextextended(name, 0)) FROM unnest($1::text[]) name",
         sorted(set(names)),
     )
-
-
-async def insert_in_order(
-    transaction: Connection, query: str, rows: Iterable[tuple[Any, ...]]
-) -> list[Row]:
-    """The query takes an array for each column. In key order, two writers cannot deadlock."""
-    columns = list(zip(*sorted(rows), strict=True))
-    return await transaction.fetch(query, *columns) if columns else []
-
-
-async def copy_in_order(
-    transaction: Connection, table: str, columns: str, rows: Iterable[tuple[Any, ...]]
-) -> None:
-    if records := sorted(rows):
-        await transaction.copy_records_to_table(table, records=records, columns=columns.split())
 
 
 async def _keep_session(_: object) -> None:

@@ -1,0 +1,46 @@
+"""A COPY that loses its connection must end as an outage, on the loop that the services use."""
+
+import asyncio
+import gc
+
+import pytest
+import uvloop
+from pydantic import SecretStr
+
+from kernelfeed.outages import is_outage
+from kernelfeed.store import Database, bulk
+from tests.chaos.proxy import Proxy
+from tests.support.waiting import until
+
+MORE_THAN_SOCKETS_HOLD = [(str(number), "kind", bytes(1 << 20)) for number in range(40)]
+_COPYING = "SELECT pid FROM pg_stat_activity WHERE query LIKE 'COPY%' AND wait_event_type = 'Lock'"
+
+
+async def interrupted_copy(settings, interrupt):
+    async def copy(database):
+        async with database.transaction() as transaction:
+            rows = MORE_THAN_SOCKETS_HOLD
+            await bulk.copy_in_order(transaction, "manifests", "digest kind body", rows)
+
+    async with Database.open(settings) as direct, Proxy(settings.require_database_url()) as proxy:
+        behind = settings.model_copy(update={"database_url": SecretStr(proxy.url)})
+        async with Database.open(behind) as database:
+            async with direct.transaction() as blocker:
+                await blocker.execute("LOCK manifests IN SHARE MODE")
+                copying = asyncio.create_task(copy(database))
+                await until(lambda: direct.pool.fetchval(_COPYING))
+                interrupt(proxy)
+                (error,) = await asyncio.gather(copying, return_exceptions=True)
+            assert await database.pool.fetchval("SELECT count(*) FROM manifests") == 0
+    return error
+
+
+@pytest.mark.parametrize(("interrupt", "timeout"), [(Proxy.cut, 600), (lambda _: None, 2)])
+def test_a_copy_that_is_cut_or_stalls_is_an_outage(
+    settings, monkeypatch, caplog, interrupt, timeout
+):
+    monkeypatch.setattr(bulk, "_COPY_TIMEOUT", timeout)
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        assert is_outage(runner.run(interrupted_copy(settings, interrupt)))
+    gc.collect()
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
