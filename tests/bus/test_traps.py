@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import logging
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
-from kernelfeed.bus import Bus, groups
+from kernelfeed.bus import Bus, consumer, groups
 from kernelfeed.bus.consumer import MAX_DELIVERIES
 from kernelfeed.bus.groups import ConsumerGroup
 from kernelfeed.bus.publisher import SOCKET_TIMEOUT
@@ -170,6 +171,16 @@ async def test_a_flush_makes_a_service_unhealthy_until_it_consumes_again(readers
     await readers.publish(1)
     assert await readers.drained() == [1]
     await until(lambda: service.healthy)
+
+
+async def test_neither_a_flush_nor_a_stop_in_mid_message_is_an_error(readers, monkeypatch, caplog):
+    monkeypatch.setattr(consumer, "_GRACE_SECONDS", 0.1)
+    await readers.start(before=lambda _: asyncio.Event().wait())
+    await readers.bus.redis.flushall()
+    await readers.publish(1)
+    await until(lambda: readers.batches)
+    await readers.stop()
+    assert [record.message for record in caplog.records if record.levelno >= logging.ERROR] == []
 
 
 async def test_a_flush_just_after_the_group_was_made_skips_nothing(readers, bus, monkeypatch):

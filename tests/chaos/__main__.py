@@ -15,7 +15,7 @@ RECOVERY_TARGET = 60
 parser = argparse.ArgumentParser(description=__doc__)
 for name, default in {"seed": 1, "faults": 500, "records": 100_000, "reruns": 50}.items():
     parser.add_argument(f"--{name}", type=int, default=default)
-parser.add_argument("--pause", type=float, default=1.5, help="seconds between faults")
+parser.add_argument("--pause", type=float, default=1, help="seconds between faults")
 plan = Plan(**vars(parser.parse_args()))
 
 logging.disable(logging.WARNING)

@@ -40,7 +40,7 @@ class Plan:
     faults: int
     records: int
     reruns: int
-    pause: float = 1.5
+    pause: float = 1
 
 
 @dataclass
@@ -131,9 +131,10 @@ class Chaos:
 
     async def wait_until_whole(self):
         calm_since, findings = time.monotonic(), ["the api never answered"]
+        expected = len(judge.expected_standings(self.source.rows))
         while (waited := time.monotonic() - calm_since) < PATIENCE:
             with suppress(httpx.HTTPError):
-                findings = await self._glance()
+                findings = await self._glance(expected)
                 if not findings or waited > PATIENCE - 30:
                     findings = await self._judge()
             if not findings:
@@ -149,10 +150,9 @@ class Chaos:
         findings += [f"a listener gave up: {t.exception()!r}" for t in self.listeners if t.done()]
         self.verdict.findings, self.verdict.recovery_seconds = findings, waited
 
-    async def _glance(self):
+    async def _glance(self, expected):
         """Cheap signs that it is too early to judge, which would slow the recovery down."""
         counts = (await self._get("/status"))["counts"]
-        expected = len(judge.expected_standings(self.source.rows))
         reruns = await self._items("/reruns")
         own = await self._items("/runs", source="kernelfeed")
         ranked = counts["rankedRuns"] - sum(run["rank"] is not None for run in own)

@@ -10,6 +10,7 @@ _LASTING = re.compile(
 )
 # Repeated results and the source's nonsense are meant to become dead letters. Nothing else is.
 _MEANT_TO_DIE = re.compile(r"kernelfeed:results|http://[^,]+")
+_GRAVE = re.compile(r'"level": "(error|critical)"|^Traceback')
 
 
 async def judge_redis(redis):
@@ -37,9 +38,7 @@ def judge_logs(folder):
     """An outage is a warning. An error is a fault of ours, even if the system got over it."""
     for log in sorted(folder.glob("*.log")):
         errors = [
-            line
-            for line in log.read_text(errors="replace").splitlines()
-            if '"level": "error"' in line or line.startswith("Traceback")
+            line for line in log.read_text(errors="replace").splitlines() if _GRAVE.search(line)
         ]
         if errors:
             yield f"{log.name} has {len(errors)} errors, the last ending: {errors[-1][-700:]}"

@@ -10,6 +10,7 @@ from typing import Any, Generic
 
 from faststream import AckPolicy, StreamMessage
 from faststream.redis import RedisBroker, StreamSub
+from faststream.redis.exceptions import StreamGroupNotFoundError
 from redis.exceptions import RedisError
 
 from kernelfeed.bus.delivery import Bury, Courier, Entry, Handler
@@ -34,6 +35,7 @@ def make_broker(redis_url: str) -> RedisBroker:
     logger = logging.getLogger("kernelfeed.faststream")
     # It logs a traceback for each read that an outage fails.
     logger.addFilter(shorten_outages)
+    logger.addFilter(_is_news)
     return RedisBroker(
         redis_url,
         apply_types=False,
@@ -42,6 +44,12 @@ def make_broker(redis_url: str) -> RedisBroker:
         log_level=logging.DEBUG,
         **connection_options(),
     )
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Not a stop in mid-message, which another copy takes over, nor a flush, which we mend."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, asyncio.CancelledError | StreamGroupNotFoundError)
 
 
 class Consumer(Generic[M]):
