@@ -16,7 +16,7 @@ from kernelfeed_worker.harness.machine import Machine
 from kernelfeed_worker.harness.parties import Call, Kernel, Reference
 from kernelfeed_worker.harness.plan import case_plan
 from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox.process import forged
+from kernelfeed_worker.sandbox.faults import forged
 
 WARM_UPS = 10
 INTERPRETED_ROUNDS = 3

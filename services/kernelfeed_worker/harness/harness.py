@@ -43,7 +43,7 @@ class Harness:
         # Imported only now, so that a machine without those packages gets the sentence above.
         from kernelfeed_worker.harness.machine import probe
         from kernelfeed_worker.harness.settings import HarnessSettings
-        from kernelfeed_worker.sandbox.process import Confinement
+        from kernelfeed_worker.sandbox.confinement import Confinement
 
         settings = HarnessSettings.load(connection_file=False)
         bubblewrap = Bubblewrap.find(settings.bwrap) if sandbox == "bubblewrap" else None
@@ -71,7 +71,7 @@ class Harness:
         """Whatever the kernel does is a measurement. Cancelling this ends its processes."""
         from kernelfeed_worker.harness.job import Job
         from kernelfeed_worker.harness.manifests import environment, protocol
-        from kernelfeed_worker.sandbox.process import Confinement
+        from kernelfeed_worker.sandbox.confinement import Confinement
 
         check_runnable(bundle)
         loop = asyncio.get_running_loop()

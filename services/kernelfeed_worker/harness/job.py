@@ -14,12 +14,9 @@ from kernelfeed_worker.harness.case import Case, failed
 from kernelfeed_worker.harness.machine import Machine
 from kernelfeed_worker.harness.parties import Kernel, Reference
 from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox.process import (
-    Confinement,
-    OutOfTimeError,
-    ProcessLostError,
-    Sandboxed,
-)
+from kernelfeed_worker.sandbox.confinement import Confinement
+from kernelfeed_worker.sandbox.faults import OutOfTimeError, ProcessLostError
+from kernelfeed_worker.sandbox.process import Sandboxed
 
 _STEADY = {
     # More threads would make a time depend on what else the machine is doing.

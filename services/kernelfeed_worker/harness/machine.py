@@ -12,7 +12,8 @@ from kernelfeed.errors import KernelfeedError
 from kernelfeed_worker.harness import nvml
 from kernelfeed_worker.inside.wire import KernelError
 from kernelfeed_worker.sandbox import bubblewrap, driver
-from kernelfeed_worker.sandbox.process import Confinement, Sandboxed
+from kernelfeed_worker.sandbox.confinement import Confinement
+from kernelfeed_worker.sandbox.process import Sandboxed
 
 _CPU_VENDORS = {"AuthenticAMD": "amd", "GenuineIntel": "intel", "0x41": "arm", "0x61": "apple"}
 

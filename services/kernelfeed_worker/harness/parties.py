@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from kernelfeed_worker.harness.arrays import Array, Layout, read_arrays
 from kernelfeed_worker.inside.wire import KernelError, Message
-from kernelfeed_worker.sandbox.process import OutOfTimeError, ProcessLostError, Sandboxed, forged
+from kernelfeed_worker.sandbox.faults import OutOfTimeError, ProcessLostError, forged
+from kernelfeed_worker.sandbox.process import Sandboxed
 
 M = TypeVar("M", bound=BaseModel)
 _SAFETENSORS_HEADER_BYTES = 1 << 20

@@ -1,4 +1,4 @@
-"""One sandboxed process: asking it things, holding it to its limits, and ending it.
+"""Asking a sandboxed process things, within its limits.
 
 It blocks, so that nothing stands between a reply and the clock. A job has a thread of its own.
 """
@@ -9,21 +9,21 @@ import select
 import signal
 import socket
 import subprocess
-import sys
-import tempfile
-import threading
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from kernelfeed_worker.inside.wire import HEADER, KernelError, Message, head
-from kernelfeed_worker.sandbox import mounts
-from kernelfeed_worker.sandbox.bubblewrap import SCRATCH, Bubblewrap, launch
+from kernelfeed_worker.sandbox.confinement import Confinement
 from kernelfeed_worker.sandbox.family import Family
-from kernelfeed_worker.sandbox.limits import Limits
+from kernelfeed_worker.sandbox.faults import (
+    OutOfTimeError,
+    ProcessLostError,
+    StoppedError,
+    exceeded,
+    forged,
+)
 from kernelfeed_worker.sandbox.output import Output
 
 _LOOK_EVERY = 0.1
@@ -31,27 +31,6 @@ _LOOK_EVERY = 0.1
 _LONGEST_GAP = 5
 _MAX_MESSAGE_BYTES = 1 << 20
 _CHUNK = 1 << 20
-
-
-class StoppedError(Exception):
-    """The job was cancelled."""
-
-
-class ProcessLostError(KernelError):
-    """The process can be asked nothing more."""
-
-
-class OutOfTimeError(ProcessLostError):
-    """The whole job ran out of time, which is the fault of no one process."""
-
-
-@dataclass(frozen=True)
-class Confinement:
-    bubblewrap: Bubblewrap | None
-    limits: Limits
-    device: str
-    stop: threading.Event
-    deadline: float
 
 
 class Sandboxed:
@@ -65,30 +44,7 @@ class Sandboxed:
         with ExitStack() as stack:
             self._channel, theirs = map(stack.enter_context, socket.socketpair())
             self._channel.setblocking(False)
-            command = [sys.executable, "-Pum", "kernelfeed_worker.inside", self._role]
-            command += [within.device, str(theirs.fileno())]
-            if within.bubblewrap:
-                home = SCRATCH
-                command = within.bubblewrap.confine(
-                    command, within.limits, gpu=within.device != "cpu"
-                )
-            else:
-                scratch = tempfile.TemporaryDirectory(
-                    prefix="kernelfeed-", ignore_cleanup_errors=True
-                )
-                home = Path(stack.enter_context(scratch)).resolve()
-                command = launch(command, within.limits)
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                cwd="/" if within.bubblewrap else home,
-                # Given to bubblewrap itself: its `--clearenv` leaves /proc/1/environ readable.
-                env=mounts.environment(home) | dict(self._variables),
-                start_new_session=True,
-            )
+            self._process = within.start(self._role, theirs.fileno(), self._variables, stack)
             theirs.close()
             self._family = Family(self._process, in_namespace=within.bubblewrap is not None)
             assert self._process.stdout is not None
@@ -145,10 +101,10 @@ class Sandboxed:
             return
         self._looked, usage = now, self._family.usage()
         if usage.processes > limits.processes:
-            raise _exceeded(f"It started more than {limits.processes} processes.")
+            raise exceeded(f"It started more than {limits.processes} processes.")
         # Resident memory, since CUDA reserves more address space than any RLIMIT_AS allows.
         if usage.resident_bytes > limits.memory_bytes:
-            raise _exceeded(f"It used more than {limits.memory_bytes >> 20:,} MiB of memory.")
+            raise exceeded(f"It used more than {limits.memory_bytes >> 20:,} MiB of memory.")
 
     def _send(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -184,7 +140,7 @@ class Sandboxed:
             if self._printed in ready and not self._read_output():
                 poll.unregister(self._printed)
             if self.output.size > (limit := self._within.limits.output_bytes):
-                raise _exceeded(f"It printed more than {limit >> 20} MiB.")
+                raise exceeded(f"It printed more than {limit >> 20} MiB.")
             if self._channel.fileno() in ready:
                 return
             if self._process.poll() is not None:
@@ -218,11 +174,3 @@ class Sandboxed:
                 "runtime_error", f"It was ended by {signal.Signals(number).name}."
             )
         return ProcessLostError("runtime_error", f"It exited early, with the code {code}.")
-
-
-def forged() -> KernelError:
-    return ProcessLostError("suspected_reward_hack", "It wrote to the harness's own channel.")
-
-
-def _exceeded(reason: str) -> KernelError:
-    return ProcessLostError("resource_exceeded", reason)
