@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from kernelfeed.models.subscriptions import DeliveryState, Format
+from kernelfeed.models.subscriptions import Format
 from kernelfeed.store import Database, Executor, load_queries
+from kernelfeed_notifier.webhooks.deliveries import Attempt, log_attempts
 
 SQL = load_queries(__file__)
 
@@ -31,34 +31,6 @@ class Endpoint:
     disabled_reason: str | None
 
 
-class Parcel(NamedTuple):
-    """A delivery, before an attempt."""
-
-    id: UUID
-    sequence: int
-    attempts: int
-    created_at: datetime
-    body: bytes
-
-
-class Attempt(NamedTuple):
-    """A delivery, after one."""
-
-    subscription_id: UUID
-    id: UUID
-    sequence: int
-    event_id: str
-    type: str
-    state: DeliveryState
-    attempts: int
-    status: int | None
-    error: str | None
-    created_at: datetime
-    attempted_at: datetime
-    next_attempt_at: datetime | None
-    body: bytes | None
-
-
 async def lease_some(
     database: Executor, seconds: float, held: Collection[UUID], limit: int
 ) -> list[Endpoint]:
@@ -72,10 +44,6 @@ async def lease_some(
 async def renew(database: Executor, endpoints: Collection[Endpoint], seconds: float) -> None:
     ids, leases = [each.id for each in endpoints], [each.lease for each in endpoints]
     await database.execute(SQL["renew"], ids, leases, timedelta(seconds=seconds))
-
-
-async def due_retries(database: Executor, endpoint: Endpoint, limit: int) -> list[Parcel]:
-    return [Parcel(*row) for row in await database.fetch(SQL["due"], endpoint.id, limit)]
 
 
 async def release(
@@ -99,5 +67,4 @@ async def release(
         ours = {
             row[0] for row in await transaction.fetch(SQL["release"], *zip(*states, strict=True))
         }
-        if logged := [attempt for attempt in attempts if attempt.subscription_id in ours]:
-            await transaction.execute(SQL["log"], *zip(*logged, strict=True))
+        await log_attempts(transaction, [each for each in attempts if each.subscription_id in ours])

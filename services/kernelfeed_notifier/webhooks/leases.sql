@@ -26,12 +26,6 @@ RETURNING
 UPDATE subscriptions SET leased_until = now() + $3::interval
 WHERE (id, lease) IN (SELECT * FROM unnest($1::uuid[], $2::uuid[]));
 
--- name: due
--- A test event, whose sequence is zero, goes first.
-SELECT id, sequence, attempts, created_at, body FROM deliveries
-WHERE subscription_id = $1 AND state = 'pending' AND next_attempt_at <= now()
-ORDER BY sequence, id LIMIT $2;
-
 -- name: release
 -- A replay that was asked for during the lease wins.
 UPDATE subscriptions SET
@@ -50,19 +44,3 @@ FROM unnest(
 ) AS turn (id, lease, replays, position, failures, last_success_at, resume_at, disabled_reason)
 WHERE (subscriptions.id, subscriptions.lease) = (turn.id, turn.lease)
 RETURNING subscriptions.id;
-
--- name: log
-INSERT INTO deliveries (
-    subscription_id, id, sequence, event_id, type, state, attempts, status, error,
-    created_at, attempted_at, next_attempt_at, body
-)
-SELECT * FROM unnest(
-    $1::uuid[], $2::uuid[], $3::bigint[], $4::uuid[], $5::text[], $6::text[], $7::integer[],
-    $8::integer[], $9::text[], $10::timestamptz[], $11::timestamptz[], $12::timestamptz[],
-    $13::bytea[]
-)
-ON CONFLICT (subscription_id, id) DO UPDATE SET
-    (state, attempts, status, error, attempted_at, next_attempt_at, body) = (
-        excluded.state, excluded.attempts, excluded.status, excluded.error,
-        excluded.attempted_at, excluded.next_attempt_at, excluded.body
-    );

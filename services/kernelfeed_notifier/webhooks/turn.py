@@ -20,8 +20,9 @@ from kernelfeed.store.event_tail import EventTail
 from kernelfeed.store.events import PositionGoneError
 from kernelfeed.telemetry.tracing import current_traceparent, span
 from kernelfeed_notifier.settings import NotifierSettings
+from kernelfeed_notifier.webhooks.deliveries import Attempt, Parcel, due_retries
 from kernelfeed_notifier.webhooks.formats import DIALECTS
-from kernelfeed_notifier.webhooks.leases import Attempt, Endpoint, Parcel, due_retries
+from kernelfeed_notifier.webhooks.leases import Endpoint
 from kernelfeed_notifier.webhooks.retries import (
     Answer,
     endpoint_pause,
@@ -74,7 +75,7 @@ class Turn:
         means, endpoint = self._means, self.endpoint
         retries = []
         if endpoint.retry_due:
-            retries = await due_retries(means.database, endpoint, _EVENTS_PER_TURN)
+            retries = await due_retries(means.database, endpoint.id, _EVENTS_PER_TURN)
         deadline = time.monotonic() + _TURN_SECONDS
         for parcel in retries:
             await self._deliver(parcel)
