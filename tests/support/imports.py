@@ -62,7 +62,7 @@ def shared_manifests():
     operation = mapping.operation_manifest(definition)
     named = trace_manifests.named_implementation(definition, operation.digest, "scale_fused")
     spec = json.loads(named.body)["spec"]
-    machine = trace_manifests.Machine(hardware="B200")
+    given = trace_manifests.Environment(hardware="B200")
     return {
         "operation": operation,
         "workload": mapping.case_manifest(definition, operation.digest, Workload(**WORKLOAD)),
@@ -70,7 +70,7 @@ def shared_manifests():
             ImplementationRevision, {"name": "fused", "authors": [{"name": "Zoë"}]}, spec
         ),
         "protocol": trace_manifests.protocol("flashinfer-bench"),
-        "environment": trace_manifests.environment(machine),
+        "environment": trace_manifests.environment(given),
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from kernelfeed.digests import artifact_reference
 from kernelfeed.kernels import mapping, names
 from kernelfeed.kernels.definition import Definition
-from kernelfeed.kernels.trace import Machine, Performance, Trace
+from kernelfeed.kernels.trace import Environment, Performance, Trace
 from kernelfeed.manifests import (
     BenchmarkProtocol,
     BenchmarkRun,
@@ -45,9 +45,9 @@ def protocol(harness: TraceHarness) -> Sealed[BenchmarkProtocol]:
     )
 
 
-def environment(machine: Machine) -> Sealed[ExecutionEnvironment]:
-    libraries = tuple((name, version) for name, version in machine.libs.items() if version)
-    return _environment(machine.hardware, libraries)
+def environment(given: Environment) -> Sealed[ExecutionEnvironment]:
+    libraries = tuple((name, version) for name, version in given.libs.items() if version)
+    return _environment(given.hardware, libraries)
 
 
 @lru_cache(maxsize=64)

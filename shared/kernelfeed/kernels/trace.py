@@ -36,7 +36,7 @@ def _time(value: object) -> datetime:
 Figure = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(_finite_or_absent)]
 
 
-class Machine(KernelFile):
+class Environment(KernelFile):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     hardware: Annotated[str, Field(min_length=1)]
@@ -58,7 +58,7 @@ class Performance(KernelFile):
 
 class Evaluation(KernelFile):
     status: Annotated[Status, BeforeValidator(_status)]
-    environment: Machine
+    environment: Environment
     timestamp: Annotated[datetime, BeforeValidator(_time)]
     log: str | None = None
     correctness: Errors | None = None
