@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,9 @@ pytest_plugins = [
     f"tests.support.{module.stem}"
     for module in sorted(Path(__file__).with_name("support").glob("[a-z]*.py"))
 ]
+
+# Services run in this process too, and `kernelfeed` itself sets this for them.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",
