@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from kernelfeed_api.reads import search
 from tests.support import sol
 
 AUTHORS = ["ada", "Adam", "norman", "Bob", "Émile", "rope-maker"]
@@ -58,7 +59,9 @@ def matches(run, q, author, gpu, maxRank, since):  # noqa: N803
     )
 
 
-async def test_any_mix_of_filters_gives_just_the_runs_that_match(system, runs):
+@pytest.mark.parametrize("few", [0, 100], ids=["by lanes", "by an index"])
+async def test_any_mix_of_filters_gives_just_the_runs_that_match(system, runs, few, monkeypatch):
+    monkeypatch.setattr(search, "_FEW", few)
     assert len(runs) == 89
     sizes = set()
     for values in itertools.product(*CHOICES.values()):

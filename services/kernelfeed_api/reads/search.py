@@ -48,6 +48,8 @@ _CONDITIONS = {
 _OF_A_SHELF = ("source", "operation", "group", "gpu")
 _BEFORE_EVERY_ID, _AFTER_EVERY_ID = UUID(int=0), UUID(int=2**128 - 1)
 _FIRST_LANES = 4
+# Fetching and ranking this many runs costs about a third of one pass over an index of a million.
+_FEW = 3000
 
 
 async def list_runs(
@@ -77,7 +79,7 @@ class _Search:
     async def ids(self) -> list[UUID]:
         """Of runs that match, the newest among them."""
         every_term = [*self.given.items(), *(("word", word) for word in self.words)]
-        if "external_id" in self.given or self.given.get("evidence", "reported") != "reported":
+        if await self._an_index_leaves_few():
             return await self._ids("among_few", every_term)
         if not self.words and self.given.keys() <= {"before", "evidence"}:
             return await self._ids("among_all", every_term)
@@ -88,6 +90,16 @@ class _Search:
         for shelves in await self._fetch("shelves", self._terms(*_OF_A_SHELF), self.words):
             found += await self._on(shelves)
         return found
+
+    async def _an_index_leaves_few(self) -> bool:
+        if "external_id" in self.given or self.given.get("evidence", "reported") != "reported":
+            return True
+        # Without a rank to test, an author's own lane is quicker, however few it holds.
+        for term in self._terms("since", *(["author"] if "max_rank" in self.given else [])):
+            (counted,) = await self._fetch("count_up_to", [term], _FEW)
+            if counted["count"] < _FEW:
+                return True
+        return False
 
     async def _on(self, shelves: Row) -> list[UUID]:
         """The words that these shelves lack must be in the author's name."""

@@ -9,6 +9,9 @@ SELECT id FROM runs WHERE {where} ORDER BY id DESC LIMIT $1;
 WITH few AS MATERIALIZED (SELECT id FROM ranked_runs WHERE {where})
 SELECT id FROM few ORDER BY id DESC LIMIT $1;
 
+-- name: count_up_to
+SELECT count(*) FROM (SELECT FROM runs WHERE {where} LIMIT $1) AS some_runs;
+
 -- name: shelves
 -- Those that pass, by which of the words they lack.
 SELECT

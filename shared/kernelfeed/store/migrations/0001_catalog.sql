@@ -115,6 +115,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_group ON runs (group_id, eligible, value, observed_at) INCLUDE (author);
 CREATE INDEX runs_by_shelf ON runs (shelf_id, id, observed_at, value, eligible) INCLUDE (author);
 CREATE INDEX runs_by_author ON runs (author, id, observed_at) INCLUDE (shelf_id);
+CREATE INDEX runs_by_time ON runs (observed_at);
 -- By its last part, since people know `submission/2021` as 2021.
 CREATE INDEX runs_by_external_id ON runs (lower(split_part(external_id, '/', -1)));
 CREATE INDEX runs_with_evidence ON runs (evidence, id) WHERE evidence <> 'reported';
