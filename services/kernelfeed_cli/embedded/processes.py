@@ -151,6 +151,21 @@ def is_free(port: int, host: str = "127.0.0.1") -> bool:
 
 def free_port() -> int:
     """Below the range that outgoing connections use, so none takes it during a restart."""
-    while not is_free(port := 10_000 + secrets.randbelow(22_000)):
+    while not _claim(port := 10_000 + secrets.randbelow(22_000)):
         pass
     return port
+
+
+def _claim(port: int) -> bool:
+    """Leaves it in TIME_WAIT. A server can bind it, but for a minute no other claim succeeds."""
+    address = ("127.0.0.1", port)
+    with socket.socket() as listener:
+        try:
+            listener.bind(address)
+        except OSError:
+            return False
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.listen()
+        with socket.create_connection(address):
+            listener.accept()[0].close()
+    return True
