@@ -18,7 +18,7 @@ run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
 
 test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 test-gpu: .venv/installed-worker .venv/installed-dev
 	$(BIN)/pytest -m gpu $(ARGS)
