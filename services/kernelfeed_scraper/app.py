@@ -8,9 +8,10 @@ from kernelfeed.bus import Bus
 from kernelfeed.bus.delivery import Delivery, Entry
 from kernelfeed.messages.scrapes import SCRAPE_REQUESTS, ScrapeRequest
 from kernelfeed.service import Service
+from kernelfeed_scraper.bookmarks import resumed_reading
 from kernelfeed_scraper.passes import Pass, PassSummary
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading, reading_again
+from kernelfeed_scraper.sources import reading_again
 from kernelfeed_scraper.turns import TurnLostError, in_turn
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,8 @@ class Scraper:
         async def scrape() -> None:
             if await redis.exists(resting):
                 return
-            summary = await Pass(self._bus, live_reading(source, self._settings)).run()
+            reading = await resumed_reading(self._bus, source, self._settings)
+            summary = await Pass(self._bus, reading).run()
             rest = max(self._settings.scrape_every, summary.rest)
             await redis.set(resting, 1, px=max(1, round(rest * 1000)))
             _log_pass(source, summary)

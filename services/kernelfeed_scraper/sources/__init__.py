@@ -11,11 +11,13 @@ from kernelfeed_scraper.sources import sol_folder, sol_live, sol_responses
 LIVE_SOURCES = {sol_responses.SOURCE: sol_live.reading}
 
 
-def live_reading(source: str, settings: ScraperSettings, url: str | None = None) -> Reading:
+def live_reading(
+    source: str, settings: ScraperSettings, url: str | None = None, *, start: int = 0
+) -> Reading:
     if source not in LIVE_SOURCES:
         known = ", ".join(LIVE_SOURCES)
         raise UsageError("UNKNOWN_SOURCE", f"There is no source {source!r}. Try: {known}.")
-    return LIVE_SOURCES[source](settings, url)
+    return LIVE_SOURCES[source](settings, url, start=start)
 
 
 def reading_again(request: ScrapeRequest, settings: ScraperSettings) -> Reading:

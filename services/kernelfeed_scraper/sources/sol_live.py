@@ -39,7 +39,10 @@ class _GivingUpError(Exception):
         self.failure = failure
 
 
-def reading(settings: ScraperSettings, url: str | None = None, only: str | None = None) -> Reading:
+def reading(
+    settings: ScraperSettings, url: str | None = None, only: str | None = None, *, start: int = 0
+) -> Reading:
+    """It begins with the kernel at `start` in the index, and goes round to the one before."""
     base = (url or settings.sol_url).rstrip("/")
     try:
         parts = urlsplit(base)
@@ -51,15 +54,18 @@ def reading(settings: ScraperSettings, url: str | None = None, only: str | None 
     if parts.hostname == urlsplit(SOL_URL).hostname:
         interval = max(settings.request_interval, LEAST_LIVE_INTERVAL)
         settings = settings.model_copy(update={"request_interval": interval})
-    return Reading(responses.SOURCE, base, base, _read(settings, base, only), partial=bool(only))
+    findings = _read(settings, base, only, start)
+    return Reading(responses.SOURCE, base, base, findings, partial=bool(only))
 
 
-async def _read(settings: ScraperSettings, base: str, only: str | None) -> AsyncIterator[Finding]:
+async def _read(
+    settings: ScraperSettings, base: str, only: str | None, start: int
+) -> AsyncIterator[Finding]:
     token = settings.sol_token.get_secret_value() if settings.sol_token else None
     async with open_client(token) as client:
         leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
         try:
-            async for finding in leaderboard.read(only):
+            async for finding in leaderboard.read(only, start):
                 yield finding
         except (_UnreadError, _GivingUpError) as error:
             yield error.failure
@@ -73,13 +79,14 @@ class _Leaderboard:
         self._boards_read = 0
         self._outages_in_a_row = 0
 
-    async def read(self, only: str | None) -> AsyncIterator[Finding]:
+    async def read(self, only: str | None, start: int) -> AsyncIterator[Finding]:
         kernels = await self._get("/kernels", responses.kernel_index)
-        for done, entry in enumerate(kernels):
+        for done in range(len(kernels)):
             yield Progress(done, len(kernels))
-            kernel_id = responses.key_of(entry, "id")
+            place = (start + done) % len(kernels)
+            kernel_id = responses.key_of(kernels[place], "id")
             if kernel_id is None:
-                yield Failure(f"{self._base}/kernels", f"kernel {done + 1} has no id")
+                yield Failure(f"{self._base}/kernels", f"kernel {place + 1} has no id")
             elif only in (None, kernel_id):
                 async for finding in self._read_kernel(kernel_id):
                     yield finding
