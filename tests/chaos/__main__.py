@@ -1,12 +1,14 @@
 """`make chaos`. The same seed gives the same rows and faults, though not the same interleaving."""
 
 import argparse
-import asyncio
+import gc
 import logging
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+
+import uvloop
 
 from tests.chaos.driver import Plan, run
 
@@ -19,8 +21,12 @@ parser.add_argument("--pause", type=float, default=1, help="seconds between faul
 plan = Plan(**vars(parser.parse_args()))
 
 logging.disable(logging.WARNING)
+# All traffic passes through this process, as proxy, source and receiver, so its pauses would be
+# charged to the system: those of the collector, and of its threads waiting for one another.
+gc.set_threshold(50_000)
+sys.setswitchinterval(0.0005)
 folder = Path(tempfile.mkdtemp(prefix="kernelfeed-chaos-"))
-verdict = asyncio.run(run(plan, folder, lambda line: print(line, flush=True)))
+verdict = uvloop.run(run(plan, folder, lambda line: print(line, flush=True)))
 if verdict.recovery_seconds > RECOVERY_TARGET:
     verdict.findings.append(f"it took more than {RECOVERY_TARGET} s to become whole")
 print(f"{plan}: {dict(verdict.faults)}")
