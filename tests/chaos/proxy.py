@@ -43,6 +43,8 @@ class Proxy:
         with suppress(OSError):
             while chunk := await reader.read(1 << 16):
                 await self.flowing.wait()
+                if writer.is_closing():
+                    break
                 writer.write(chunk)
                 await writer.drain()
         self._ends.discard(writer)
