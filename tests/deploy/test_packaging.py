@@ -55,5 +55,7 @@ def test_an_installed_copy_does_the_main_job(wheel, origin):
         where = run_program(python, "-c", "import kernelfeed; print(kernelfeed.__file__)", **away)
         assert where.startswith(str(packages))
         command = python.with_name("kernelfeed")
-        said = run_program(command, "up", "--once", "--data-dir", folder / "data", **away)
+        said = run_program(
+            command, "up", "--once", "--port", 0, "--data-dir", folder / "data", **away
+        )
     assert "KernelOpt" in said
