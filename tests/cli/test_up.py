@@ -103,7 +103,7 @@ async def test_once_scrapes_a_source_and_exits_even_without_a_sandbox(
     leaderboard.show(row(1, 0.1), row(2, 0.2))
     monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
     monkeypatch.setenv("KERNELFEED_BWRAP", str(folder / "missing"))
-    done = await kernelfeed("up", "--once", "--no-sample", "--source", "sol-execbench")
+    done = await kernelfeed("up", "--once", "--port", 0, "--no-sample", "--source", "sol-execbench")
     assert "2 runs (2 ranked) in 1 group" in done.out
     assert done.err.startswith(f"Opening the catalog in {folder}.\nStarting the services.")
     assert "No worker runs here" in done.err
