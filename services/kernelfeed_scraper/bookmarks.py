@@ -21,16 +21,20 @@ async def resumed_reading(bus: Bus, source: str, settings: ScraperSettings) -> R
     start = int(await bus.redis.get(key) or 0)
     reading = live_reading(source, settings, start=start)
 
+    async def mark(part: int | None) -> None:
+        with suppress(RedisError, OSError):
+            await (bus.redis.set(key, part, ex=_KEPT_FOR) if part else bus.redis.delete(key))
+
     async def marking() -> AsyncIterator[Finding]:
-        at_last_part = False
+        reached: Progress | None = None
         async for finding in reading.findings:
             if isinstance(finding, Progress) and finding.total:
-                at_last_part = finding.done + 1 == finding.total
-                with suppress(RedisError, OSError):
-                    await bus.redis.set(key, (start + finding.done) % finding.total, ex=_KEPT_FOR)
+                reached = finding
+                await mark((start + finding.done) % finding.total)
             yield finding
-        if at_last_part:
-            with suppress(RedisError, OSError):
-                await bus.redis.delete(key)
+        if reached and reached.total:
+            # A pass that gave up goes on after the part that failed, which may always fail.
+            given_up = reached.done + 1 < reached.total
+            await mark((start + reached.done + 1) % reached.total if given_up else None)
 
     return replace(reading, findings=marking())

@@ -31,25 +31,33 @@ async def test_two_copies_make_one_pass_between_them(bus, leaderboard):
     assert 890 < await bus.redis.ttl("kernelfeed:scraper:resting:sol-execbench") <= 900
 
 
+async def kernels_of_a_pass(bus, leaderboard):
+    leaderboard.requests.clear()
+    await bus.redis.delete("kernelfeed:scraper:resting:sol-execbench")
+    await Scraper(bus, ScraperSettings(sol_url=leaderboard.url)).pass_if_due("sol-execbench")
+    return [each.path[-1] for each in leaderboard.requests if "/kernels/" in each.path]
+
+
 async def test_a_pass_begins_where_the_last_was_cut_off_and_goes_round(bus, leaderboard):
     for kernel in (1, 2, 3):
         leaderboard.show(row(kernel, 0.1), kernel=kernel)
-    settings, hanging = ScraperSettings(sol_url=leaderboard.url), threading.Event()
-
-    async def kernels_of_a_pass():
-        leaderboard.requests.clear()
-        await bus.redis.delete("kernelfeed:scraper:resting:sol-execbench")
-        await Scraper(bus, settings).pass_if_due("sol-execbench")
-        return [each.path[-1] for each in leaderboard.requests if "/kernels/" in each.path]
-
+    hanging = threading.Event()
     leaderboard.override("/kernels/2", Reply(after=hanging), times=1)
-    cut_off = asyncio.create_task(kernels_of_a_pass())
+    cut_off = asyncio.create_task(kernels_of_a_pass(bus, leaderboard))
     await until(lambda: any(each.path.endswith("/kernels/2") for each in leaderboard.requests))
     cut_off.cancel()
     await asyncio.wait([cut_off])
     hanging.set()
-    assert await kernels_of_a_pass() == ["2", "3", "1"]
-    assert await kernels_of_a_pass() == ["1", "2", "3"]
+    assert await kernels_of_a_pass(bus, leaderboard) == ["2", "3", "1"]
+    assert await kernels_of_a_pass(bus, leaderboard) == ["1", "2", "3"]
+
+
+async def test_a_kernel_that_ends_every_pass_does_not_keep_the_others_unread(bus, leaderboard):
+    for kernel in (1, 2, 3):
+        leaderboard.show(row(kernel, 0.1), kernel=kernel)
+    leaderboard.override("/kernels/2", Reply(status=429, headers={"Retry-After": 3600}))
+    assert await kernels_of_a_pass(bus, leaderboard) == ["1", "2"]
+    assert await kernels_of_a_pass(bus, leaderboard) == ["3", "1", "2"]
 
 
 async def test_a_scraper_that_lost_its_turn_stops(bus):
