@@ -34,7 +34,8 @@ from kernelfeed_notifier.webhooks.sender import Sender, signature_headers
 log = logging.getLogger(__name__)
 
 # What a turn has sent is stored when it ends, so a kill repeats no more than this.
-_TURN_SECONDS, _EVENTS_PER_TURN = 0.5, 100
+_TURN_SECONDS = 0.5
+_EVENTS_PER_READ = 100
 _PAUSE_AFTER_OUTAGE, _PAUSE_AFTER_FAULT = 1, 60
 
 
@@ -75,20 +76,23 @@ class Turn:
         means, endpoint = self._means, self.endpoint
         retries = []
         if endpoint.retry_due:
-            retries = await due_retries(means.database, endpoint.id, _EVENTS_PER_TURN)
+            retries = await due_retries(means.database, endpoint.id, _EVENTS_PER_READ)
         deadline = time.monotonic() + _TURN_SECONDS
         for parcel in retries:
             await self._deliver(parcel)
             if self._over or time.monotonic() > deadline:
                 return
         selector = _selector(endpoint.filter)
-        batch = await means.tail.read(selector, endpoint.position, _EVENTS_PER_TURN)
-        for sequence, body in batch.events:
-            await self._deliver(Parcel(uuid7(), sequence, 0, datetime.now(UTC), body))
-            endpoint.position = sequence
-            if self._over or time.monotonic() > deadline:
+        while True:
+            batch = await means.tail.read(selector, endpoint.position, _EVENTS_PER_READ)
+            for sequence, body in batch.events:
+                await self._deliver(Parcel(uuid7(), sequence, 0, datetime.now(UTC), body))
+                endpoint.position = sequence
+                if self._over or time.monotonic() > deadline:
+                    return
+            endpoint.position = batch.position
+            if len(batch.events) < _EVENTS_PER_READ:
                 return
-        endpoint.position = batch.position
 
     async def _deliver(self, parcel: Parcel) -> None:
         endpoint, dialect, event = self.endpoint, self._dialect, orjson.loads(parcel.body)
