@@ -1,8 +1,9 @@
-import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from kernelfeed_cli.collector import collect_less_often
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
@@ -11,7 +12,7 @@ pytest_plugins = [
 ]
 
 # Services run in this process too, and `kernelfeed` itself sets this for them.
-gc.set_threshold(50_000)
+collect_less_often()
 
 settings.register_profile(
     "seeded",

@@ -12,6 +12,7 @@ import typer
 
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed_cli import commands
+from kernelfeed_cli.collector import collect_less_often
 from kernelfeed_cli.overview import Overview
 
 app = typer.Typer(
@@ -46,9 +47,8 @@ def _options(
 
 
 def main() -> None:
-    # Imports and batches make many objects. By default, the collector rescans all for each 700.
-    gc.set_threshold(50_000)
-    # Nor need it walk them all on the way out.
+    collect_less_often()
+    # Nor need it walk every object on the way out.
     atexit.register(gc.freeze)
     try:
         app(prog_name="kernelfeed")

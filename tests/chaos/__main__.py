@@ -1,7 +1,6 @@
 """`make chaos`. The same seed gives the same rows and faults, though not the same interleaving."""
 
 import argparse
-import gc
 import logging
 import shutil
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import uvloop
 
+from kernelfeed_cli.collector import collect_less_often
 from tests.chaos.driver import Plan, run
 
 RECOVERY_TARGET = 60
@@ -23,7 +23,7 @@ plan = Plan(**vars(parser.parse_args()))
 logging.disable(logging.WARNING)
 # All traffic passes through this process, as proxy, source and receiver, so its pauses would be
 # charged to the system: those of the collector, and of its threads waiting for one another.
-gc.set_threshold(50_000)
+collect_less_often()
 sys.setswitchinterval(0.0005)
 folder = Path(tempfile.mkdtemp(prefix="kernelfeed-chaos-"))
 verdict = uvloop.run(run(plan, folder, lambda line: print(line, flush=True)))

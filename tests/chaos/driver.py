@@ -121,7 +121,8 @@ class Chaos:
                 for number in _share(plan.reruns, step, steps):
                     overlapping.create_task(self._ask(number))
                 await asyncio.sleep(plan.pause)
-                self.say(f"{step + 1}/{steps} {kind}")
+                heard, hooked = len(self.by_client), len(self.receiver.received["hook"])
+                self.say(f"{step + 1}/{steps} {kind} ({heard:,} events, {hooked:,} hooked)")
                 self.verdict.faults[kind] += 1
                 fault = overlapping.create_task(getattr(self.faults, kind)(self._chance(step)))
                 if kind == "cut_power":
@@ -168,7 +169,7 @@ class Chaos:
         events, runs = await self._items("/events"), await self._items("/runs")
         reruns = await self._items("/reruns")
         self.verdict.runs, self.verdict.events = len(runs), len(events)
-        self.verdict.rerun_states = Counter(rerun["state"] for rerun in reruns)
+        self.verdict.rerun_states = Counter(rerun["code"] or rerun["state"] for rerun in reruns)
         by_webhook = [users.mark_of(each.json()) for each in self.receiver.received["hook"]]
         return [
             *judge.judge_catalog(self.source.rows, self.source.latencies, runs),

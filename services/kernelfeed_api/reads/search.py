@@ -48,7 +48,7 @@ _CONDITIONS = {
 _OF_A_SHELF = ("source", "operation", "group", "gpu")
 _BEFORE_EVERY_ID, _AFTER_EVERY_ID = UUID(int=0), UUID(int=2**128 - 1)
 _FIRST_LANES = 4
-# Fetching and ranking this many runs costs about a third of one pass over an index of a million.
+# Fetching and ranking this many runs costs well under one pass over an index of a million.
 _FEW = 3000
 
 

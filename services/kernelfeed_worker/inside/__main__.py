@@ -5,7 +5,7 @@ import sys
 
 
 def _main() -> None:
-    # Most of a small job is loading torch, and a fifth of that is the collector finding nothing.
+    # Most of a small job is loading torch, in which the collector would find nothing.
     gc.disable()
     from kernelfeed_worker.inside.serving import serve
 
