@@ -169,7 +169,9 @@ class Chaos:
         events, runs = await self._items("/events"), await self._items("/runs")
         reruns = await self._items("/reruns")
         self.verdict.runs, self.verdict.events = len(runs), len(events)
-        self.verdict.rerun_states = Counter(rerun["code"] or rerun["state"] for rerun in reruns)
+        self.verdict.rerun_states = Counter(
+            rerun["reason"] if rerun["state"] == "failed" else rerun["state"] for rerun in reruns
+        )
         by_webhook = [users.mark_of(each.json()) for each in self.receiver.received["hook"]]
         return [
             *judge.judge_catalog(self.source.rows, self.source.latencies, runs),
