@@ -13,7 +13,7 @@ from kernelfeed_worker.harness import timing
 from kernelfeed_worker.harness.arrays import Array, Layout
 from kernelfeed_worker.harness.comparison import Errors, History, Rule, compare, is_finite
 from kernelfeed_worker.harness.machine import Machine
-from kernelfeed_worker.harness.parties import Call, Kernel, Reference
+from kernelfeed_worker.harness.parties import Call, KernelParty, ReferenceParty
 from kernelfeed_worker.harness.plan import case_plan
 from kernelfeed_worker.inside.wire import KernelError
 from kernelfeed_worker.sandbox.faults import forged
@@ -48,7 +48,7 @@ class Case:
     """Its methods raise `KernelError` at the first fault."""
 
     def __init__(
-        self, bundle: Bundle, workload: Workload, reference: Reference, kernel: Kernel
+        self, bundle: Bundle, workload: Workload, reference: ReferenceParty, kernel: KernelParty
     ) -> None:
         self.errors: Errors | None = None
         self.launched: set[str] = set()

@@ -69,7 +69,7 @@ class Harness:
         self, bundle: Bundle, on_progress: Callable[[str], None] = lambda _: None
     ) -> Measurement:
         """Whatever the kernel does is a measurement. Cancelling this ends its processes."""
-        from kernelfeed_worker.harness.job import Job
+        from kernelfeed_worker.harness.job import JobExecution
         from kernelfeed_worker.harness.manifests import environment, protocol
         from kernelfeed_worker.sandbox.confinement import Confinement
 
@@ -79,16 +79,16 @@ class Harness:
         def run(stop: threading.Event) -> Measurement:
             deadline = time.monotonic() + self.limits.job_seconds
             within = Confinement(self.bubblewrap, self.limits, self.device, stop, deadline)
-            job = Job(
+            execution = JobExecution(
                 bundle, self.machine, within, lambda s: loop.call_soon_threadsafe(on_progress, s)
             )
-            cases = job.run()
+            cases = execution.run()
             return Measurement(
                 protocol=protocol(self.machine, bundle),
                 environment=environment(self.machine),
                 sandbox=self.sandbox,
                 cases=cases,
-                log=job.log(),
+                log=execution.log(),
             )
 
         return await _in_thread(run)

@@ -12,7 +12,7 @@ from kernelfeed.text import clip, counted, format_measurement, printable
 from kernelfeed_worker.harness import nvml, scan
 from kernelfeed_worker.harness.case import Case, failed
 from kernelfeed_worker.harness.machine import Machine
-from kernelfeed_worker.harness.parties import Kernel, Reference
+from kernelfeed_worker.harness.parties import KernelParty, ReferenceParty
 from kernelfeed_worker.inside.wire import KernelError
 from kernelfeed_worker.sandbox.confinement import Confinement
 from kernelfeed_worker.sandbox.faults import OutOfTimeError, ProcessLostError
@@ -36,7 +36,7 @@ _DEFAULT_TARGET = "sm_90"
 _START_SECONDS = 300
 
 
-class Job:
+class JobExecution:
     def __init__(
         self,
         bundle: Bundle,
@@ -94,7 +94,7 @@ class Job:
         self._progress("building")
         with self._solution:
             _await_start(self._solution)
-            Kernel(self._solution).ask(
+            KernelParty(self._solution).ask(
                 "compile",
                 seconds=self._limits.build_seconds,
                 solution=solution.model_dump(exclude_none=True),
@@ -103,12 +103,12 @@ class Job:
         reason = f"Its device code compiles for {architecture}, but running it needs a GPU."
         return KernelError("incomplete_evidence", reason)
 
-    def _load(self) -> tuple[Reference, Kernel]:
+    def _load(self) -> tuple[ReferenceParty, KernelParty]:
         definition, gpu = self._bundle.definition, self._machine.gpu
         _await_start(self._reference)
         _await_start(self._solution)
-        reference = Reference(self._reference, self._limits.memory_bytes)
-        kernel = Kernel(self._solution)
+        reference = ReferenceParty(self._reference, self._limits.memory_bytes)
+        kernel = KernelParty(self._solution)
         self._progress("building")
         reference.tell(
             "load", source=definition.reference, custom_inputs=definition.custom_inputs_entrypoint
@@ -122,7 +122,7 @@ class Job:
         )
         return reference, kernel
 
-    def _run_cases(self, reference: Reference, kernel: Kernel) -> list[CaseMeasurement]:
+    def _run_cases(self, reference: ReferenceParty, kernel: KernelParty) -> list[CaseMeasurement]:
         workloads, results = self._bundle.workloads, []
         for number, workload in enumerate(workloads, 1):
             self._progress(f"case {number} of {len(workloads)}")
