@@ -5,11 +5,13 @@ import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
 import pytest
 
 _FOLDER = pytest.StashKey[Path]()
+_STARTED_BY = "STARTED_BY_TESTS"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,8 +38,14 @@ def pytest_unconfigure(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_process_is_left():
+    # An orphan is nobody's child, but keeps the variables that it was started with.
+    mark = os.environ[_STARTED_BY] = uuid4().hex
     yield
-    _, running = psutil.wait_procs(psutil.Process().children(recursive=True), timeout=10)
+    started = set(psutil.Process().children(recursive=True))
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get(_STARTED_BY) == mark:
+            started.add(process)
+    _, running = psutil.wait_procs(started, timeout=10)
     left = []
     for process in running:
         with suppress(psutil.NoSuchProcess):
