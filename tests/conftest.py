@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import uvloop
 from hypothesis import HealthCheck, settings
 
 from kernelfeed_cli.collector import collect_less_often
@@ -22,3 +23,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_asyncio_loop_factories():
+    """The loop that `kernelfeed serve` uses."""
+    return {"uvloop": uvloop.new_event_loop}

@@ -110,6 +110,7 @@ async def test_an_export_gives_the_same_digests_ranks_and_evidence(release, syst
     facts = release.facts()
     for name, operator in facts["runners"].items():
         await register(system.database, name, operator, key_of(name))
+    await system.start("scheduler")
     await until(lambda: has_scheduler(system))
     assert (await imported(release.export))["faults"] == []
     now = await catalog_as_seen(system)

@@ -13,6 +13,7 @@ async def test_no_request_gets_a_500(system, leaderboard, tmp_path):
     await system.scrape(leaderboard)
     # It subscribes made-up URLs, and nothing may be sent to those.
     await system.stop("notifier")
+    await system.start("scheduler")
     run, headers = await system.run_of(1), await system.key(rate_limit=10**6)
     known = {"reference": run["id"], "key": run["comparisonKey"], "slug": run["operation"]}
     (tmp_path / "schemathesis.toml").write_text(

@@ -113,6 +113,7 @@ async def is_empty(system):
 
 
 async def test_an_edited_export_grants_nothing(system, start_afresh, tmp_path):
+    await system.start("scheduler")
     file = save(tmp_path / "t.jsonl", DEFINITION, SOLUTION, trace(), *imports.manifests(100))
     await imported(file)
     rows = await exported(system.database, file)

@@ -124,5 +124,6 @@ async def stopped_system(database, bus, monkeypatch):
 
 @pytest.fixture
 async def system(stopped_system):
-    await stopped_system.start("scraper", "normalizer", "ranker", "notifier", "scheduler", "api")
+    """Without the scheduler, which costs the most to start. The fixture `reruns` adds it."""
+    await stopped_system.start("scraper", "normalizer", "ranker", "notifier", "api")
     return stopped_system
