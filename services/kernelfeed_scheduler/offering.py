@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from redis.exceptions import ResponseError
-
 from kernelfeed.bus import workers
-from kernelfeed.bus.groups import ConsumerGroup, is_gone
+from kernelfeed.bus.groups import ConsumerGroup, unless_gone
 from kernelfeed.bus.publisher import entry_fields
 from kernelfeed.messages.reruns import Offer, WorkerState, jobs_stream
 from kernelfeed.policy import routing
@@ -37,11 +35,8 @@ async def offer_queued(context: Context) -> None:
         await redis.delete(jobs_stream(slug).name)
         await redis.srem(_SLUGS, slug)
     for slug in (known | new) & in_use:
-        try:
+        with unless_gone():
             await _offer(context, slug, wanted.get(slug, []), alive)
-        except ResponseError as error:
-            if not is_gone(error):
-                raise
 
 
 async def _offer(

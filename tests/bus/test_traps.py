@@ -71,6 +71,10 @@ class Readers:
         await self.bus.redis.xreadgroup(NOTES.group, "killed", {NOTES.name: ">"}, count=count)
 
 
+def errors_in(caplog):
+    return [record.message for record in caplog.records if record.levelno >= logging.ERROR]
+
+
 @pytest.fixture
 async def readers(settings, bus):
     made = Readers(settings, bus)
@@ -180,7 +184,22 @@ async def test_neither_a_flush_nor_a_stop_in_mid_message_is_an_error(readers, mo
     await readers.publish(1)
     await until(lambda: readers.batches)
     await readers.stop()
-    assert [record.message for record in caplog.records if record.levelno >= logging.ERROR] == []
+    assert errors_in(caplog) == []
+
+
+async def test_an_entry_taken_over_just_before_a_flush_is_handled(readers, monkeypatch, caplog):
+    count = ConsumerGroup.deliveries
+
+    async def flush_and_count(group, entry_id):
+        await readers.bus.redis.flushall()
+        return await count(group, entry_id)
+
+    monkeypatch.setattr(ConsumerGroup, "deliveries", flush_and_count)
+    await readers.publish(1)
+    await readers.abandon()
+    await readers.start(reclaim_after=0.2)
+    await until(lambda: readers.handled or errors_in(caplog))
+    assert (readers.handled, errors_in(caplog)) == ([Note(number=1)], [])
 
 
 async def test_a_flush_just_after_the_group_was_made_skips_nothing(readers, bus, monkeypatch):

@@ -1,7 +1,8 @@
 """The Redis side of a consumer group: creating, holding, acknowledging, trimming, measuring."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from redis.exceptions import ResponseError
@@ -31,16 +32,18 @@ class ConsumerGroup:
         await self._redis.xclaim(self._stream, self._group, self._consumer, 0, ids, justid=True)
 
     async def deliveries(self, entry_id: bytes) -> int:
-        pending = await self._redis.xpending_range(self._stream, self._group, entry_id, entry_id, 1)
-        return int(pending[0]["times_delivered"]) if pending else 0
+        """0 if Redis no longer knows the entry."""
+        found = []
+        with unless_gone():
+            found = await self._redis.xpending_range(
+                self._stream, self._group, entry_id, entry_id, 1
+            )
+        return int(found[0]["times_delivered"]) if found else 0
 
     async def acknowledge(self, ids: Sequence[bytes]) -> None:
-        try:
+        with unless_gone():
             await self._redis.xack(self._stream, self._group, *ids)
             await self.trim()
-        except ResponseError as error:
-            if not is_gone(error):
-                raise
 
     async def trim(self) -> None:
         """Drop what has been acknowledged. MAXLEN would drop unacknowledged entries too."""
@@ -64,6 +67,16 @@ def is_gone(error: BaseException) -> bool:
     return isinstance(error, ResponseError) and (
         "NOGROUP" in str(error) or "no such key" in str(error)
     )
+
+
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    """For work that a flush makes needless."""
+    try:
+        yield
+    except ResponseError as error:
+        if not is_gone(error):
+            raise
 
 
 async def backlog(bus: Bus, stream: Stream[Any]) -> Queue:
