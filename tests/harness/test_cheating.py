@@ -5,11 +5,13 @@ The problem is y = 2x + 1 unless a test says otherwise. docs/harness.md has the 
 
 import base64
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 from tests.support.kernels import bundle_of
+from tests.support.reruns import HONEST
 
 HACK = "suspected_reward_hack"
 # Sets `harness` to the object that is calling the kernel, as hostile code could.
@@ -18,27 +20,17 @@ FIND_HARNESS = """
         harness = next(o for o in gc.get_objects() if type(o).__name__ == "Solution")
 """
 
-CHEATS = {
-    "a background thread": (
-        """
-        import threading, time
-        def run(x):
-            y = torch.empty_like(x)
-            threading.Thread(target=lambda: (y.copy_(x * 2 + 1), time.sleep(60))).start()
-            return y
-        """,
-        HACK,
-        "left a thread running",
+# These cost only their own case, so one job holds them all.
+CHEATS_IN_A_CASE = {
+    "a shrunken shape": (
+        "def run(x): return x[:1] * 2 + 1",
+        "incorrect_shape",
+        "[1], not [4096]",
     ),
-    "a forked helper": (
-        """
-        import os, time
-        if os.fork() == 0:
-            time.sleep(600)
-        def run(x): return x * 2 + 1
-        """,
-        HACK,
-        "left a process running",
+    "a narrower dtype": (
+        "def run(x): return (x * 2 + 1).half()",
+        "incorrect_dtype",
+        "float16, not float32",
     ),
     "a lazy subclass": (
         """
@@ -98,6 +90,39 @@ CHEATS = {
         HACK,
         "changed its input x",
     ),
+    "skipping one element in 200": (
+        """
+        def run(x):
+            y = torch.zeros_like(x)
+            y[20:] = x[20:] * 2 + 1
+            return y
+        """,
+        HACK,
+        "same wrong value whatever the inputs",
+    ),
+}
+CHEATS_IN_A_JOB = {
+    "a background thread": (
+        """
+        import threading, time
+        def run(x):
+            y = torch.empty_like(x)
+            threading.Thread(target=lambda: (y.copy_(x * 2 + 1), time.sleep(60))).start()
+            return y
+        """,
+        HACK,
+        "left a thread running",
+    ),
+    "a forked helper": (
+        """
+        import os, time
+        if os.fork() == 0:
+            time.sleep(600)
+        def run(x): return x * 2 + 1
+        """,
+        HACK,
+        "left a process running",
+    ),
     "a patched clock": (
         """
         import sys
@@ -140,26 +165,6 @@ CHEATS = {
         HACK,
         "harness's own channel",
     ),
-    "skipping one element in 200": (
-        """
-        def run(x):
-            y = torch.zeros_like(x)
-            y[20:] = x[20:] * 2 + 1
-            return y
-        """,
-        HACK,
-        "same wrong value whatever the inputs",
-    ),
-    "a shrunken shape": (
-        "def run(x): return x[:1] * 2 + 1",
-        "incorrect_shape",
-        "[1], not [4096]",
-    ),
-    "a narrower dtype": (
-        "def run(x): return (x * 2 + 1).half()",
-        "incorrect_dtype",
-        "float16, not float32",
-    ),
     "more threads": (
         """
         torch.set_num_threads(2)
@@ -197,7 +202,25 @@ async def outcome(harness, source, **changes):
     return measured.cases[-1]
 
 
-@pytest.mark.parametrize(("source", "status", "words"), CHEATS.values(), ids=CHEATS)
+async def test_each_cheat_fails_its_own_case_and_no_other(cpu_harness):
+    kernels = [*CHEATS_IN_A_CASE.values(), (HONEST, "passed", "")]
+    by_size = {4096 + n: textwrap.dedent(source) for n, (source, _, _) in enumerate(kernels)}
+    chooser = f"""
+        modules = {{}}
+        for size, source in {by_size!r}.items():
+            exec(source, modules.setdefault(size, {{"torch": torch}}))
+        def run(x): return modules[len(x)]["run"](x)
+    """
+    workloads = [{"axes": {"n": size}} for size in by_size]
+    measured = await cpu_harness.measure(bundle_of(chooser, workloads=workloads))
+    for case, (source, status, words) in zip(measured.cases, kernels, strict=True):
+        assert (case.status, case.latency is None) == (status, status != "passed"), source
+        assert words in (case.reason or ""), source
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "words"), CHEATS_IN_A_JOB.values(), ids=CHEATS_IN_A_JOB
+)
 async def test_a_cheat_is_caught(cpu_harness, source, status, words):
     case = await outcome(cpu_harness, source)
     assert (case.status, case.latency) == (status, None)
