@@ -23,6 +23,7 @@ from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Supervisor
 
 TEMPLATE, SCRATCH = "kernelfeed_template", "kernelfeed_test"
+_MEMORY, _ROOM_NEEDED = Path("/dev/shm"), 6 << 30
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Servers:
         connection = await asyncpg.connect(self.postgres_url)
         try:
             await connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
-            await connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            await connection.execute(
+                f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY"
+            )
         finally:
             await connection.close()
         return self.database_url(name)
@@ -63,9 +66,9 @@ def _in_containers():
 
 
 @contextmanager
-def scratch_folder():
+def scratch_folder(parent=None):
     """Unlike pytest's own folders, `nobody` can enter it, should Postgres have to run as that."""
-    folder = Path(tempfile.mkdtemp(prefix="kernelfeed-test-"))
+    folder = Path(tempfile.mkdtemp(prefix="kernelfeed-test-", dir=parent))
     try:
         yield folder
     finally:
@@ -74,8 +77,11 @@ def scratch_folder():
 
 @contextmanager
 def embedded_servers():
+    """In memory where there is room, since making a database for each test writes gigabytes."""
+    roomy = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > _ROOM_NEEDED
     with ExitStack() as stack:
-        folder, supervisor = stack.enter_context(scratch_folder()), Supervisor()
+        folder = stack.enter_context(scratch_folder(_MEMORY if roomy else None))
+        supervisor = Supervisor()
         runner = stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
         stack.callback(lambda: runner.run(supervisor.__aexit__()))
         yield Servers(
