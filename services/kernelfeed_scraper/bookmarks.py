@@ -21,7 +21,7 @@ async def resumed_reading(bus: Bus, source: str, settings: ScraperSettings) -> R
     start = int(await bus.redis.get(key) or 0)
     reading = live_reading(source, settings, start=start)
 
-    async def mark(part: int | None) -> None:
+    async def mark(part: int) -> None:
         with suppress(RedisError, OSError):
             await (bus.redis.set(key, part, ex=_KEPT_FOR) if part else bus.redis.delete(key))
 
@@ -35,6 +35,6 @@ async def resumed_reading(bus: Bus, source: str, settings: ScraperSettings) -> R
         if reached and reached.total:
             # A pass that gave up goes on after the part that failed, which may always fail.
             given_up = reached.done + 1 < reached.total
-            await mark((start + reached.done + 1) % reached.total if given_up else None)
+            await mark((start + reached.done + 1) % reached.total if given_up else 0)
 
     return replace(reading, findings=marking())

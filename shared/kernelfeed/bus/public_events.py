@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from redis.exceptions import ResponseError
-
-from kernelfeed.bus.groups import is_gone
+from kernelfeed.bus.groups import unless_gone
 from kernelfeed.bus.publisher import SOCKET_TIMEOUT, Bus
 
 EVENTS_STREAM = "kernelfeed:events"
@@ -26,13 +24,10 @@ return 1
 
 async def head(bus: Bus) -> int:
     """The sequence number of the last event that was written; 0 if there is none."""
-    try:
+    with unless_gone():
         stream = await bus.redis.xinfo_stream(EVENTS_STREAM)
-    except ResponseError as error:
-        if is_gone(error):
-            return 0
-        raise
-    return int(stream["last-generated-id"].split(b"-")[0])
+        return int(stream["last-generated-id"].split(b"-")[0])
+    return 0
 
 
 async def append(bus: Bus, *, after: int, first: int, bodies: Sequence[bytes], keep: int) -> bool:
