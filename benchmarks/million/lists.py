@@ -28,6 +28,8 @@ _FILTERS = {
     "maxRank=1000&gpu=b200": "rank <= 1000 AND gpu = 'NVIDIA B200'",
     "maxRank=3&author=user-7": "rank <= 3 AND author = 'user-7'",
     "maxRank=3&q=user-7": "rank <= 3 AND author ~ 'user-7'",
+    "maxRank=30&q=user-77": "rank <= 30 AND author ~ 'user-77'",
+    "maxRank=31&q=user-77": "rank <= 31 AND author ~ 'user-77'",
     "q=rmsnorm": "operation ~ 'rmsnorm'",
     "q=gemm+b200": "operation ~ 'gemm' AND gpu = 'NVIDIA B200'",
     "q=user-49+attention": "operation ~ 'attention' AND author ~ 'user-49'",

@@ -59,13 +59,23 @@ def matches(run, q, author, gpu, maxRank, since):  # noqa: N803
     )
 
 
-@pytest.mark.parametrize("few", [0, 100], ids=["by lanes", "by an index"])
-async def test_any_mix_of_filters_gives_just_the_runs_that_match(system, runs, few, monkeypatch):
+WAYS = {
+    "by lanes": (0, 0, CHOICES),
+    "by an index": (100, 0, CHOICES),
+    "by rank": (0, 3, CHOICES | {"maxRank": [3]}),
+}
+
+
+@pytest.mark.parametrize(("few", "few_ranks", "choices"), WAYS.values(), ids=WAYS)
+async def test_any_mix_of_filters_gives_just_the_runs_that_match(
+    system, runs, few, few_ranks, choices, monkeypatch
+):
     monkeypatch.setattr(search, "_FEW", few)
+    monkeypatch.setattr(search, "_FEW_RANKS", few_ranks)
     assert len(runs) == 89
     sizes = set()
-    for values in itertools.product(*CHOICES.values()):
-        wanted = dict(zip(CHOICES, values, strict=True))
+    for values in itertools.product(*choices.values()):
+        wanted = dict(zip(choices, values, strict=True))
         expected = [run for run in runs if matches(run, **wanted)]
         given = {name: value for name, value in wanted.items() if value}
         assert await system.runs(**given, limit=len(expected) // 3 + 1) == expected, given

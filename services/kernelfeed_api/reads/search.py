@@ -50,6 +50,8 @@ _BEFORE_EVERY_ID, _AFTER_EVERY_ID = UUID(int=0), UUID(int=2**128 - 1)
 _FIRST_LANES = 4
 # Fetching and ranking this many runs costs well under one pass over an index of a million.
 _FEW = 3000
+# The same holds for this many ranks of each of some hundred groups.
+_FEW_RANKS = 30
 
 
 async def list_runs(
@@ -114,7 +116,8 @@ class _Search:
             terms.append(("authors", authors["names"]))
         if max_rank:
             terms.append(("below_ceiling", True))
-        return await self._merged("by_shelf", terms, shelves["ids"], max_rank)
+        query = "by_rank" if max_rank and max_rank <= _FEW_RANKS else "by_shelf"
+        return await self._merged(query, terms, shelves["ids"], max_rank)
 
     async def _merged(self, query: str, terms: Terms, lanes: list[Any], *more: Any) -> list[UUID]:
         """Ever more lanes at a time. Once a page is full, the rest need only what is newer."""

@@ -44,6 +44,21 @@ SELECT id FROM lanes AS lane, LATERAL (
 ) AS newest
 ORDER BY id DESC LIMIT $1;
 
+-- name: by_rank
+-- The first ranks hold few runs. `OFFSET 0` makes Postgres find those before it looks at their ids.
+WITH lanes AS MATERIALIZED (
+    SELECT
+        id AS shelf,
+        group_id AS its_group,
+        coalesce(tie_floor(group_id, $5::bigint + 1), 'Infinity') AS ceiling
+    FROM shelves WHERE id = ANY($2)
+)
+SELECT id FROM lanes AS lane, LATERAL (
+    SELECT id, shelf_id FROM runs WHERE group_id = its_group AND {where} OFFSET 0
+) AS best
+WHERE shelf_id = shelf AND id > $3 AND id < $4
+ORDER BY id DESC LIMIT $1;
+
 -- name: by_author
 SELECT id FROM unnest($2::text[]) AS name, LATERAL (
     SELECT id FROM runs WHERE author = ANY(ARRAY[name]) AND id > $3 AND id < $4 AND {where}
