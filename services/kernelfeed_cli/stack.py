@@ -25,7 +25,8 @@ from kernelfeed_cli.views import welcome
 from kernelfeed_cli.views.passes import report
 from kernelfeed_cli.views.terminal import note
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading, sample
+from kernelfeed_scraper.sources import sample
+from kernelfeed_scraper.sources.by_name import live_reading
 
 _START_TIMEOUT = 120
 _POLL = 0.1

@@ -11,7 +11,7 @@ from kernelfeed.service import Service
 from kernelfeed_scraper.bookmarks import resumed_reading
 from kernelfeed_scraper.passes import Pass, PassSummary
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import reading_again
+from kernelfeed_scraper.sources.by_name import reading_again
 from kernelfeed_scraper.turns import TurnLostError, in_turn
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 from kernelfeed.bus import Bus
 from kernelfeed_scraper.findings import Finding, Progress, Reading
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading
+from kernelfeed_scraper.sources.by_name import live_reading
 
 _KEPT_FOR = timedelta(days=1)
 

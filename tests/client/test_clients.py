@@ -8,7 +8,9 @@ import pytest
 
 from kernelfeed import AsyncClient, Client
 from kernelfeed.errors import KernelfeedError
+from tests.support.certificates import self_signed
 from tests.support.events import announce, leader_changed, published, run
+from tests.support.receiver import receiving
 from tests.support.sol import row
 from tests.support.waiting import until
 
@@ -76,3 +78,14 @@ async def test_events_refuse_what_waiting_cannot_mend(announcing, refusing_port)
     nowhere = Client(f"http://127.0.0.1:{refusing_port}")
     with nowhere, pytest.raises(KernelfeedError, match="does not answer"):
         next(nowhere.events())
+
+
+async def test_https_reaches_a_trusted_server_and_no_other(tmp_path, monkeypatch):
+    async with receiving(self_signed(tmp_path / "server.pem")) as server:
+        async with AsyncClient(server.url) as client:
+            with pytest.raises(KernelfeedError, match="CERTIFICATE_VERIFY_FAILED"):
+                await client.request("GET", "/status")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
+        async with AsyncClient(server.url) as client:
+            await client.request("GET", "/status")
+    assert len(server.received["api/v1/status"]) == 1

@@ -8,7 +8,8 @@ from kernelfeed_scraper.fetching import MAX_REDIRECTS
 from kernelfeed_scraper.findings import Complete, Failure
 from kernelfeed_scraper.passes import KEPT_BYTES
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading, sol_live
+from kernelfeed_scraper.sources import sol_live
+from kernelfeed_scraper.sources.by_name import live_reading
 from tests.limits.trials import holding_less_than
 from tests.support.imports import imported
 from tests.support.leaderboard import Reply

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 from kernelfeed_scraper.findings import Complete, Failure, Notice, Records
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading
+from kernelfeed_scraper.sources.by_name import live_reading
 from tests.support.leaderboard import Reply
 from tests.support.sol import row
 

@@ -13,7 +13,7 @@ from kernelfeed.store.keys import create_key
 from kernelfeed_cli.embedded.processes import free_port
 from kernelfeed_scraper.passes import Pass
 from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import live_reading
+from kernelfeed_scraper.sources.by_name import live_reading
 from tests.support.waiting import until
 
 

@@ -1,19 +1,14 @@
 """The guard as a pure function, and against servers on loopback. Nothing else is connected to."""
 
-import ssl
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from kernelfeed.errors import InvalidError
 from kernelfeed.webhooks.addresses import check_url, format_for, may_connect
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.sender import Sender
+from tests.support.certificates import self_signed
 from tests.support.receiver import receiving
 
 PRIVATE = """
@@ -100,16 +95,7 @@ async def test_a_proxy_variable_is_ignored(receiver, monkeypatch):
 
 
 async def test_a_certificate_that_nobody_vouches_for_is_refused(tmp_path):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name, now = x509.Name.from_rfc4514_string("CN=127.0.0.1"), datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(1))
-    file = tmp_path / "server.pem"
-    file.write_bytes(
-        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-        + builder.sign(key, SHA256()).public_bytes(Encoding.PEM)
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(file)
+    context = self_signed(tmp_path / "server.pem")
     settings = NotifierSettings(webhook_allow=["127.0.0.1"])
     async with receiving(context) as receiver, Sender.open(settings) as sender:
         answer = await sender.post(f"{receiver.url}/hook", {}, b"{}", {})

@@ -25,7 +25,7 @@ def scrape(
     from kernelfeed_cli import connections, ingesting
     from kernelfeed_cli.views.passes import report
     from kernelfeed_scraper.settings import ScraperSettings
-    from kernelfeed_scraper.sources import live_reading
+    from kernelfeed_scraper.sources.by_name import live_reading
 
     settings = ScraperSettings.load()
     if interval is not None:
