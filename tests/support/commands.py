@@ -3,14 +3,21 @@
 import asyncio
 import json
 import os
+import signal
+import socket
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 import pytest
 
 from kernelfeed_cli.embedded.processes import Process, stop
 
 KERNELFEED = [sys.executable, "-m", "kernelfeed_cli"]
+# The way to `forking.py`, while pytest runs.
+_forker = None
 
 
 @dataclass(frozen=True)
@@ -25,23 +32,64 @@ class Done:
 
 async def kernelfeed(*arguments, expect=0, env=None):
     """Run it to its end. No outcome may be a traceback; `expect=None` allows any exit code."""
+    words = [str(argument) for argument in arguments]
+    # Some variables act only as Python starts.
+    code, out, err = await (_forked(words) if _forker and not env else _started(words, env or {}))
+    done = Done(code, out.decode(errors="replace"), err.decode(errors="replace"))
+    assert "Traceback" not in done.err, done.err
+    assert expect in (None, done.code), done
+    return done
+
+
+async def _started(arguments, env):
     child = await asyncio.create_subprocess_exec(
-        *KERNELFEED,
-        *map(str, arguments),
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        env=os.environ | (env or {}),
+        *KERNELFEED, *arguments, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=os.environ | env
     )
     try:
         out, err = await child.communicate()
     finally:
         if child.returncode is None:
             child.kill()
-    done = Done(child.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
-    assert "Traceback" not in done.err, done.err
-    assert expect in (None, done.code), done
-    return done
+    return child.returncode, out, err
+
+
+async def _forked(arguments):
+    ours, theirs = zip(*(os.pipe() for _ in range(3)), strict=True)
+    request = json.dumps([arguments, dict(os.environ), str(Path.cwd())])
+    socket.send_fds(_forker, [request.encode()], theirs)
+    for descriptor in theirs:
+        os.close(descriptor)
+    out, err, status = [await _reader(descriptor) for descriptor in ours]
+    process_id = int(await status.readline())
+    try:
+        code, *printed = await asyncio.gather(status.read(), out.read(), err.read())
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            os.kill(process_id, signal.SIGKILL)
+        raise
+    return int(code), *printed
+
+
+async def _reader(descriptor):
+    reader = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(descriptor, "rb")
+    )
+    return reader
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commands_are_forked(_no_process_is_left):
+    global _forker
+    if sys.platform != "linux":
+        yield
+        return
+    _forker, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    script = [sys.executable, "-P", Path(__file__).with_name("forking.py"), str(theirs.fileno())]
+    pipes = {"stdin": DEVNULL, "stdout": DEVNULL, "pass_fds": [theirs.fileno()]}
+    with Popen(script, **pipes), _forker:
+        theirs.close()
+        yield
 
 
 @pytest.fixture

@@ -133,6 +133,8 @@ def _own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("KERNELFEED_DATA_DIR", str(tmp_path / "data"))
     # Nothing listens there, so a test that forgets its stand-in fails rather than go outside.
     monkeypatch.setenv("KERNELFEED_SOL_URL", "http://127.0.0.1:1")
+    # The servers have no TLS, and asyncpg would prepare for it at each connection.
+    monkeypatch.setenv("PGSSLMODE", "disable")
 
 
 @pytest.fixture

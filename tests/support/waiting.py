@@ -5,7 +5,7 @@ import time
 
 def pause_after(waited):
     """A long wait looks less often, to leave the cores to what it is waiting for."""
-    return min(max(waited / 10, 0.02), 0.2)
+    return min(max(waited / 4, 0.03), 0.25)
 
 
 async def until(condition, patience=90):
