@@ -84,8 +84,10 @@ async def test_https_reaches_a_trusted_server_and_no_other(tmp_path, monkeypatch
     async with receiving(self_signed(tmp_path / "server.pem")) as server:
         async with AsyncClient(server.url) as client:
             with pytest.raises(KernelfeedError, match="CERTIFICATE_VERIFY_FAILED"):
-                await client.request("GET", "/status")
+                await client.status()
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
         async with AsyncClient(server.url) as client:
-            await client.request("GET", "/status")
+            server.answer("api/v1/status", 404)
+            with pytest.raises(KernelfeedError, match="404"):
+                await client.status()
     assert len(server.received["api/v1/status"]) == 1

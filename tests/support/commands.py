@@ -86,7 +86,7 @@ def _commands_are_forked(_no_process_is_left):
         return
     _forker, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     script = [sys.executable, "-P", Path(__file__).with_name("forking.py"), str(theirs.fileno())]
-    pipes = {"stdin": DEVNULL, "stdout": DEVNULL, "pass_fds": [theirs.fileno()]}
+    pipes = {"stdin": DEVNULL, "stdout": PIPE, "stderr": PIPE, "pass_fds": [theirs.fileno()]}
     with Popen(script, **pipes), _forker:
         theirs.close()
         yield
