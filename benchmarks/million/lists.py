@@ -30,6 +30,7 @@ _FILTERS = {
     "maxRank=3&q=user-7": "rank <= 3 AND author ~ 'user-7'",
     "maxRank=30&q=user-77": "rank <= 30 AND author ~ 'user-77'",
     "maxRank=31&q=user-77": "rank <= 31 AND author ~ 'user-77'",
+    "maxRank=31&q=user-7": "rank <= 31 AND author ~ 'user-7'",
     "q=rmsnorm": "operation ~ 'rmsnorm'",
     "q=gemm+b200": "operation ~ 'gemm' AND gpu = 'NVIDIA B200'",
     "q=user-49+attention": "operation ~ 'attention' AND author ~ 'user-49'",

@@ -62,6 +62,8 @@ def matches(run, q, author, gpu, maxRank, since):  # noqa: N803
 WAYS = {
     "by lanes": (0, 0, CHOICES),
     "by an index": (100, 0, CHOICES),
+    # Fewer than the runs since that time, so that only an author's are few.
+    "by few authors": (30, 0, CHOICES | {"maxRank": [3]}),
     "by rank": (0, 3, CHOICES | {"maxRank": [3]}),
 }
 

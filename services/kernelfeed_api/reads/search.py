@@ -18,7 +18,8 @@ from kernelfeed.store.runs import run_from_row
 
 SQL = load_queries(__file__)
 SEARCH_WORDS = 8
-Terms = list[tuple[str, Any]]
+Term = tuple[str, Any]
+Terms = list[Term]
 
 _LAST_PART = "lower(split_part(external_id, '/', -1))"
 # What each filter means. `{0}` stands for a placeholder: values never enter the text of a query.
@@ -42,6 +43,7 @@ _CONDITIONS = {
     # These only narrow a search down. `IS TRUE` keeps Postgres from turning to another index.
     "last_parts": f"{_LAST_PART} = ANY({{0}})",
     "authors": "(author = ANY({0})) IS TRUE",
+    "authors_by_index": "author = ANY({0})",
     "shelves": "(shelf_id = ANY({0})) IS TRUE",
     "below_ceiling": "eligible = {0} AND value < lane.ceiling",
 }
@@ -80,15 +82,14 @@ class _Search:
 
     async def ids(self) -> list[UUID]:
         """Of runs that match, the newest among them."""
-        every_term = [*self.given.items(), *(("word", word) for word in self.words)]
         if await self._an_index_leaves_few():
-            return await self._ids("among_few", every_term)
+            return await self._among_few()
         if not self.words and self.given.keys() <= {"before", "evidence"}:
-            return await self._ids("among_all", every_term)
+            return await self._ids("among_all", list(self.given.items()))
         found = []
         if self.words:
             last_parts = [word.rpartition("/")[2] for word in self.words]
-            found += await self._ids("among_few", [("last_parts", last_parts), *every_term])
+            found += await self._among_few(("last_parts", last_parts))
         for shelves in await self._fetch("shelves", self._terms(*_OF_A_SHELF), self.words):
             found += await self._on(shelves)
         return found
@@ -96,12 +97,15 @@ class _Search:
     async def _an_index_leaves_few(self) -> bool:
         if "external_id" in self.given or self.given.get("evidence", "reported") != "reported":
             return True
-        # Without a rank to test, an author's own lane is quicker, however few it holds.
-        for term in self._terms("since", *(["author"] if "max_rank" in self.given else [])):
-            (counted,) = await self._fetch("count_up_to", [term], _FEW)
-            if counted["count"] < _FEW:
-                return True
-        return False
+        return "since" in self.given and await self._leaves_few(("since", self.given["since"]))
+
+    async def _leaves_few(self, term: Term) -> bool:
+        (counted,) = await self._fetch("count_up_to", [term], _FEW)
+        return bool(counted["count"] < _FEW)
+
+    async def _among_few(self, *narrowing: Term) -> list[UUID]:
+        words = (("word", word) for word in self.words)
+        return await self._ids("among_few", [*narrowing, *self.given.items(), *words])
 
     async def _on(self, shelves: Row) -> list[UUID]:
         """The words that these shelves lack must be in the author's name."""
@@ -113,6 +117,9 @@ class _Search:
             if authors["share"] < shelves["share"] and not max_rank:
                 terms.append(("shelves", shelves["ids"]))
                 return await self._merged("by_author", terms, authors["names"])
+            theirs = ("authors_by_index", authors["names"])
+            if max_rank and max_rank > _FEW_RANKS and await self._leaves_few(theirs):
+                return await self._among_few(theirs, ("shelves", shelves["ids"]))
             terms.append(("authors", authors["names"]))
         if max_rank:
             terms.append(("below_ceiling", True))
