@@ -21,7 +21,15 @@ def serve(service: str) -> None:
     configure_logs(service, Settings.load())
     configure_tracing(service)
     app = importlib.import_module(f"kernelfeed_{service}.app")
+    # Now, while nothing waits: walking the libraries' objects takes a tenth of a second.
+    _keep_for_good()
     uvloop.run(until_signal(_collecting_garbage(app.run())))
+
+
+def _keep_for_good() -> None:
+    """What starting up made stays. Without it to walk, a later collection is no pause."""
+    gc.collect()
+    gc.freeze()
 
 
 async def _collecting_garbage(work: Coroutine[Any, Any, object]) -> None:
@@ -30,9 +38,7 @@ async def _collecting_garbage(work: Coroutine[Any, Any, object]) -> None:
 
     async def collect() -> None:
         await asyncio.sleep(_SETTLED_AFTER)
-        gc.collect()
-        # What starting up made stays for good. Without it to walk, a collection is no pause.
-        gc.freeze()
+        _keep_for_good()
         while True:
             await asyncio.sleep(_COLLECT_EVERY)
             gc.collect()
