@@ -14,6 +14,8 @@ WHERE relkind = 'r' ORDER BY 2 DESC LIMIT 5
 """
 _VACUUMED = """
 SELECT relallvisible > 0.95 * relpages AND reltuples > 0.95 * $1::integer
+    AND NOT EXISTS (SELECT FROM pg_stat_progress_vacuum)
+    AND NOT EXISTS (SELECT FROM pg_stat_progress_analyze)
 FROM pg_class WHERE relname = 'runs'
 """
 

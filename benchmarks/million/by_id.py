@@ -1,7 +1,6 @@
 """Runs by id, none asked for twice. The client is bare, so that it leaves the cores to the api."""
 
 import asyncio
-import os
 import re
 import sys
 import time
@@ -10,7 +9,6 @@ from urllib.parse import urlsplit
 
 from benchmarks.installation import percentiles, spread, without_collections
 from kernelfeed_cli.embedded.processes import Process, free_port, stop
-from tests.support.commands import KERNELFEED
 from tests.support.waiting import until
 
 RATE, SECONDS, BURST, ROUNDS, CONNECTIONS = 1000, 20, 6000, 3, 16
@@ -22,28 +20,18 @@ async def measure(system):
         some = "SELECT id::text FROM runs TABLESAMPLE BERNOULLI (10) ORDER BY random()"
         ids = iter([row["id"] for row in await database.fetch(some)])
     ours, rates = urlsplit(system.env["KERNELFEED_URL"]).port, {"ours": [], "bare": []}
-    bare, second = free_port(), free_port()
-    bare_route = [sys.executable, "-m", "benchmarks.baselines.bare_route", system.database_url]
-    api, on_second = [*KERNELFEED, "serve", "api"], {"KERNELFEED_PORT": str(second)}
-    async with _server(system, "bare", [*bare_route, str(bare)], bare, {}):
+    async with _bare_route(system) as bare:
         with without_collections():
             for _ in range(ROUNDS):
                 for name, port in (("ours", ours), ("bare", bare)):
                     rates[name].append(BURST / max(await _ask(port, ids, BURST, apart=0)))
-            delays = await _ask(ours, ids, RATE * SECONDS, apart=1 / RATE)
-    async with _server(system, "second-api", api, second, on_second):
-        with without_collections():
-            # Its first answers open its connections, as the bursts did for the other.
-            await _ask(second, ids, BURST, apart=0)
-            halves = await asyncio.gather(
-                *(_ask(port, ids, RATE * SECONDS // 2, apart=2 / RATE) for port in (ours, second))
-            )
+            paced = [await _ask(ours, ids, RATE * SECONDS, apart=1 / RATE) for _ in range(ROUNDS)]
     ratios = [a / b for a, b in zip(rates["ours"], rates["bare"], strict=True)]
     print(f"a run by id, flat out: {spread(rates['ours'], 'a second', 0)}")
     print(f"  the bare route: {spread(rates['bare'], 'a second', 0)}")
     print(f"  ours gives {spread(ratios, 'of that')}")
-    print(f"  at {RATE:,} a second: {percentiles(delays)}")
-    print(f"  shared between two copies of the api: {percentiles(halves[0] + halves[1])}")
+    for delays in paced:
+        print(f"  at {RATE:,} a second: {percentiles(delays)}")
 
 
 async def _ask(port, ids, count, apart):
@@ -67,10 +55,10 @@ async def _ask(port, ids, count, apart):
 
 
 @asynccontextmanager
-async def _server(system, name, command, port, variables):
-    server = Process(
-        name, command, system.folder / f"{name}.log", os.environ | system.env | variables
-    )
+async def _bare_route(system):
+    port = free_port()
+    command = [sys.executable, "-m", "benchmarks.baselines.bare_route", system.database_url]
+    server = Process("bare", [*command, str(port)], system.folder / "bare.log")
 
     async def listens():
         with suppress(OSError):
@@ -81,6 +69,6 @@ async def _server(system, name, command, port, variables):
     server.spawn()
     try:
         await until(listens)
-        yield
+        yield port
     finally:
         await stop([server])
