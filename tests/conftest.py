@@ -28,3 +28,8 @@ settings.load_profile("seeded")
 def pytest_asyncio_loop_factories():
     """The loop that `kernelfeed serve` uses."""
     return {"uvloop": uvloop.new_event_loop}
+
+
+def pytest_collection_modifyitems(items):
+    """Tests with no server and no sandbox are short, so they go last and keep each core busy."""
+    items.sort(key=lambda item: {"servers", "bubblewrap"}.isdisjoint(item.fixturenames))

@@ -66,6 +66,6 @@ class Site:
 
 @pytest.fixture
 async def site(stopped_system):
-    url = stopped_system.url
-    async with httpx.AsyncClient(base_url=url, follow_redirects=True, timeout=60) as http:
+    options = {"follow_redirects": True, "timeout": 60, "verify": False}
+    async with httpx.AsyncClient(base_url=stopped_system.url, **options) as http:
         yield Site(http)
