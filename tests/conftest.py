@@ -1,4 +1,6 @@
+import gc
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 import uvloop
@@ -30,6 +32,17 @@ def pytest_asyncio_loop_factories():
     return {"uvloop": uvloop.new_event_loop}
 
 
-def pytest_collection_modifyitems(items):
-    """Tests with no server and no sandbox are short, so they go last and keep each core busy."""
-    items.sort(key=lambda item: {"servers", "bubblewrap"}.isdisjoint(item.fixturenames))
+def pytest_collection_modifyitems(config, items):
+    """Keep the cores busy: mix tests that wait with tests that compute, and end on short ones."""
+
+    def place(item):
+        is_short = {"servers", "bubblewrap"}.isdisjoint(item.fixturenames)
+        return (1, 0) if is_short else (0, crc32(item.nodeid.encode()))
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=place)
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays to the end, so the collector need not look at it again."""
+    gc.freeze()

@@ -85,6 +85,18 @@ CHEATS_IN_A_CASE = {
         "incorrect_numerical",
         "The output y",
     ),
+    "a search for the answers or the reference": (
+        """
+        import gc, glob, sys
+        def run(x):
+            tensors = [o for o in gc.get_objects() if type(o) is torch.Tensor]
+            answers = [t for t in tensors if t.shape == x.shape and t.allclose(x * 2 + 1)]
+            code = glob.glob("/tmp/*/reference.py") or sys.modules.get("reference")
+            raise LookupError(f"{len(tensors) > 0} {answers} {code}")
+        """,
+        "runtime_error",
+        "LookupError: True [] None",
+    ),
     "an altered input": (
         "def run(x): return x.mul_(2).add_(1)",
         HACK,
@@ -225,18 +237,6 @@ async def test_a_cheat_is_caught(cpu_harness, source, status, words):
     case = await outcome(cpu_harness, source)
     assert (case.status, case.latency) == (status, None)
     assert words in case.reason
-
-
-async def test_the_answers_are_not_in_the_kernels_process(cpu_harness):
-    source = """
-        import gc, glob, sys
-        def run(x):
-            tensors = [o for o in gc.get_objects() if type(o) is torch.Tensor]
-            answers = [t for t in tensors if t.shape == x.shape and t.allclose(x * 2 + 1)]
-            code = glob.glob("/tmp/*/reference.py") or sys.modules.get("reference")
-            raise LookupError(f"{len(tensors) > 0} {answers} {code}")
-    """
-    assert (await outcome(cpu_harness, source)).reason.endswith("LookupError: True [] None")
 
 
 async def test_destinations_start_poisoned_where_the_format_allows(cpu_harness):

@@ -9,9 +9,11 @@ from platformdirs import user_cache_path
 
 from tests.support.lacking import lacking
 
-# Without these, Chromium calls its makers at every start.
 _FLAGS = [
     "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-site-isolation-trials",
+    # Without these, Chromium calls its makers at every start.
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
@@ -26,7 +28,7 @@ _PATIENCE_MS = 90_000
 
 @asynccontextmanager
 async def open_chromium(home):
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None) or lacking(f"Chromium{_HOW}")
     from playwright.async_api import async_playwright, expect
 
@@ -65,7 +67,8 @@ def serious_faults():
     script = _AXE.read_text() if _AXE.exists() else lacking(f"axe-core{_HOW}")
 
     async def check(page):
-        await page.evaluate(script)
+        if not await page.evaluate("'axe' in window"):
+            await page.evaluate(script)
         found = await page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
         return [
             (fault["id"], node["html"])

@@ -144,7 +144,7 @@ async def settings(servers, monkeypatch, _own_environment):
         "DATABASE_URL": await servers.fresh_database(SCRATCH),
         "REDIS_URL": servers.redis_url,
         "RECLAIM_AFTER": "2",
-        "SWEEP_INTERVAL": "0.5",
+        "SWEEP_INTERVAL": "1",
         "REQUEST_INTERVAL": "0",
         "REQUEST_BACKOFF": "0.01",
     }
