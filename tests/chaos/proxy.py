@@ -14,6 +14,8 @@ class Proxy:
         self.url = self._target._replace(netloc=f"{credentials}@127.0.0.1:{self._port}").geturl()
         self.flowing = asyncio.Event()
         self.flowing.set()
+        # While this is set, one side is not told that the other has hung up.
+        self.lingers, self.hang_ups = False, 0
         self._ends = set()
 
     async def __aenter__(self):
@@ -47,5 +49,7 @@ class Proxy:
                     break
                 writer.write(chunk)
                 await writer.drain()
-        self._ends.discard(writer)
-        writer.close()
+        self.hang_ups += 1
+        if not self.lingers:
+            self._ends.discard(writer)
+            writer.close()

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
@@ -68,8 +68,19 @@ class Database:
     async def transaction(
         self, isolation: Literal["read_committed", "repeatable_read"] = "read_committed"
     ) -> AsyncIterator[Connection]:
-        async with self.pool.acquire() as connection, connection.transaction(isolation=isolation):
-            yield connection
+        async with self.pool.acquire() as connection:
+            try:
+                async with connection.transaction(isolation=isolation):
+                    yield connection
+            finally:
+                _drop_if_unfinished(connection)
+
+
+def _drop_if_unfinished(connection: Connection) -> None:
+    """One that could not roll back is dying, and the pool would log an error for trying again."""
+    with suppress(asyncpg.InterfaceError):
+        if connection.is_in_transaction():
+            connection.terminate()
 
 
 @asynccontextmanager
