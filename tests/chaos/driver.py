@@ -132,7 +132,7 @@ class Chaos:
 
     async def wait_until_whole(self):
         calm_since, findings = time.monotonic(), ["the api never answered"]
-        expected = len(judge.expected_standings(self.source.rows))
+        expected = judge.expected_standings(self.source.rows)
         while (waited := time.monotonic() - calm_since) < PATIENCE:
             with suppress(httpx.HTTPError):
                 findings = await self._glance(expected)
@@ -159,11 +159,20 @@ class Chaos:
         ranked = counts["rankedRuns"] - sum(run["rank"] is not None for run in own)
         hooked = len(set(self.receiver.ids()))
         signs = {
-            f"{ranked} runs are ranked, not {expected}": ranked != expected,
+            f"{ranked} runs are ranked, not {len(expected)}": ranked != len(expected),
             "reruns are under way": any(r["state"] not in judge.ENDED for r in reruns),
             f"the webhook has {hooked} of {counts['events']} events": hooked < counts["events"],
         }
-        return [sign for sign, holds in signs.items() if holds]
+        return [sign for sign, holds in signs.items() if holds] or await self._stale(expected)
+
+    async def _stale(self, expected):
+        """A correction changes no count, so the last rows to be stirred are looked at too."""
+        for key in self.source.last_stirred:
+            runs = await self._items("/runs", externalId=f"submission/{key}")
+            ranked = [run["primary"]["value"] for run in runs if run["rank"]]
+            if ranked != ([expected[key][0]] if key in expected else []):
+                return [f"the last change to submission {key} has not arrived"]
+        return []
 
     async def _judge(self):
         events, runs = await self._items("/events"), await self._items("/runs")

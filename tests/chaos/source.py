@@ -1,6 +1,6 @@
 """A leaderboard that keeps adding, correcting and withdrawing rows, and remembers them."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 
 from tests.support.sol import row
 
@@ -14,6 +14,7 @@ class RestlessSource:
         self.rows = {kernel: {} for kernel in self._kernels}
         # Every latency that each submission has had.
         self.latencies = defaultdict(set)
+        self.last_stirred = deque(maxlen=50)
         self._gone = []
         self._next_id = 1
         self._show(self._kernels)
@@ -35,6 +36,7 @@ class RestlessSource:
         if len(self.rows[kernel]) < 20:
             return
         old = self.rows[kernel][self._chance.choice(list(self.rows[kernel]))]
+        self.last_stirred.append(old["id"])
         match self._chance.choice(["correct", "revert", "disqualify", "withdraw", "return"]):
             case "correct":
                 self._put(kernel, old | {"latency_ms": self._latency()})
