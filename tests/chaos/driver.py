@@ -153,13 +153,14 @@ class Chaos:
 
     async def _glance(self, expected):
         """Cheap signs that it is too early to judge, which would slow the recovery down."""
-        counts = (await self._get("/status"))["counts"]
-        reruns = await self._items("/reruns")
+        status = await self._get("/status")
+        counts, reruns = status["counts"], await self._items("/reruns")
         own = await self._items("/runs", source="kernelfeed")
         ranked = counts["rankedRuns"] - sum(run["rank"] is not None for run in own)
         hooked = len(set(self.receiver.ids()))
         signs = {
             f"{ranked} runs are ranked, not {len(expected)}": ranked != len(expected),
+            "the source is still failing": any(s["failing"] for s in status["sources"]),
             "reruns are under way": any(r["state"] not in judge.ENDED for r in reruns),
             f"the webhook has {hooked} of {counts['events']} events": hooked < counts["events"],
         }
