@@ -55,4 +55,4 @@ constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude atheris | sed 's/+.*//' > constraints.txt
 
 clean:
-	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
+	rm -rf .venv .mypy_cache .pytest_cache .ruff_cache .import_linter_cache

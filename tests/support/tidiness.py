@@ -22,6 +22,7 @@ def pytest_configure(config):
         # Postgres and the sandbox may run as other users.
         folder.chmod(0o1777)
         os.environ["TMPDIR"] = tempfile.tempdir = str(folder)
+        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = str(folder / "hypothesis")
 
 
 @pytest.hookimpl(trylast=True)
