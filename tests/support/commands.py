@@ -59,7 +59,7 @@ async def _forked(arguments):
     socket.send_fds(_forker, [request.encode()], theirs)
     for descriptor in theirs:
         os.close(descriptor)
-    out, err, status = [await _reader(descriptor) for descriptor in ours]
+    out, err, status = map(_reader, ours)
     process_id = int(await status.readline())
     try:
         code, *printed = await asyncio.gather(status.read(), out.read(), err.read())
@@ -70,11 +70,18 @@ async def _forked(arguments):
     return int(code), *printed
 
 
-async def _reader(descriptor):
-    reader = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(descriptor, "rb")
-    )
+def _reader(pipe):
+    """Not by `connect_read_pipe`, after which uvloop closes the descriptor twice."""
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+
+    def read():
+        if data := os.read(pipe, 1 << 16):
+            return reader.feed_data(data)
+        loop.remove_reader(pipe)
+        os.close(pipe)
+        reader.feed_eof()
+
+    loop.add_reader(pipe, read)
     return reader
 
 
