@@ -12,7 +12,7 @@ import pytest
 
 from kernelfeed.examples import EXAMPLES
 from kernelfeed.kernels.bundle import Bundle
-from kernelfeed_cli.embedded.programs import from_conda_forge
+from kernelfeed_cli.embedded.programs import from_conda_forge, only_conda
 from kernelfeed_worker.harness import Harness
 
 
@@ -72,7 +72,7 @@ def open_harness(device):
 @pytest.fixture(scope="session")
 def bubblewrap():
     """Put in KERNELFEED_BWRAP, where workers and commands that a test starts will find it too."""
-    found = os.environ.get("KERNELFEED_BWRAP") or shutil.which("bwrap")
+    found = os.environ.get("KERNELFEED_BWRAP") or (not only_conda() and shutil.which("bwrap"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(
             "KERNELFEED_BWRAP", str(found or from_conda_forge("bubblewrap", "0") / "bwrap")

@@ -26,4 +26,5 @@ def use_fetched() -> None:
 
 
 def _at_hand() -> bool:
-    return bool(os.environ.get("KERNELFEED_BWRAP") or shutil.which("bwrap"))
+    installed = not programs.only_conda() and shutil.which("bwrap")
+    return bool(os.environ.get("KERNELFEED_BWRAP") or installed)

@@ -18,6 +18,11 @@ _ATTEMPTS, _INSTALL_TIMEOUT = 3, 900
 MARKER = ".installed"
 
 
+def only_conda() -> bool:
+    """Whether to pass over this machine's programs, and so run what a bare machine would."""
+    return os.environ.get("KERNELFEED_EMBEDDED") == "conda"
+
+
 def on_path(*names: str) -> list[Path]:
     return [Path(found) for name in names if (found := shutil.which(name))]
 
@@ -33,8 +38,8 @@ def major_version(program: Path) -> int:
 
 
 def installed(candidates: Iterable[Path], versions: range) -> Path | None:
-    """The first suitable candidate, unless `KERNELFEED_EMBEDDED=conda` rules them all out."""
-    if os.environ.get("KERNELFEED_EMBEDDED") == "conda":
+    """The first suitable candidate."""
+    if only_conda():
         return None
     return next((program for program in candidates if major_version(program) in versions), None)
 

@@ -24,8 +24,10 @@ def unavailable(cause: str) -> KernelfeedError:
     return KernelfeedError("NO_SANDBOX", f"{cause} {_OPT_OUT}")
 
 
-def launch(command: Sequence[str], limits: Limits, *, user: int = 0, threads: int = 0) -> list[str]:
-    numbers = (user, threads, limits.scratch_bytes)
+def launch(
+    command: Sequence[str], limits: Limits, *, user: int = 0, confined: bool = False
+) -> list[str]:
+    numbers = (int(confined), user, limits.threads, limits.scratch_bytes)
     return [sys.executable, "-I", "-S", str(_LAUNCH), *map(str, numbers), *command]
 
 
@@ -56,17 +58,19 @@ class Bubblewrap:
     def confine(self, command: Sequence[str], limits: Limits, *, gpu: bool) -> list[str]:
         line = [self.program, "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         line += [f"--unshare-{kind}" for kind in ("net", "pid", "ipc", "uts", "cgroup-try")]
+        # bubblewrap drops only the capabilities that it was compiled to know. With this one,
+        # `launch` empties the bounding set on any kernel, and then gives it up too.
+        line += ["--cap-add", "CAP_SETPCAP"]
         user = 0
         if os.geteuid() == 0:
             # A user namespace would leave it root to every file, and free of RLIMIT_NPROC. So
             # bubblewrap mounts as root, which reaches into /root too, and `launch` steps down.
             user = random.choice(_SPARE_USERS)
-            for capability in ("SETUID", "SETGID", "SETPCAP"):
-                line += ["--cap-add", f"CAP_{capability}"]
+            line += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
         else:
             line.append("--unshare-user")
         line += ["--hostname", "sandbox", *self._file_system(limits, gpu), "--chdir", str(SCRATCH)]
-        return [*line, "--", *launch(command, limits, user=user, threads=limits.threads)]
+        return [*line, "--", *launch(command, limits, user=user, confined=True)]
 
     def _file_system(self, limits: Limits, gpu: bool) -> list[str]:
         line = ["--proc", "/proc", "--dev", "/dev"]
