@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
+from dotenv import dotenv_values
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -31,6 +32,18 @@ def is_url(text: str, *schemes: str) -> bool:
     except ValueError:
         return False
     return valid and (bool(parts.hostname) or not parts.scheme.startswith("http"))
+
+
+def same_origin(url: str, other: str) -> bool:
+    """Whether a credential that was given for one may be sent to the other."""
+
+    def origin(text: str) -> tuple[str, str | None, int]:
+        parts = urlsplit(text)
+        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+    return all(is_url(text, "http", "https") for text in (url, other)) and (
+        origin(url) == origin(other)
+    )
 
 
 def url_of(*schemes: str) -> AfterValidator:
@@ -105,12 +118,18 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, *, connection_file: bool = True) -> Self:
-        file = data_dir() / CONNECTION_FILE if connection_file else None
+        file = data_dir() / CONNECTION_FILE
+        saved = connection_file and os.access(file, os.R_OK)
         filed: dict[str, Any] = {
             name: secret for name in cls.secrets() if (secret := _from_file(name))
         }
         try:
-            return cls(_env_file=file if file and os.access(file, os.R_OK) else None, **filed)
+            given = cls(**filed)
+            if not saved:
+                return given
+            if given.api_key is None and not given._names_the_url_in(file):
+                filed["api_key"] = None
+            return cls(_env_file=file, **filed)
         except ValidationError as error:
             faults = (
                 f"{PREFIX}{str(fault['loc'][0]).upper()}: "
@@ -120,6 +139,12 @@ class Settings(BaseSettings):
             raise UsageError("BAD_SETTING", "; ".join(faults) + ".") from None
         except SettingsError as error:
             raise UsageError("BAD_SETTING", f"{error}.") from None
+
+    def _names_the_url_in(self, file: Path) -> bool:
+        """The saved key is for the saved URL alone."""
+        if "url" not in self.model_fields_set:
+            return True
+        return same_origin(self.url, dotenv_values(file).get(f"{PREFIX}URL") or "")
 
     @classmethod
     def secrets(cls) -> list[str]:

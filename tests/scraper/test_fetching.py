@@ -4,7 +4,7 @@ from itertools import pairwise
 from kernelfeed_scraper.findings import Complete, Failure, Notice, Records
 from kernelfeed_scraper.settings import ScraperSettings
 from kernelfeed_scraper.sources.by_name import live_reading
-from tests.support.leaderboard import Reply
+from tests.support.leaderboard import Leaderboard, Reply
 from tests.support.sol import row
 
 
@@ -65,7 +65,7 @@ async def test_a_response_that_never_comes_times_out(leaderboard):
 async def test_a_token_opens_the_list(leaderboard):
     leaderboard.show(row(1, 0.1))
     leaderboard.close_list()
-    findings = await read(leaderboard, sol_token=leaderboard.list_token)
+    findings = await read(leaderboard, sol_url=leaderboard.url, sol_token=leaderboard.list_token)
     assert (keys(findings), of(Notice, findings)) == (["1"], [])
 
 
@@ -104,3 +104,14 @@ async def test_the_baselines_source_code_is_not_passed_on(leaderboard):
     leaderboard.show(row(1, 0.1))
     (found,) = of(Records, await read(leaderboard))
     assert "not ours to pass on" not in found.context
+
+
+async def test_a_token_goes_only_to_the_origin_that_it_was_given_for(leaderboard):
+    leaderboard.show(row(1, 0.1))
+    await read(leaderboard, sol_token="for the real leaderboard")
+    with Leaderboard() as named:
+        named.override("", Reply(status=302, headers={"Location": f"{leaderboard.url}/kernels"}))
+        await read(named, sol_url=named.url, sol_token="for this one")
+    assert named.requests[0].headers["Authorization"] == "Bearer for this one"
+    assert len(leaderboard.requests) > 3
+    assert not any("Authorization" in request.headers for request in leaderboard.requests)

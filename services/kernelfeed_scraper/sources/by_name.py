@@ -24,7 +24,4 @@ def reading_again(request: ScrapeRequest, settings: ScraperSettings) -> Reading:
     """The place that a dead letter came from."""
     if not request.location.startswith(("http://", "https://")):
         return sol_folder.reading(Path(request.location), request.scope)
-    if request.location != settings.sol_url.rstrip("/"):
-        # The token is for the configured address alone.
-        settings = settings.model_copy(update={"sol_token": None})
     return LIVE_SOURCES[request.source](settings, request.location, request.scope)

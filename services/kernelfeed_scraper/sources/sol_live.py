@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from kernelfeed.errors import UsageError
 from kernelfeed.messages.raw import Listing, RawRecord
+from kernelfeed.settings import same_origin
 from kernelfeed_scraper.fetching import LONGEST_WAIT, Fetcher, FetchError, open_client
 from kernelfeed_scraper.findings import (
     Complete,
@@ -61,7 +62,8 @@ def reading(
 async def _read(
     settings: ScraperSettings, base: str, only: str | None, start: int
 ) -> AsyncIterator[Finding]:
-    token = settings.sol_token.get_secret_value() if settings.sol_token else None
+    secret = settings.sol_token if same_origin(base, settings.sol_url) else None
+    token = secret.get_secret_value() if secret else None
     async with open_client(token) as client:
         leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
         try:
