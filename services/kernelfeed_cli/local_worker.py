@@ -20,7 +20,6 @@ from kernelfeed_cli.views.terminal import note, say, warn
 from kernelfeed_worker.key import ensure_key
 from kernelfeed_worker.settings import WorkerSettings
 
-_NOT_FOR_WORKERS = ("KERNELFEED_DATABASE_URL", "KERNELFEED_API_KEY")
 _POLL = 0.2
 
 
@@ -35,7 +34,6 @@ class LocalWorker:
     async def start(self, database: Database, environment: dict[str, str]) -> None:
         if importlib.util.find_spec("torch") is None:
             return _without_worker("It needs torch: install `kernelfeed[worker]`.")
-        environment = {k: v for k, v in environment.items() if not k.startswith(_NOT_FOR_WORKERS)}
         settings = WorkerSettings.load(connection_file=False)
         key_file = settings.runner_key_file or self._folder / "runner.key"
         try:
@@ -45,8 +43,6 @@ class LocalWorker:
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)
-        # Where it finds no connection.env, which holds the database's password.
-        environment["KERNELFEED_DATA_DIR"] = str(self._folder / "worker")
         command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", "worker"]
         self._process = Process("worker", command, self._log_file, environment)
         self._process.spawn()

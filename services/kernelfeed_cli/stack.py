@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.settings import CONNECTION_FILE, data_dir
+from kernelfeed.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
 from kernelfeed.store import Database
 from kernelfeed.store.schema import migrate
 from kernelfeed_api.settings import ApiSettings
@@ -64,13 +64,12 @@ class Stack:
             worker = local_worker.LocalWorker(self._folder, self._log_file("worker"))
             stack.push_async_callback(worker.stop)
             services = await stack.enter_async_context(Supervisor())
-            environment = self._environment(connection, port)
             note(f"Starting the services. Their logs are in {self._folder / 'logs'}.")
             for service in _ALWAYS:
-                services.start(self._service(service, environment))
+                services.start(self._service(service, port))
             if self._worker:
                 async with open_database(self._settings) as database:
-                    await worker.start(database, environment)
+                    await worker.start(database, self._environment("worker", port))
             client = stack.enter_context(
                 Client(self._local_url(port), connection["KERNELFEED_API_KEY"])
             )
@@ -130,14 +129,36 @@ class Stack:
         )
         return connection
 
-    def _environment(self, connection: dict[str, str], port: int) -> dict[str, str]:
-        environment = os.environ | connection | {"KERNELFEED_PORT": str(port)}
-        environment["KERNELFEED_SOURCES"] = "" if self._once else ",".join(self._sources)
-        return environment
+    def _environment(self, service: str, port: int) -> dict[str, str]:
+        """This process's variables, with only those credentials that the service needs."""
+        settings, has_database = self._settings, service not in ("scraper", "worker")
+        withheld = [f"{PREFIX}{name.upper()}" for name in Settings.secrets()]
+        if service != "scraper":
+            withheld += [f"{PREFIX}{name.upper()}" for name in ScraperSettings.secrets()]
+        if not has_database:
+            # libpq's variables, which asyncpg reads too.
+            withheld.append("PG")
+        redis_url = settings.require_redis_url()
+        if folder.is_own_url(self._folder / redis.NAME, redis_url):
+            redis_url = redis.url_as("services" if has_database else service, redis_url)
+        own = {
+            "URL": settings.url,
+            "PORT": str(port),
+            "REDIS_URL": redis_url,
+            "SOURCES": "" if self._once else ",".join(self._sources),
+            # Where it finds no connection.env, which holds every credential.
+            "DATA_DIR": str(self._folder / service),
+        }
+        if has_database:
+            own["DATABASE_URL"] = settings.require_database_url()
+        inherited = {
+            n: v for n, v in os.environ.items() if not n.upper().startswith(tuple(withheld))
+        }
+        return inherited | {PREFIX + name: value for name, value in own.items()}
 
-    def _service(self, name: str, environment: dict[str, str]) -> Process:
+    def _service(self, name: str, port: int) -> Process:
         command = [sys.executable, "-P", "-m", "kernelfeed_cli", "serve", name]
-        return Process(name, command, self._log_file(name), environment)
+        return Process(name, command, self._log_file(name), self._environment(name, port))
 
     def _log_file(self, name: str) -> Path:
         return self._folder / "logs" / f"{name}.log"

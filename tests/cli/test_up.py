@@ -1,8 +1,10 @@
 """`kernelfeed up`, with its own embedded servers."""
 
+import os
 import signal
 import stat
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -10,10 +12,13 @@ from dotenv import dotenv_values
 from redis.asyncio import Redis
 from redis.exceptions import NoPermissionError
 
+from kernelfeed_cli.serving import SERVICES
 from tests.support.commands import kernelfeed
 from tests.support.servers import scratch_folder
 from tests.support.sol import row
 from tests.support.waiting import until
+
+WITH_DATABASE = {"Redis as services", "Postgres", "PGPASSWORD"}
 
 
 @pytest.fixture
@@ -54,8 +59,27 @@ def alive(processes):
     return [process for process in processes if lives(process)]
 
 
+def credentials_held(up, written):
+    secrets = {
+        written["KERNELFEED_DATABASE_URL"]: "Postgres",
+        written["KERNELFEED_API_KEY"]: "the admin key",
+        os.environ["KERNELFEED_SOL_TOKEN"]: "the source's token",
+        os.environ["PGPASSWORD"]: "PGPASSWORD",
+        os.environ["KERNELFEED_DATA_DIR"]: "the way to connection.env",
+    }
+    held = {}
+    for service in SERVICES:
+        (process,) = serving(up, service)
+        variables = process.environ()
+        held[service] = {secrets[value] for value in variables.values() if value in secrets}
+        held[service].add(f"Redis as {urlsplit(variables['KERNELFEED_REDIS_URL']).username}")
+    return held
+
+
 @pytest.mark.timeout(900)
-async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spawn):
+async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spawn, monkeypatch):
+    monkeypatch.setenv("KERNELFEED_SOL_TOKEN", "a token")
+    monkeypatch.setenv("PGPASSWORD", "a password")
     up = await started(spawn)
     assert "25.8 µs  KernelOpt" in up.log_file.read_text()
     connection = folder / "connection.env"
@@ -70,10 +94,11 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert "already runs" in (await kernelfeed("up", expect=1)).err
 
     await until(lambda: "Verified: rmsnorm_fast" in up.log_file.read_text(), 240)
-    (worker,) = serving(up, "worker")
-    secrets = {written["KERNELFEED_DATABASE_URL"], written["KERNELFEED_API_KEY"], str(folder)}
-    assert not secrets & set(worker.environ().values())
-
+    assert credentials_held(up, written) == {
+        **dict.fromkeys(("normalizer", "ranker", "notifier", "scheduler", "api"), WITH_DATABASE),
+        "scraper": {"Redis as scraper", "the source's token"},
+        "worker": {"Redis as worker"},
+    }
     async with Redis.from_url((folder / "redis" / "worker-url").read_text()) as as_worker:
         await as_worker.xrange("kernelfeed:results")
         with pytest.raises(NoPermissionError):

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from redis.asyncio import Redis
 
@@ -12,6 +13,7 @@ from kernelfeed_cli.embedded import folder, programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 
 NAME = "redis"
+_USERS = ("services", "scraper", "worker")
 _SUPPORTED, _FETCHED = range(7, 100), "9"
 # The append-only file holds plain commands, since Redis and Valkey cannot read each other's
 # snapshots, and either may be the one that is found next time.
@@ -33,11 +35,10 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     lock = await folder.server_lock(home)
     address, configuration = folder.address(home), home / "redis.conf"
     settings = _CONFIGURATION.format(port=address.port, password=address.password)
-    # Derived, so that it lasts as long as the main password and gives nothing of it away.
-    for_workers = hmac.new(address.password.encode(), b"worker", "sha256").hexdigest()
-    folder.write_secret(configuration, settings + acl_line("worker", for_workers))
-    worker_url = f"redis://worker:{for_workers}@127.0.0.1:{address.port}/0"
-    folder.write_secret(home / "worker-url", worker_url)
+    users = (acl_line(user, _password_of(user, address.password)) for user in _USERS)
+    folder.write_secret(configuration, settings + "".join(users))
+    url = f"redis://default:{address.password}@127.0.0.1:{address.port}/0"
+    folder.write_secret(home / "worker-url", url_as("worker", url))
     log_file = home.parent / "logs" / f"{NAME}.log"
     command = [server_program(), configuration]
     supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
@@ -52,6 +53,18 @@ async def start(supervisor: Supervisor, home: Path) -> str:
                 if not is_outage(error):
                     raise
             await asyncio.sleep(0.02)
+
+
+def url_as(user: str, url: str) -> str:
+    """From the URL that `start` gave, to that of a user who may do less."""
+    parts = urlsplit(url)
+    password = _password_of(user, parts.password or "")
+    return parts._replace(netloc=f"{user}:{password}@{parts.hostname}:{parts.port}").geturl()
+
+
+def _password_of(user: str, main_password: str) -> str:
+    """Derived, so that it lasts as long as the main password and gives nothing of it away."""
+    return hmac.new(main_password.encode(), user.encode(), "sha256").hexdigest()
 
 
 def server_program() -> Path:
