@@ -1,12 +1,16 @@
 """What counts as an outage, from errors that the real servers and their clients raise."""
 
 import asyncio
+import errno
+from unittest.mock import AsyncMock
 
 import asyncpg
 import pytest
 from redis.exceptions import ResponseError
 
-from kernelfeed.outages import is_outage
+from kernelfeed.outages import is_outage, outlast
+from kernelfeed.settings import Settings
+from kernelfeed.store import Database
 from tests.support.waiting import until
 
 
@@ -72,3 +76,20 @@ async def test_a_database_that_is_closed_for_maintenance_is_an_outage(servers):
 async def test_a_wrong_query_is_no_outage(database):
     for query, *arguments in (("SELECT 1", 2), ("SELECT 1 / 0",), ("SELECT $1::int", "closed")):
         assert not is_outage(await raised_by(database.pool.fetch(query, *arguments))), query
+
+
+@pytest.mark.parametrize("number", [errno.EACCES, errno.ENOENT, errno.ENOSPC, errno.EISDIR])
+async def test_a_fault_of_this_machine_is_not_retried(number):
+    work = AsyncMock(side_effect=[OSError(number, "from a handler"), None])
+    with pytest.raises(OSError, match="from a handler"):
+        await outlast(work, "handle")
+
+
+@pytest.mark.parametrize("number", [errno.ECONNRESET, errno.ETIMEDOUT, errno.EHOSTUNREACH])
+async def test_a_fault_of_the_network_is_retried(number):
+    assert await outlast(AsyncMock(side_effect=[OSError(number, "lost"), "done"]), "send") == "done"
+
+
+async def test_a_server_whose_socket_is_missing_is_an_outage(tmp_path):
+    async with Database.open(Settings(database_url=f"postgresql:///x?host={tmp_path}")) as database:
+        assert is_outage(await raised_by(database.pool.fetch("SELECT 1")))

@@ -46,7 +46,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         configure_tracing("cli")
         return asyncio.run(work)
     except Exception as error:
-        if not is_outage(error):
+        if not (is_outage(error) or isinstance(error, OSError)):
             raise
         raise KernelfeedError("UNAVAILABLE", f"It could not be finished: {error}") from None
     finally:

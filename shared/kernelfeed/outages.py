@@ -1,6 +1,7 @@
 """Telling an outage from a fault in the work. An outage is retried for as long as it lasts."""
 
 import asyncio
+import errno
 import logging
 import random
 import re
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # Connection, read-only standby, idle timeout, deadlock, resources, lock, shutdown and I/O.
 _PASSING_SQLSTATES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
+_NETWORK_ERRORS = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 # Replies that redis-py has no class for. A pipeline quotes its command before the reply.
 _PASSING_REDIS_REPLY = re.compile(
     r"(^|caused error: \W*)(MISCONF|NOREPLICAS|BUSY|UNBLOCKED force unblock) "
@@ -29,7 +31,8 @@ def is_outage(error: BaseException) -> bool:
         return False
     if isinstance(
         error,
-        OSError
+        ConnectionError
+        | TimeoutError
         | redis.exceptions.ConnectionError
         | redis.exceptions.TimeoutError
         | redis.exceptions.OutOfMemoryError
@@ -38,6 +41,8 @@ def is_outage(error: BaseException) -> bool:
         | redis.exceptions.ExecAbortError,
     ):
         return True
+    if isinstance(error, OSError):
+        return error.errno in _NETWORK_ERRORS
     if isinstance(error, redis.exceptions.ResponseError):
         return bool(_PASSING_REDIS_REPLY.search(str(error)))
     if str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES):

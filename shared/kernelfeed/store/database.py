@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import asyncpg
 from asyncpg.pool import PoolConnectionProxy
@@ -94,6 +94,7 @@ async def _pool(
         timeout=_CONNECT_TIMEOUT,
         command_timeout=timeout_seconds,
         server_settings=session,
+        connect=_connect,
         reset=_keep_session,
     )
     try:
@@ -103,6 +104,15 @@ async def _pool(
             await asyncio.wait_for(pool.close(), _CLOSE_TIMEOUT)
         except TimeoutError:
             pool.terminate()
+
+
+async def _connect(*arguments: Any, **options: Any) -> "asyncpg.Connection[Row]":
+    """Here, and only here, any `OSError` is an outage: an unknown name, or a missing socket."""
+    try:
+        connection: asyncpg.Connection[Row] = await asyncpg.connect(*arguments, **options)
+    except OSError as error:
+        raise ConnectionError(str(error) or type(error).__name__) from error
+    return connection
 
 
 async def lock(transaction: Connection, *names: str) -> None:
