@@ -42,7 +42,6 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     log_file = home.parent / "logs" / f"{NAME}.log"
     command = [server_program(), configuration]
     supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
-    url = f"redis://default:{address.password}@127.0.0.1:{address.port}/0"
     async with Redis.from_url(url) as client:
         while True:
             supervisor.raise_if_failing()
