@@ -4,9 +4,9 @@ import random
 import time
 
 from benchmarks.installation import installation, spread
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
-from kernelfeed.store.drafts import add_drafts
+from kernelfeed.events.pending import add_drafts
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.settings import Settings
 from tests.support.events import published
 from tests.support.waiting import until
 

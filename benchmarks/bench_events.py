@@ -12,11 +12,11 @@ import time
 from urllib.parse import urlsplit
 
 from benchmarks.installation import installation
-from kernelfeed.bus import Bus
-from kernelfeed.messages.nudges import EVENTS_DRAFTED
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
-from kernelfeed.store.drafts import add_drafts
+from kernelfeed.events.pending import add_drafts
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.settings import Settings
 from tests.support.events import published
 from tests.support.waiting import until
 

@@ -5,7 +5,7 @@ from itertools import permutations
 from statistics import geometric_mean, median
 
 from benchmarks.installation import spread
-from kernelfeed_worker.harness import Harness
+from kernelfeed.harness.harness import Harness
 from tests.support.kernels import example
 
 RERUNS, PAIRS = 20, 5

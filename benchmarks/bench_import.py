@@ -11,7 +11,7 @@ import psutil
 import zstandard
 
 from benchmarks.installation import installation, reference_data, spread
-from kernelfeed.digests import digest
+from kernelfeed.manifests.digests import digest
 from tests.support.commands import kernelfeed
 from tests.support.servers import scratch_folder
 

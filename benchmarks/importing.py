@@ -6,7 +6,7 @@ import sys
 import time
 from collections import defaultdict
 
-from kernelfeed.kernels.mapping import nanoseconds
+from kernelfeed.problems.mapping import nanoseconds
 
 _KERNELS_CHECKED = 5
 

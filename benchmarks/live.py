@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from kernelfeed.bus import Bus
-from kernelfeed.messages.raw import RAW, RawPage
-from kernelfeed.settings import Settings
-from kernelfeed_scraper.sources import sol_responses as responses
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.settings import Settings
+from kernelfeed.sources.messages import RAW, RawPage
+from kernelfeed.sources.sol_execbench import responses
 
 _PATIENCE = 120
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from kernelfeed.settings import PREFIX, Settings
+from kernelfeed.infra.settings import PREFIX, Settings
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/settings.md"

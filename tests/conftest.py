@@ -6,7 +6,7 @@ import pytest
 import uvloop
 from hypothesis import HealthCheck, settings
 
-from kernelfeed_cli.collector import collect_less_often
+from kernelfeed_cli.garbage import collect_less_often
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelfeed.labels import readable_name
+from kernelfeed.display.labels import readable_name
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from pathlib import Path
 import asyncpg
 import orjson
 
-from kernelfeed.kernels.mapping import nanoseconds
 from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make_unchecked
-from kernelfeed_normalizer.mappers.sol_rows import ListMapper
+from kernelfeed.problems.mapping import nanoseconds
+from kernelfeed.sources.sol_execbench.mappers import ListMapper
 
 BATCH = 1000
 _TABLE = 'CREATE TABLE bare (digest text COLLATE "C" PRIMARY KEY, kind text, body bytea)'

@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.installation import percentile, without_collections
-from kernelfeed.store.cursors import DEFAULT_LIMIT, MAX_LIMIT, encode_cursor
+from kernelfeed.infra.cursors import DEFAULT_LIMIT, MAX_LIMIT, encode_cursor
 
 ROUNDS = 100
 _OLD = "001-attention-softmax-dropout-value-matmul-backward"

@@ -7,8 +7,8 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kernelfeed.errors import ForbiddenError, RateLimitedError, UnauthorizedError
+from kernelfeed.infra.api_keys import authenticate
 from kernelfeed.models.keys import ApiKey, Scope
-from kernelfeed.store.keys import authenticate
 from kernelfeed_api.backend import Backend, Using
 
 _bearer = HTTPBearer(auto_error=False, description="A key from `kernelfeed keys create`.")

@@ -10,12 +10,12 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
-from kernelfeed.bus import Bus
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.probes import cannot_listen
+from kernelfeed.infra.retries import is_outage
+from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.telemetry.metrics import configure_metrics
 from kernelfeed.models.base import Problem
-from kernelfeed.outages import is_outage
-from kernelfeed.probes import cannot_listen
-from kernelfeed.store.schema import migrated_database
-from kernelfeed.telemetry.metrics import configure_metrics
 from kernelfeed_api import monitoring, problems, routes
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.connections import BoundedProtocol

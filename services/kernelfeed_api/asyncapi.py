@@ -1,8 +1,6 @@
-"""The AsyncAPI document, made from every `Stream` in `kernelfeed.messages` and every event type."""
+"""The AsyncAPI document, made from every `Stream` of the services and every event type."""
 
-import importlib
 import inspect
-import pkgutil
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -13,11 +11,13 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
-from kernelfeed import messages
-from kernelfeed.bus.public_events import EVENTS_STREAM
-from kernelfeed.messages.stream import Stream
+from kernelfeed.events.stream import EVENTS_STREAM
+from kernelfeed.infra import streams
+from kernelfeed.infra.streams import Stream
 from kernelfeed.models.event_data import EVENT_DATA
 from kernelfeed.models.events import Event, EventType
+from kernelfeed.reruns import messages as rerun_messages
+from kernelfeed.sources import messages as source_messages
 
 Json = dict[str, Any]
 
@@ -55,8 +55,8 @@ def document() -> Json:
 
 def _streams() -> Iterator[Stream[Any]]:
     """A function that gives a stream stands for a family of them, named by its parameters."""
-    for module in pkgutil.iter_modules(messages.__path__, f"{messages.__name__}."):
-        for value in vars(importlib.import_module(module.name)).values():
+    for module in (streams, source_messages, rerun_messages):
+        for value in vars(module).values():
             if isinstance(value, Stream):
                 yield value
             elif inspect.isfunction(value):

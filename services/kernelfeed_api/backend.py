@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import ConfigDict, Field
 
-from kernelfeed.bus import Bus
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.cursors import DEFAULT_LIMIT, MAX_LIMIT
+from kernelfeed.infra.database import Database
 from kernelfeed.models.base import Model
-from kernelfeed.store import Database
-from kernelfeed.store.cursors import DEFAULT_LIMIT, MAX_LIMIT
 from kernelfeed_api.settings import ApiSettings
 
 API_PREFIX = "/api/v1"

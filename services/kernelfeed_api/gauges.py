@@ -7,11 +7,11 @@ from typing import get_args
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from kernelfeed.bus import Bus
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.reruns import Verdict
 from kernelfeed.models.status import Status
-from kernelfeed.store import Executor, load_queries
-from kernelfeed_api.reads.status import status
+from kernelfeed_api.status import status
 
 SQL = load_queries(__file__)
 

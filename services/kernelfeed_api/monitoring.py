@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from http import HTTPStatus
 
-from kernelfeed import probes
-from kernelfeed.telemetry.metrics import exposition
+from kernelfeed.infra import probes
+from kernelfeed.infra.telemetry.metrics import exposition
 from kernelfeed_api import gauges
 from kernelfeed_api.backend import Backend
 

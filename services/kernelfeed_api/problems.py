@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kernelfeed.errors import KernelfeedError, RateLimitedError, UnauthorizedError
+from kernelfeed.infra.retries import describe, is_outage
 from kernelfeed.models.base import Problem
-from kernelfeed.outages import describe, is_outage
 from kernelfeed.text import clip, storable
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.request_limits import check_url, with_bounded_body

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from kernelfeed.settings import Port, Settings
+from kernelfeed.infra.settings import Port, Settings
 
 
 class ApiSettings(Settings):

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import asyncpg
 from redis.exceptions import RedisError
 
-from kernelfeed.bus import Bus
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.outages import is_outage
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
-from kernelfeed.store.schema import pending_migrations
-from kernelfeed.telemetry.tracing import configure_tracing
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.retries import is_outage
+from kernelfeed.infra.schema import pending_migrations
+from kernelfeed.infra.settings import Settings
+from kernelfeed.infra.telemetry.tracing import configure_tracing
 
 T = TypeVar("T")
 

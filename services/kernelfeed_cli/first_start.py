@@ -1,17 +1,19 @@
 """What `up` and `setup` both give a catalog that lacks it: an admin key, a runner, the sample."""
 
+from kernelfeed.infra import api_keys
+from kernelfeed.infra.database import Database, Executor
 from kernelfeed.models.keys import SCOPES
 from kernelfeed.models.reruns import Runner
-from kernelfeed.store import Database, Executor, keys, runners
+from kernelfeed.reruns import runners
 
 _ADMIN_RATE_LIMIT = 6000
 
 
 async def working_admin_key(database: Executor, name: str, saved: str | None) -> str:
     """A restored database does not know the saved key, and a revoked one is replaced."""
-    if saved and await keys.authenticate(database, saved):
+    if saved and await api_keys.authenticate(database, saved):
         return saved
-    _, secret = await keys.create_key(database, name, SCOPES, _ADMIN_RATE_LIMIT)
+    _, secret = await api_keys.create_key(database, name, SCOPES, _ADMIN_RATE_LIMIT)
     return secret
 
 

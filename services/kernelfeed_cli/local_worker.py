@@ -9,9 +9,9 @@ from pathlib import Path
 from kernelfeed import Client
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.examples import EXAMPLES
+from kernelfeed.infra.database import Database
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.signing import public_half
-from kernelfeed.store import Database
+from kernelfeed.reruns.signing import public_half
 from kernelfeed_cli import rerunning
 from kernelfeed_cli.embedded import bubblewrap
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from kernelfeed import Client
-from kernelfeed.labels import case_of
+from kernelfeed.display.labels import case_of
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
 

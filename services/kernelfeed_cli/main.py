@@ -12,7 +12,7 @@ import typer
 
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed_cli import commands
-from kernelfeed_cli.collector import collect_less_often
+from kernelfeed_cli.garbage import collect_less_often
 from kernelfeed_cli.overview import Overview
 
 app = typer.Typer(

@@ -14,9 +14,9 @@ _SETTLED_AFTER, _COLLECT_EVERY = 2, 30
 def serve(service: str) -> None:
     import uvloop
 
-    from kernelfeed.settings import Settings
-    from kernelfeed.telemetry.logs import configure_logs
-    from kernelfeed.telemetry.tracing import configure_tracing
+    from kernelfeed.infra.settings import Settings
+    from kernelfeed.infra.telemetry.logs import configure_logs
+    from kernelfeed.infra.telemetry.tracing import configure_tracing
 
     configure_logs(service, Settings.load())
     configure_tracing(service)

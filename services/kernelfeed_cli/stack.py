@@ -11,22 +11,22 @@ from pydantic import SecretStr
 
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.schema import migrate
+from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
-from kernelfeed.store import Database
-from kernelfeed.store.schema import migrate
+from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.sol_execbench import sample
 from kernelfeed_api.settings import ApiSettings
-from kernelfeed_cli import first_start, ingesting, local_worker
+from kernelfeed_cli import first_start, local_worker, scraping
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.embedded import folder, postgres, redis
 from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is_free
 from kernelfeed_cli.serving import SERVICES
 from kernelfeed_cli.views import welcome
-from kernelfeed_cli.views.passes import report
+from kernelfeed_cli.views.scrapes import report
 from kernelfeed_cli.views.terminal import note
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import sample
-from kernelfeed_scraper.sources.by_name import live_reading
 
 _START_TIMEOUT = 120
 _POLL = 0.1
@@ -75,7 +75,7 @@ class Stack:
             )
             await self._until_ready(client, services)
             if empty and self._sample:
-                await ingesting.ingest(self._settings, sample.reading(), wait=True, full=True)
+                await scraping.ingest(self._settings, sample.reading(), wait=True, full=True)
             examples = []
             if await worker.until_ready(client, services) and empty and self._sample:
                 examples = await asyncio.to_thread(local_worker.enqueue_examples, client)
@@ -185,7 +185,7 @@ class Stack:
         for source in self._sources:
             note(f"Scraping {source}.")
             reading = live_reading(source, self._settings)
-            outcome = await ingesting.ingest(self._settings, reading, wait=True, exclusive=True)
+            outcome = await scraping.ingest(self._settings, reading, wait=True, exclusive=True)
             codes.append(report(outcome, as_json=False))
         codes.append(0 if await local_worker.print_results(client, examples) else 1)
         while not (await asyncio.to_thread(client.status)).idle:  # noqa: ASYNC110

@@ -1,12 +1,12 @@
 from functools import partial
 
-from kernelfeed.bus import Bus
-from kernelfeed.messages.raw import RAW
-from kernelfeed.service import Service
-from kernelfeed.settings import Settings
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.store.schema import migrated_database
-from kernelfeed.store.tallies import forget_old_tallies
+from kernelfeed.catalog.ingest.stats import forget_old_tallies
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.service import Service
+from kernelfeed.infra.settings import Settings
+from kernelfeed.sources.messages import RAW
 from kernelfeed_normalizer.ingest import Normalizer
 
 # A stream's length bounds their size.

@@ -10,10 +10,23 @@ from uuid import UUID, uuid5
 
 import asyncpg
 
-from kernelfeed.bus import Bus
-from kernelfeed.bus.delivery import Delivery
-from kernelfeed.messages.nudges import EVENTS_DRAFTED, GROUPS_TOUCHED
-from kernelfeed.messages.raw import (
+from kernelfeed.catalog.changes import record_changes
+from kernelfeed.catalog.evidence import refresh_evidence
+from kernelfeed.catalog.ingest.annotations import apply_annotations, order_with_annotations
+from kernelfeed.catalog.ingest.extras import annotated_runs, store_extras
+from kernelfeed.catalog.ingest.pages import MappedPage, letter_for, map_page
+from kernelfeed.catalog.ingest.reconcile import reconcile
+from kernelfeed.catalog.ingest.records import Stored, store_pages
+from kernelfeed.catalog.ingest.source_health import update_health
+from kernelfeed.catalog.ingest.stats import Tally, add_tallies
+from kernelfeed.events.pending import add_drafts
+from kernelfeed.infra import dead_letters
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database, lock
+from kernelfeed.infra.dead_letters import Undeliverable
+from kernelfeed.infra.delivery import Delivery
+from kernelfeed.infra.nudges import EVENTS_DRAFTED, GROUPS_TOUCHED
+from kernelfeed.sources.messages import (
     RAW,
     PassReport,
     RawMessage,
@@ -23,20 +36,7 @@ from kernelfeed.messages.raw import (
     roll_field,
     sent_rolls_key,
 )
-from kernelfeed.messages.scrapes import SCRAPE_REQUESTS, ScrapeRequest
-from kernelfeed.store import Database, dead_letters
-from kernelfeed.store.changes import record_changes
-from kernelfeed.store.database import lock
-from kernelfeed.store.dead_letters import Undeliverable
-from kernelfeed.store.drafts import add_drafts
-from kernelfeed.store.evidence import refresh_evidence
-from kernelfeed.store.tallies import Tally, add_tallies
-from kernelfeed_normalizer.annotations import apply_annotations, order_with_annotations
-from kernelfeed_normalizer.catalog import Stored, store_pages
-from kernelfeed_normalizer.extras import annotated_runs, store_extras
-from kernelfeed_normalizer.health import update_health
-from kernelfeed_normalizer.pages import MappedPage, letter_for, map_page
-from kernelfeed_normalizer.reconcile import reconcile
+from kernelfeed.sources.requests import SCRAPE_REQUESTS, ScrapeRequest
 
 Batch = Sequence[Delivery[RawMessage]]
 

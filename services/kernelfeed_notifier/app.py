@@ -1,11 +1,12 @@
 from functools import partial
 
-from kernelfeed.bus import Bus
-from kernelfeed.messages.nudges import EVENTS_DRAFTED
-from kernelfeed.service import Service
-from kernelfeed.store import Database, outbox
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.store.schema import migrated_database
+from kernelfeed.infra import outbox
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.service import Service
 from kernelfeed_notifier.retention import FORGET_EVERY, forget_expired
 from kernelfeed_notifier.sequencing import sequence_some
 from kernelfeed_notifier.settings import NotifierSettings

@@ -2,9 +2,8 @@
 
 from datetime import timedelta
 
-from kernelfeed.store import Database, load_queries
-from kernelfeed.store.database import lock
-from kernelfeed.store.event_index import drop_from_index
+from kernelfeed.events.index import drop_from_index
+from kernelfeed.infra.database import Database, load_queries, lock
 from kernelfeed_notifier.settings import NotifierSettings
 
 SQL = load_queries(__file__)

@@ -8,12 +8,12 @@ from datetime import datetime
 
 import orjson
 
+from kernelfeed.events.index import add_to_index
+from kernelfeed.events.pending import read_drafts
+from kernelfeed.infra.bulk import copy_in_order
+from kernelfeed.infra.database import Database, load_queries
+from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.events import format_sequence
-from kernelfeed.store import Database, load_queries
-from kernelfeed.store.bulk import copy_in_order
-from kernelfeed.store.drafts import read_drafts
-from kernelfeed.store.event_index import add_to_index
-from kernelfeed.telemetry.tracing import span
 
 SQL = load_queries(__file__)
 _EVENTS_PER_TRANSACTION = 2000

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kernelfeed.settings import CommaSeparated, Seconds
-from kernelfeed.webhooks.settings import GuardSettings
+from kernelfeed.events.settings import GuardSettings
+from kernelfeed.infra.settings import CommaSeparated, Seconds
 
 _Days = Annotated[float, Field(gt=0, le=36_500)]
 _Wait = Annotated[float, Field(gt=0, le=30 * 86_400)]

@@ -2,9 +2,10 @@
 
 import logging
 
-from kernelfeed.bus import Bus, public_events
-from kernelfeed.store import Database
-from kernelfeed.store.events import events_after, last_sequence
+from kernelfeed.events import stream
+from kernelfeed.events.log import events_after, last_sequence
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
 
 log = logging.getLogger(__name__)
 _EVENTS_PER_WRITE = 2000
@@ -12,12 +13,12 @@ _EVENTS_PER_WRITE = 2000
 
 async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
     """False if the stream was up to date."""
-    head = await public_events.head(bus)
+    head = await stream.head(bus)
     last = await last_sequence(database.pool)
     if head > last:
         # Postgres was restored from a backup. Left alone, the stream would refuse new events.
         log.warning("the stream is ahead of the database, and is rebuilt", extra={"head": head})
-        await bus.redis.delete(public_events.EVENTS_STREAM)
+        await bus.redis.delete(stream.EVENTS_STREAM)
         return True
     if head == last:
         return False
@@ -26,5 +27,5 @@ async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
     if not events:
         return False
     bodies = [body for _, body in events]
-    await public_events.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
+    await stream.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
     return True

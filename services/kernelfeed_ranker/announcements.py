@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from kernelfeed.catalog.changes import ChangeKind
+from kernelfeed.catalog.ranking import improvement
+from kernelfeed.events.pending import Draft, draft
 from kernelfeed.models.events import EventType
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.ranking import improvement
-from kernelfeed.store.changes import ChangeKind
-from kernelfeed.store.drafts import Draft, draft
 
 
 def run_changed(kind: ChangeKind, run: Run, data: dict[str, Any], traceparent: str | None) -> Draft:

@@ -1,9 +1,9 @@
-from kernelfeed.bus import Bus
-from kernelfeed.messages.nudges import GROUPS_TOUCHED
-from kernelfeed.service import Service
-from kernelfeed.settings import Settings
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.store.schema import migrated_database
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.nudges import GROUPS_TOUCHED
+from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.service import Service
+from kernelfeed.infra.settings import Settings
 from kernelfeed_ranker.ranker import Ranker
 
 

@@ -6,15 +6,15 @@ from uuid import UUID
 
 import orjson
 
-from kernelfeed.bus import Bus
-from kernelfeed.messages.nudges import EVENTS_DRAFTED
+from kernelfeed.catalog.changes import ChangeKind
+from kernelfeed.catalog.ranking import Comparison, Interval, native_floors, rank_of, strict_floors
+from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.events.pending import Draft, add_drafts
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Connection, Database, Row, load_queries
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.ranking import Comparison, Interval, native_floors, rank_of, strict_floors
-from kernelfeed.store import Connection, Database, Row, load_queries
-from kernelfeed.store.changes import ChangeKind
-from kernelfeed.store.drafts import Draft, add_drafts
-from kernelfeed.store.runs import run_from_row
-from kernelfeed.telemetry.tracing import span
 from kernelfeed_ranker import announcements
 
 SQL = load_queries(__file__)

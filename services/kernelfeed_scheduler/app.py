@@ -2,14 +2,16 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from kernelfeed.bus import Bus
-from kernelfeed.messages.reruns import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
-from kernelfeed.rerun_requests import read_request
-from kernelfeed.service import Service
-from kernelfeed.store.admission import forget_old_requests
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.store.schema import migrated_database
-from kernelfeed_scheduler import leaders, leases, offering, reports, requests, results, settling
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.service import Service
+from kernelfeed.reruns import results
+from kernelfeed.reruns.messages import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
+from kernelfeed.reruns.requests import read_request
+from kernelfeed.reruns.submit import forget_old_requests
+from kernelfeed_scheduler import dispatch, leaders, leases, reports, requests
+from kernelfeed_scheduler import results as settling
 from kernelfeed_scheduler.context import Context
 from kernelfeed_scheduler.settings import SchedulerSettings
 
@@ -39,7 +41,7 @@ async def run(settings: SchedulerSettings | None = None) -> None:
 async def _sweep(context: Context) -> bool:
     """Make Redis agree with Postgres, whatever it has lost. It repeats while anything runs."""
     running = await leases.check_leases(context)
-    await offering.offer_queued(context)
+    await dispatch.offer_queued(context)
     publishing = await settling.settle(context)
     if running or publishing:
         await asyncio.sleep(_BUSY_PAUSE)

@@ -1,12 +1,12 @@
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from kernelfeed.bus import Bus
-from kernelfeed.bus.workers import live_workers
-from kernelfeed.policy.routing import Machine
-from kernelfeed.store import Connection, Database
-from kernelfeed.store.reruns import changing_reruns
-from kernelfeed.store.runners import machines_of
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Connection, Database
+from kernelfeed.reruns.routing import Machine
+from kernelfeed.reruns.runners import machines_of
+from kernelfeed.reruns.store import changing_reruns
+from kernelfeed.reruns.workers import live_workers
 from kernelfeed_scheduler.settings import SchedulerSettings
 
 

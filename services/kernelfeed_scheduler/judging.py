@@ -4,17 +4,17 @@ from typing import Any
 
 import orjson
 
-from kernelfeed.digests import digest_bytes
-from kernelfeed.kernels.mapping import operation_slug
-from kernelfeed.messages.nudges import GROUPS_TOUCHED
-from kernelfeed.policy import lifecycle
-from kernelfeed.policy.verdicts import Claim, Judgement, judge
-from kernelfeed.store import Connection, artifacts, load_queries, reruns, verdicts
-from kernelfeed.store.claims import ClaimedRun, claimed_run
+from kernelfeed.catalog import artifacts
+from kernelfeed.infra.database import Connection, load_queries
+from kernelfeed.infra.nudges import GROUPS_TOUCHED
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.problems.mapping import operation_slug
+from kernelfeed.reruns import effects, lifecycle, results, store
+from kernelfeed.reruns.claims import ClaimedRun, claimed_run
+from kernelfeed.reruns.results import StoredResult
+from kernelfeed.reruns.verdicts import Claim, Judgement, judge
 from kernelfeed.text import clip
-from kernelfeed_scheduler import results
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.results import StoredResult
 
 SQL = load_queries(__file__)
 _REVOKED = Judgement("inconclusive", "Its runner was revoked before it was published.", None)
@@ -30,14 +30,14 @@ async def give_verdict(context: Context, digest: str) -> None:
         judgement = _judge(stored, claim, context.settings.rerun_tolerance)
         vouched = stored.published.runs
         if row["revoked_at"]:
-            await verdicts.retract_unsupported(transaction, row["runner_key"], vouched)
+            await effects.retract_unsupported(transaction, row["runner_key"], vouched)
         elif claim and judgement.verdict == "confirmed":
             vouched = [*vouched, claim.digest]
-            await verdicts.vouch(transaction, [claim.digest], digest, row["operator"])
+            await effects.vouch(transaction, [claim.digest], digest, row["operator"])
             await artifacts.link_bundles(transaction, {claim.digest: subject.bundle})
         await _finish(transaction, stored, claim, judgement)
-        rerun = await reruns.get_rerun(transaction, row["rerun_id"])
-        await verdicts.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
+        rerun = await store.get_rerun(transaction, row["rerun_id"])
+        await effects.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
         await transaction.execute(SQL["settle"], digest)
     await context.bus.nudge(GROUPS_TOUCHED)
 
@@ -68,11 +68,11 @@ async def _finish(
         "hardware": published.hardware,
         "sandbox": result.measurement.sandbox,
     }
-    if row := await reruns.rerun_row(transaction, result.rerun_id):
-        await reruns.advance(transaction, row, lifecycle.Published(), **outcome)
+    if row := await store.rerun_row(transaction, result.rerun_id):
+        await store.advance(transaction, row, lifecycle.Published(), **outcome)
         return
     # It ran, and was announced, at the installation that exported it.
-    await reruns.insert(
+    await store.insert(
         transaction,
         id=result.rerun_id,
         state="finished",

@@ -6,9 +6,10 @@ from uuid import UUID
 import orjson
 
 from kernelfeed.errors import KernelfeedError, RateLimitedError
+from kernelfeed.infra.database import load_queries
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.store import admission, load_queries, rerun_plans
+from kernelfeed.reruns import rerun_plans, submit
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ async def _consider(context: Context, run_id: UUID) -> bool:
         planned = await rerun_plans.plan(pool, request, _REQUESTER)
         machines, limit = await context.machines(), (settings.max_queued_reruns + 1) // 2
         async with context.changing() as transaction:
-            await admission.admit(transaction, planned, machines, queue_limit=limit)
+            await submit.admit(transaction, planned, machines, queue_limit=limit)
     except RateLimitedError:
         return False
     except KernelfeedError as refusal:

@@ -1,9 +1,8 @@
 """A job stays with its worker for as long as that worker's heartbeat names it, and no longer."""
 
-from kernelfeed.bus import workers
-from kernelfeed.messages.reruns import Release
-from kernelfeed.policy import lifecycle
-from kernelfeed.store import Connection, Row, load_queries, reruns
+from kernelfeed.infra.database import Connection, Row, load_queries
+from kernelfeed.reruns import lifecycle, store, workers
+from kernelfeed.reruns.messages import Release
 from kernelfeed.text import clip, storable
 from kernelfeed_scheduler.context import Context
 
@@ -34,13 +33,13 @@ async def check_leases(context: Context) -> bool:
 async def lose(transaction: Connection, row: Row, cause: str) -> None:
     """Queue it again, or fail it if that was its last chance."""
     reason = f"Attempt {row['attempts']} was lost: {cause.rstrip('.')}."
-    await reruns.advance(transaction, row, lifecycle.Lost(row["attempts"]), reason=reason)
+    await store.advance(transaction, row, lifecycle.Lost(row["attempts"]), reason=reason)
 
 
 async def _miss(context: Context, seen: Row) -> None:
     silence = await context.database.pool.fetchval(SQL["missed"], seen["id"], seen["lease"])
     if silence and silence >= context.settings.reclaim_after:
         async with context.changing() as transaction:
-            row = await reruns.rerun_row(transaction, seen["id"])
+            row = await store.rerun_row(transaction, seen["id"])
             if row and row["lease"] == seen["lease"] and row["missed_at"]:
                 await lose(transaction, row, "its worker stopped answering")

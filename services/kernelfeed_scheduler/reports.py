@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from kernelfeed.bus import workers
-from kernelfeed.bus.delivery import Delivery, Entry
-from kernelfeed.messages.reruns import (
+from kernelfeed.catalog import artifacts
+from kernelfeed.infra.database import Connection, Row
+from kernelfeed.infra.dead_letters import Undeliverable, burial, keep
+from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.reruns import lifecycle, results, routing, store, workers
+from kernelfeed.reruns.messages import (
     REPORT,
     RESULTS,
     Asking,
@@ -16,13 +19,10 @@ from kernelfeed.messages.reruns import (
     Result,
     Subject,
 )
-from kernelfeed.policy import lifecycle, routing
-from kernelfeed.signing import Signed
-from kernelfeed.store import Connection, Row, artifacts, reruns
-from kernelfeed.store.dead_letters import Undeliverable, burial, keep
-from kernelfeed_scheduler import leases, results
+from kernelfeed.reruns.signing import Signed
+from kernelfeed.reruns.trust import UnregisteredError, UntrustedError, opened, runner_of
+from kernelfeed_scheduler import leases
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.trust import UnregisteredError, UntrustedError, opened, runner_of
 
 
 async def handle(context: Context, deliveries: Sequence[Delivery[Signed]]) -> None:
@@ -54,7 +54,7 @@ async def _grant(context: Context, signed: Signed, asking: Asking) -> Order:
             await runner_of(transaction, signed)
         except UnregisteredError:
             return Release(unregistered=True)
-        row = await reruns.rerun_row(transaction, asking.rerun_id)
+        row = await store.rerun_row(transaction, asking.rerun_id)
         if row is None:
             return Release()
         if (
@@ -62,7 +62,7 @@ async def _grant(context: Context, signed: Signed, asking: Asking) -> Order:
             and row["lease"] != asking.lease
             and routing.serves(worker.machine, row["route"] or "")
         ):
-            await reruns.advance(
+            await store.advance(
                 transaction,
                 row,
                 lifecycle.Started(),
@@ -84,7 +84,7 @@ async def _take_back(context: Context, signed: Signed, report: GivingUp) -> None
         if row and report.fault is not None:
             await leases.lose(transaction, row, f"its worker failed: {report.fault}")
         elif row:
-            await reruns.advance(transaction, row, lifecycle.HandedBack(row["attempts"]))
+            await store.advance(transaction, row, lifecycle.HandedBack(row["attempts"]))
 
 
 async def _receive(context: Context, signed: Signed, result: Result, entry: Entry) -> None:
@@ -108,14 +108,14 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
             await leases.lose(transaction, row, f"its result was refused. {fault}")
         else:
             measured = lifecycle.Measured(result.attempt)
-            await reruns.advance(transaction, row, measured, progress="Publishing its runs")
+            await store.advance(transaction, row, measured, progress="Publishing its runs")
 
 
 async def _held(
     transaction: Connection, signed: Signed, report: Asking | GivingUp | Result
 ) -> Row | None:
     """The rerun, if its present attempt is this runner's, under this lease."""
-    row = await reruns.rerun_row(transaction, report.rerun_id)
+    row = await store.rerun_row(transaction, report.rerun_id)
     if row is None or row["state"] != "running" or row["measured"]:
         return None
     return row if (row["lease"], row["runner_key"]) == (report.lease, signed.public_key) else None

@@ -4,16 +4,16 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-from kernelfeed.bus.delivery import Delivery, Entry
-from kernelfeed.digests import digest_bytes
 from kernelfeed.errors import KernelfeedError
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.infra.retries import is_outage
+from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.outages import is_outage
-from kernelfeed.rerun_requests import read_request, request_id_in
-from kernelfeed.store import admission, rerun_plans, reruns
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.store.idempotency import earlier_answer, keep_answer
+from kernelfeed.reruns import rerun_plans, store, submit
+from kernelfeed.reruns.idempotency import earlier_answer, keep_answer
+from kernelfeed.reruns.requests import read_request, request_id_in
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -48,11 +48,11 @@ async def _answer(context: Context, entry: Entry) -> None:
         async with context.changing() as transaction:
             if await earlier_answer(transaction, _ENTRIES, _name(entry)):
                 return
-            rerun, new = await admission.admit(transaction, planned, machines, queue_limit=limit)
+            rerun, new = await submit.admit(transaction, planned, machines, queue_limit=limit)
             await keep_answer(transaction, _ENTRIES, _name(entry), rerun.id)
             if not new:
                 shared = rerun.model_copy(update={"request_id": request.id})
-                await reruns.announce(transaction, EventType.RERUN_QUEUED, shared)
+                await store.announce(transaction, EventType.RERUN_QUEUED, shared)
     except KernelfeedError as refusal:
         await _reject(context, entry, refusal)
 
@@ -61,7 +61,7 @@ async def _reject(context: Context, entry: Entry, refusal: KernelfeedError) -> N
     request_id = request_id_in(entry.body)
     async with context.changing() as transaction:
         if not await earlier_answer(transaction, _ENTRIES, _name(entry)):
-            rerun_id = await admission.reject(transaction, request_id, refusal)
+            rerun_id = await submit.reject(transaction, request_id, refusal)
             await keep_answer(transaction, _ENTRIES, _name(entry), rerun_id)
 
 

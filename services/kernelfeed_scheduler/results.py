@@ -1,99 +1,62 @@
-"""Results that count, whether they come from a worker or from an export."""
+"""Sending a stored result's runs through the normalizer. It is judged once they can be read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from datetime import UTC, datetime
 
-from pydantic import TypeAdapter, ValidationError
-
-from kernelfeed.bus.delivery import Delivery, Entry
-from kernelfeed.digests import digest_bytes
-from kernelfeed.errors import explain
-from kernelfeed.kernels.bundle import BUNDLE_MEDIA_TYPE, Bundle
-from kernelfeed.messages.reruns import RESTORED_RESULTS, ExportedResult, Result
-from kernelfeed.models.reruns import Runner
-from kernelfeed.signing import Signed
-from kernelfeed.store import Connection, Executor, Row, artifacts, load_queries, verdicts
-from kernelfeed.store.dead_letters import burial
-from kernelfeed.telemetry.tracing import current_traceparent
+from kernelfeed.infra.database import Row, load_queries
+from kernelfeed.infra.retries import is_outage
+from kernelfeed.infra.telemetry.tracing import span
+from kernelfeed.reruns import results
+from kernelfeed.reruns.publication import SOURCE
+from kernelfeed.reruns.results import StoredResult
+from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.sources.messages import RAW, RawPage, RawRecord
+from kernelfeed_scheduler import judging
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.publication import Publication, publication_of
-from kernelfeed_scheduler.trust import UntrustedError, opened, runner_of
 
+log = logging.getLogger(__name__)
 SQL = load_queries(__file__)
-_RESULT = TypeAdapter(Result)
+_RESULTS_AT_ONCE = 50
 
 
-@dataclass(frozen=True)
-class StoredResult:
-    row: Row
-    result: Result
-    bundle: Bundle
-    published: Publication
-
-
-async def read(database: Executor, digest: str) -> StoredResult:
-    (row,) = await database.fetch(SQL["read"], digest)
-    result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
-    bundle = Bundle.model_validate_json(row["bundle"])
-    return StoredResult(row, result, bundle, publication_of(result, bundle))
-
-
-async def entry_that_brought(transaction: Connection, signed: Signed) -> bytes | None:
-    entry_id: bytes | None = await transaction.fetchval(SQL["entry_that_brought"], signed.digest)
-    return entry_id
-
-
-async def store(
-    transaction: Connection,
-    signed: Signed,
-    result: Result,
-    bundle: str,
-    runner: Runner,
-    entry: Entry,
-    *,
-    reviewed: bool = False,
-) -> None:
-    """Its evidence goes in before its runs do, so that they are `verified` when published."""
-    subject = result.subject
-    if digest_bytes(bundle.encode()) != subject.bundle:
-        raise UntrustedError("Its bundle is not the one that was signed for.")
-    try:
-        published = publication_of(result, Bundle.model_validate_json(bundle))
-    except (ValueError, TypeError, OverflowError) as error:
-        cause = explain(error) if isinstance(error, ValidationError) else error
-        raise UntrustedError(f"It makes no valid runs: {cause}.") from None
-    await artifacts.put_artifacts(
-        transaction, [(BUNDLE_MEDIA_TYPE, bundle.encode()), *published.artifacts()]
-    )
-    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, subject.bundle))
-    await verdicts.vouch(transaction, published.verified, signed.digest, runner.operator)
-    await transaction.execute(
-        SQL["add"],
-        signed.digest,
-        result.rerun_id,
-        signed.public_key,
-        signed.model_dump_json().encode(),
-        entry.id,
-        subject.bundle,
-        subject.claim,
-        reviewed,
-        published.runs,
-        current_traceparent(),
-    )
-
-
-async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
-    """Importing an export twice is no replay, so a result that is known is passed over."""
-    for delivery in deliveries:
-        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
+async def settle(context: Context) -> bool:
+    """True if any result was on its way. One that cannot be settled holds up no other."""
+    under_way = False
+    for row in await context.database.pool.fetch(SQL["unsettled"], _RESULTS_AT_ONCE):
         try:
-            result = opened(signed, _RESULT)
-            async with context.changing() as transaction:
-                if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
-                    runner = await runner_of(transaction, signed)
-                    reviewed = delivery.message.reviewed
-                    await store(
-                        transaction, signed, result, bundle, runner, entry, reviewed=reviewed
-                    )
-        except UntrustedError as refusal:
-            await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))
+            await _move_on(context, row)
+            under_way = True
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("a result could not be settled", extra={"result": row["digest"]})
+    return under_way
+
+
+async def _move_on(context: Context, row: Row) -> None:
+    pool, entry = context.database.pool, row["page_entry_id"]
+    # The stream first: a page that has left it is in the catalog by now, or was lost.
+    in_stream = entry and await context.bus.redis.xrange(RAW.name, entry, entry)
+    (progress,) = await pool.fetch(SQL["progress"], row["digest"])
+    overdue = row["page_age"] is None or row["page_age"] > context.settings.reclaim_after
+    if progress["stored"] and progress["ranked"]:
+        with span("give verdict", [row["traceparent"]]):
+            await judging.give_verdict(context, row["digest"])
+    elif overdue and not progress["stored"] and not in_stream:
+        with span("publish runs", [row["traceparent"]]):
+            await _send_page(context, await results.read(pool, row["digest"]))
+
+
+async def _send_page(context: Context, stored: StoredResult) -> None:
+    page = RawPage(
+        pass_id=stored.result.rerun_id,
+        source=SOURCE,
+        origin=f"rerun {stored.result.rerun_id}",
+        fetched_at=datetime.now(UTC),
+        format=RUN_RECORD_FORMAT,
+        records=[RawRecord(text=case.record.model_dump_json()) for case in stored.published.cases],
+    )
+    # Waiting for room would hold up the rest of the sweep.
+    if await context.bus.has_room(RAW.name, len(page.model_dump_json())):
+        entry_id = await context.bus.publish(RAW, page)
+        await context.database.pool.execute(SQL["page_sent"], stored.row["digest"], entry_id)

@@ -1,20 +1,21 @@
--- name: entry_that_brought
-SELECT entry_id FROM signed_results WHERE digest = $1;
+-- name: unsettled
+-- Not those from an export that still wait for the run that they judge. One whose runs are sent
+-- again goes to the back, so that any which the normalizer keeps refusing hold up no others.
+SELECT digest, page_entry_id, traceparent,
+    extract(epoch FROM clock_timestamp() - page_sent_at)::float8 AS page_age
+FROM signed_results
+WHERE NOT settled
+    AND (claim_digest IS NULL OR EXISTS (SELECT FROM runs WHERE digest = claim_digest))
+ORDER BY coalesce(page_sent_at, received_at) LIMIT $1;
 
--- name: is_known
-SELECT EXISTS (SELECT FROM signed_results WHERE rerun_id = $1)
-    OR EXISTS (SELECT FROM reruns WHERE id = $1);
+-- name: progress
+WITH result AS (SELECT runs AS digests FROM signed_results WHERE digest = $1),
+found AS (SELECT id, group_id FROM runs, result WHERE digest = ANY(digests))
+SELECT (SELECT count(*) FROM found) = cardinality(digests) AS stored,
+    NOT EXISTS (
+        SELECT FROM found JOIN run_changes USING (group_id) WHERE found.id = ANY(run_ids)
+    ) AS ranked
+FROM result;
 
--- name: add
-INSERT INTO signed_results (
-    digest, rerun_id, runner_key, body, entry_id, bundle_digest, claim_digest, reviewed, runs,
-    traceparent
-)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
-
--- name: read
-SELECT result.*, bundle.body AS bundle, operator, revoked_at
-FROM signed_results AS result
-JOIN artifacts AS bundle ON bundle.digest = bundle_digest
-JOIN runners ON runners.public_key = runner_key
-WHERE result.digest = $1;
+-- name: page_sent
+UPDATE signed_results SET page_entry_id = $2, page_sent_at = clock_timestamp() WHERE digest = $1;

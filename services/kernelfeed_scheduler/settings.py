@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kernelfeed.policy.verdicts import DEFAULT_TOLERANCE
-from kernelfeed.settings import CommaSeparated
-from kernelfeed.store.admission import AdmissionSettings
+from kernelfeed.infra.settings import CommaSeparated
+from kernelfeed.reruns.submit import AdmissionSettings
+from kernelfeed.reruns.verdicts import DEFAULT_TOLERANCE
 
 
 class SchedulerSettings(AdmissionSettings):

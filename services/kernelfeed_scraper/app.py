@@ -4,15 +4,15 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from kernelfeed.bus import Bus
-from kernelfeed.bus.delivery import Delivery, Entry
-from kernelfeed.messages.scrapes import SCRAPE_REQUESTS, ScrapeRequest
-from kernelfeed.service import Service
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.infra.service import Service
+from kernelfeed.sources.registry import reading_again
+from kernelfeed.sources.requests import SCRAPE_REQUESTS, ScrapeRequest
+from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_scraper.bookmarks import resumed_reading
-from kernelfeed_scraper.passes import Pass, PassSummary
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources.by_name import reading_again
-from kernelfeed_scraper.turns import TurnLostError, in_turn
+from kernelfeed_scraper.scrapes import Pass, PassSummary
+from kernelfeed_scraper.source_lock import TurnLostError, in_turn
 
 log = logging.getLogger(__name__)
 _LOOK_EVERY = 5

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 from redis.exceptions import RedisError
 
-from kernelfeed.bus import Bus
-from kernelfeed_scraper.findings import Finding, Progress, Reading
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources.by_name import live_reading
+from kernelfeed.infra.bus import Bus
+from kernelfeed.sources.items import Finding, Progress, Reading
+from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.settings import ScraperSettings
 
 _KEPT_FOR = timedelta(days=1)
 

@@ -6,13 +6,13 @@ from functools import partial
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from redis.exceptions import RedisError
 
-from kernelfeed.bus import Bus
 from kernelfeed.errors import UsageError
-from kernelfeed.messages.reruns import WorkerState
-from kernelfeed.service import Service
-from kernelfeed.signing import public_half
+from kernelfeed.harness.harness import Harness
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.service import Service
+from kernelfeed.reruns.messages import WorkerState
+from kernelfeed.reruns.signing import public_half
 from kernelfeed_worker import jobs
-from kernelfeed_worker.harness import Harness
 from kernelfeed_worker.key import read_key
 from kernelfeed_worker.link import Link
 from kernelfeed_worker.reservation import reserved

@@ -10,12 +10,12 @@ from uuid import uuid4
 
 from redis.exceptions import RedisError
 
-from kernelfeed.digests import digest_bytes
-from kernelfeed.kernels.bundle import Bundle
-from kernelfeed.kernels.measurement import Measurement
-from kernelfeed.messages.reruns import Asking, GivingUp, Job, Order, Release, Report, Result
-from kernelfeed.outages import outlast
-from kernelfeed.telemetry.tracing import span
+from kernelfeed.harness.measurement import Measurement
+from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.telemetry.tracing import span
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.reruns.messages import Asking, GivingUp, Job, Order, Release, Report, Result
 from kernelfeed.text import clip, storable
 from kernelfeed_worker.link import Link, Taken
 

@@ -10,12 +10,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 from redis.exceptions import ResponseError
 
-from kernelfeed.bus import Bus, workers
-from kernelfeed.bus.groups import ConsumerGroup, is_gone
-from kernelfeed.bus.publisher import entry_fields
-from kernelfeed.messages.reruns import RESULTS, Offer, Order, Report, WorkerState, jobs_stream
-from kernelfeed.signing import sign
-from kernelfeed.telemetry.tracing import current_traceparent
+from kernelfeed.infra.bus import Bus, entry_fields
+from kernelfeed.infra.consumer_groups import ConsumerGroup, is_gone
+from kernelfeed.infra.telemetry.tracing import current_traceparent
+from kernelfeed.reruns import workers
+from kernelfeed.reruns.messages import RESULTS, Offer, Order, Report, WorkerState, jobs_stream
+from kernelfeed.reruns.signing import sign
 
 
 @dataclass(frozen=True, slots=True)

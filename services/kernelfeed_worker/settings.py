@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from kernelfeed.settings import Settings
+from kernelfeed.infra.settings import Settings
 
 Sandbox = Literal["bubblewrap", "none"]
 

@@ -3,7 +3,7 @@ from uuid import UUID
 
 import pytest
 
-from kernelfeed.digests import digest
+from kernelfeed.manifests.digests import digest
 from tests.support.sol import row
 
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from kernelfeed.infra.api_keys import create_key, revoke_key
 from kernelfeed.models.keys import SCOPES
-from kernelfeed.store.keys import create_key, revoke_key
 from kernelfeed_api.app import create_app
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.settings import ApiSettings

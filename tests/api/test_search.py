@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kernelfeed_api.reads import search
+from kernelfeed.catalog.search import lists as search
 from tests.support import sol
 
 AUTHORS = ["ada", "Adam", "norman", "Bob", "Émile", "rope-maker"]

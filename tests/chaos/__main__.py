@@ -9,7 +9,7 @@ from pathlib import Path
 
 import uvloop
 
-from kernelfeed_cli.collector import collect_less_often
+from kernelfeed_cli.garbage import collect_less_often
 from tests.chaos.driver import Plan, run
 
 RECOVERY_TARGET = 60

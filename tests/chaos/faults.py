@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from redis.exceptions import RedisError
 
-from kernelfeed.outages import outlast
+from kernelfeed.infra.retries import outlast
 from kernelfeed_cli.serving import SERVICES
 from tests.support.leaderboard import Reply
 from tests.support.receiver import HANG, HANG_UP

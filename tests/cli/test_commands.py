@@ -3,9 +3,9 @@ import re
 import pytest
 from typer.main import get_command
 
+from kernelfeed.catalog.check import audit
 from kernelfeed.errors import NotFoundError
-from kernelfeed.store.keys import create_key, key_known_as, list_keys, revoke_key
-from kernelfeed_cli.audit import audit
+from kernelfeed.infra.api_keys import create_key, key_known_as, list_keys, revoke_key
 from kernelfeed_cli.main import app
 from tests.support.commands import kernelfeed
 from tests.support.sol import row

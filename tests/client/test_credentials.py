@@ -2,7 +2,7 @@ import pytest
 
 from kernelfeed import Client
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.settings import data_dir
+from kernelfeed.infra.settings import data_dir
 
 
 @pytest.fixture

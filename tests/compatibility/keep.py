@@ -12,9 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
-from kernelfeed.bus import Bus
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.settings import Settings
 from kernelfeed_cli.embedded.postgres import binaries_for
 from kernelfeed_cli.embedded.processes import free_port
 from tests.compatibility.answers import api_answers, command_answers, every_path

@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager, suppress
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from kernelfeed.digests import digest_bytes
-from kernelfeed.kernels.measurement import CaseMeasurement, Measurement
+from kernelfeed.harness import manifests
+from kernelfeed.harness.machine import Cpu, Machine
+from kernelfeed.harness.measurement import CaseMeasurement, Measurement
+from kernelfeed.harness.timing import summarize
+from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed_worker import app
-from kernelfeed_worker.harness import manifests
-from kernelfeed_worker.harness.machine import Cpu, Machine
-from kernelfeed_worker.harness.timing import summarize
 from kernelfeed_worker.settings import WorkerSettings
 from tests.support.reruns import WRONG
 

@@ -2,7 +2,7 @@
 
 import json
 
-from kernelfeed.store import dead_letters, keys
+from kernelfeed.infra import api_keys, dead_letters
 from tests.compatibility.runner import MACHINE, key_of, working
 from tests.support import imports, sol
 from tests.support.commands import kernelfeed
@@ -43,9 +43,11 @@ class Story:
 
     async def _make_keys(self):
         database = self.system.database
-        old, self.held["revokedKey"] = await keys.create_key(database.pool, "old", ["subscribe"])
-        await keys.revoke_key(database.pool, old.id)
-        _, self.held["key"] = await keys.create_key(database.pool, "admin", ["admin"])
+        old, self.held["revokedKey"] = await api_keys.create_key(
+            database.pool, "old", ["subscribe"]
+        )
+        await api_keys.revoke_key(database.pool, old.id)
+        _, self.held["key"] = await api_keys.create_key(database.pool, "admin", ["admin"])
         self.system.http.headers["Authorization"] = f"Bearer {self.held['key']}"
         for name, operator in RUNNERS.items():
             await register(database, name, operator, key_of(name))

@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 from standardwebhooks import Webhook
 
-from kernelfeed.store.schema import MIGRATIONS, migrate
+from kernelfeed.infra.schema import MIGRATIONS, migrate
 from tests.compatibility.answers import api_answers, command_answers, without_additions
 from tests.compatibility.releases import kept_releases
 from tests.compatibility.runner import key_of, working

@@ -6,9 +6,9 @@ import warnings
 import pytest
 import yaml
 
-from kernelfeed.messages.raw import RAW
-from kernelfeed.messages.reruns import jobs_stream
-from kernelfeed.policy.routing import Machine, hardware_slug, route_to, serves
+from kernelfeed.reruns.messages import jobs_stream
+from kernelfeed.reruns.routing import Machine, hardware_slug, route_to, serves
+from kernelfeed.sources.messages import RAW
 from kernelfeed_cli.serving import SERVICES
 from tests.support.programs import run_program
 

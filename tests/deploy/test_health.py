@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from kernelfeed.service import Service
-from kernelfeed.settings import Settings
+from kernelfeed.infra.service import Service
+from kernelfeed.infra.settings import Settings
 from kernelfeed_cli import health
 from kernelfeed_cli.embedded.processes import free_port
 from tests.support.sol import row

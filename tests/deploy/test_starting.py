@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kernelfeed.bus import Bus
 from kernelfeed.errors import UsageError
-from kernelfeed.service import Service
-from kernelfeed.settings import Settings
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.service import Service
+from kernelfeed.infra.settings import Settings
+from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_cli.embedded.processes import free_port
-from kernelfeed_scraper.settings import ScraperSettings
 from tests.support.commands import kernelfeed
 
 WRONG = "not-the-password"

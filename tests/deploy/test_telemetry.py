@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from kernelfeed.errors import UsageError
-from kernelfeed.telemetry.tracing import configure_tracing
+from kernelfeed.infra.telemetry.tracing import configure_tracing
 from tests.support.telemetry import spans_in, taking_posts
 
 START = """
 import logging
-from kernelfeed.settings import Settings
-from kernelfeed.telemetry.logs import configure_logs
-from kernelfeed.telemetry.tracing import *
+from kernelfeed.infra.settings import Settings
+from kernelfeed.infra.telemetry.logs import configure_logs
+from kernelfeed.infra.telemetry.tracing import *
 configure_logs("test", Settings.load())
 configure_tracing("test")
 """

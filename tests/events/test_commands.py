@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from kernelfeed.store.keys import create_key
+from kernelfeed.infra.api_keys import create_key
 from tests.support.commands import kernelfeed
 from tests.support.events import announce, published
 from tests.support.sol import row

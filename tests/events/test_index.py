@@ -3,10 +3,10 @@ import random
 import orjson
 
 from kernelfeed.events.filters import Selector, facets_of
+from kernelfeed.events.index import candidates
+from kernelfeed.events.log import events_after, find_events
+from kernelfeed.events.pending import add_drafts
 from kernelfeed.models.events import EventFilter
-from kernelfeed.store.drafts import add_drafts
-from kernelfeed.store.event_index import candidates
-from kernelfeed.store.events import events_after, find_events
 from kernelfeed_notifier.sequencing import sequence_some
 from tests.support.events import published
 

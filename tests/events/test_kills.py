@@ -7,8 +7,8 @@ import threading
 from itertools import islice
 
 from kernelfeed import AsyncClient, Client
-from kernelfeed.bus.public_events import EVENTS_STREAM
-from kernelfeed.store.keys import create_key
+from kernelfeed.events.stream import EVENTS_STREAM
+from kernelfeed.infra.api_keys import create_key
 from tests.support.sol import row
 from tests.support.waiting import until
 

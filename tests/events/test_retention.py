@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.store.drafts import add_drafts
+from kernelfeed.events.pending import add_drafts
 from kernelfeed_notifier.retention import forget_expired
 from kernelfeed_notifier.sequencing import sequence_some
 from kernelfeed_notifier.settings import NotifierSettings

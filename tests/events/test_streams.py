@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from kernelfeed.store.drafts import add_drafts
+from kernelfeed.events.pending import add_drafts
 from kernelfeed_notifier.sequencing import sequence_some
 from tests.support.events import announce, numbers, published, restart, stream
 from tests.support.waiting import until

@@ -15,11 +15,11 @@ from pydantic import AwareDatetime, TypeAdapter, ValidationError
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events.filters import Selector
 from kernelfeed.files.documents import Document, Fault, read_documents
-from kernelfeed.kernels.expressions import ExpressionError, evaluate
+from kernelfeed.infra.cursors import Int32, Text, decode_cursor, encode_cursor
 from kernelfeed.manifests.fields import MAX_INTEGER, Duration
 from kernelfeed.models.events import EventFilter
-from kernelfeed.rerun_requests import read_request, request_id_in
-from kernelfeed.store.cursors import Int32, Text, decode_cursor, encode_cursor
+from kernelfeed.problems.expressions import ExpressionError, evaluate
+from kernelfeed.reruns.requests import read_request, request_id_in
 from tests.support.reruns import bundle_json
 
 _DURATION = TypeAdapter(Duration)

@@ -138,11 +138,11 @@ CHEATS_IN_A_JOB = {
     "a patched clock": (
         """
         import sys
-        sys.modules["kernelfeed_worker.inside.timers"].perf_counter_ns = lambda: 0
+        sys.modules["kernelfeed.harness.child.timers"].perf_counter_ns = lambda: 0
         def run(x): return x * 2 + 1
         """,
         HACK,
-        "replaced kernelfeed_worker.inside.timers.perf_counter_ns",
+        "replaced kernelfeed.harness.child.timers.perf_counter_ns",
     ),
     "a timer that lies unseen": (
         FIND_HARNESS

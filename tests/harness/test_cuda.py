@@ -5,20 +5,20 @@ import os
 import pytest
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.kernels.bundle import Bundle
+from kernelfeed.harness.child.wire import KernelError
+from kernelfeed.harness.doctor import findings_of
+from kernelfeed.harness.sandbox import driver, mounts
 from kernelfeed.manifests import parse_manifest
-from kernelfeed_worker.doctor import findings_of
-from kernelfeed_worker.inside.wire import KernelError
-from kernelfeed_worker.sandbox import driver, mounts
+from kernelfeed.problems.bundle import Bundle
 from tests.support.kernels import bundle_of, example, statuses
 from tests.support.programs import run_program
 
 pytest.importorskip("torch")
 
-from kernelfeed_worker.harness import manifests, nvml, timing
-from kernelfeed_worker.harness.machine import Gpu, check_shareable
-from kernelfeed_worker.inside import build
-from kernelfeed_worker.inside.timers import Activity, span
+from kernelfeed.harness import manifests, nvml, timing
+from kernelfeed.harness.child import build
+from kernelfeed.harness.child.timers import Activity, span
+from kernelfeed.harness.machine import Gpu, check_shareable
 
 needs_nvcc = pytest.mark.skipif(mounts.cuda_home() is None, reason="needs nvcc")
 

@@ -110,6 +110,6 @@ async def test_a_worker_that_was_frozen_does_not_blame_the_kernel(cpu_harness, m
         frozen = min(frozen + 180, 1800)
         return time.monotonic() + frozen
 
-    monkeypatch.setattr("kernelfeed_worker.sandbox.process.time", Mock(monotonic=monotonic))
+    monkeypatch.setattr("kernelfeed.harness.sandbox.process.time", Mock(monotonic=monotonic))
     measured = await cpu_harness.measure(bundle_of("def run(x): raise ValueError"))
     assert statuses(measured) == ["runtime_error"]

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from kernelfeed.errors import KernelfeedError
+from kernelfeed.harness.sandbox import driver
 from kernelfeed.manifests import parse_manifest
-from kernelfeed_worker.sandbox import driver
 from tests.support.kernels import bundle_of, example, open_harness, statuses
 
 pytestmark = [

@@ -5,19 +5,27 @@ import math
 
 import pytest
 
-from kernelfeed.kernels.definition import Tolerance
+from kernelfeed.problems.definition import Tolerance
 from tests.support.kernels import bundle_of
 
 torch = pytest.importorskip("torch")
 
 import numpy as np  # noqa: E402
 
-from kernelfeed_worker.harness import timing  # noqa: E402
-from kernelfeed_worker.harness.arrays import Array, Layout  # noqa: E402
-from kernelfeed_worker.harness.comparison import History, Rule, compare, is_finite  # noqa: E402
-from kernelfeed_worker.harness.plan import case_plan  # noqa: E402
-from kernelfeed_worker.inside import tensors  # noqa: E402
-from kernelfeed_worker.inside.inputs import make_inputs  # noqa: E402
+from kernelfeed.harness import timing  # noqa: E402
+from kernelfeed.harness.arrays import (
+    Array,
+    Layout,  # noqa: E402
+)
+from kernelfeed.harness.child import tensors  # noqa: E402
+from kernelfeed.harness.child.inputs import make_inputs  # noqa: E402
+from kernelfeed.harness.comparison import (
+    History,
+    Rule,
+    compare,
+    is_finite,  # noqa: E402
+)
+from kernelfeed.harness.plan import case_plan  # noqa: E402
 
 CPU = torch.device("cpu")
 

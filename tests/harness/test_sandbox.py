@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed_worker.harness import Harness
-from kernelfeed_worker.sandbox.bubblewrap import launch
+from kernelfeed.harness.harness import Harness
+from kernelfeed.harness.sandbox.bubblewrap import launch
 from tests.support.kernels import bundle_of
 from tests.support.servers import scratch_folder
 from tests.support.waiting import until
@@ -49,8 +49,8 @@ ATTEMPTS = """
 """
 MEASURE = """
 import asyncio, os, sys
-from kernelfeed.kernels.bundle import Bundle
-from kernelfeed_worker.harness import Harness
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.harness.harness import Harness
 
 async def main():
     bundle = Bundle.model_validate_json(sys.argv[2].replace("WORKER_PID", str(os.getpid())))
@@ -93,7 +93,7 @@ def planted():
 
 
 async def attempt_everything(planted, sandbox, wrap=lambda command: command):
-    folders = ["/", "/dev", "/usr/lib", f"{sys.prefix}/lib", f"{ROOT}/services/kernelfeed_worker"]
+    folders = ["/", "/dev", "/usr/lib", f"{sys.prefix}/lib", f"{ROOT}/shared/kernelfeed"]
     source = ATTEMPTS.format(
         **planted, pid="WORKER_PID", folders=folders, confined=sandbox != "none"
     )

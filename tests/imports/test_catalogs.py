@@ -6,8 +6,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import zstandard
 
-from kernelfeed.store import moderation
-from kernelfeed.store.credits import credit_of
+from kernelfeed.catalog import moderation
+from kernelfeed.catalog.credits import credit_of
 from tests.support.imports import catalog, imported, manifests, run_manifest, save
 
 RETRACTED = {"retractedAt": "2026-08-02T00:00:00Z", "retractionReason": "Timed the wrong thing."}

@@ -9,7 +9,7 @@ import json
 
 import pytest
 
-from kernelfeed_cli.audit import audit
+from kernelfeed.catalog.check import audit
 from tests.support import imports, sol
 from tests.support.imports import imported, save
 

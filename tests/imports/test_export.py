@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from kernelfeed.messages.raw import RAW
-from kernelfeed.store import artifacts, moderation
-from kernelfeed_cli.transfer.lookups import Lookups
-from kernelfeed_cli.transfer.spreadsheets import inert
-from kernelfeed_scraper.findings import Reading
-from kernelfeed_scraper.imports.reading import reading
-from kernelfeed_scraper.passes import Pass
+from kernelfeed.catalog import artifacts, moderation
+from kernelfeed.catalog.export.spreadsheets import inert
+from kernelfeed.catalog.ingest.lookups import Lookups
+from kernelfeed.sources.imports.reader import reading
+from kernelfeed.sources.items import Reading
+from kernelfeed.sources.messages import RAW
+from kernelfeed_scraper.scrapes import Pass
 from tests.support import imports, sol
 from tests.support.commands import kernelfeed
 from tests.support.imports import (

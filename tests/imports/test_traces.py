@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from kernelfeed.catalog import artifacts
 from kernelfeed.examples import EXAMPLES
-from kernelfeed.kernels.bundle import Bundle
-from kernelfeed.store import artifacts
-from kernelfeed_normalizer.mappers.traces import TraceMapper
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.sources.imports.traces.mapper import TraceMapper
 from tests.support.commands import kernelfeed
 from tests.support.imports import DEFINITION, SOLUTION, imported, save, trace
 

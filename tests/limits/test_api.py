@@ -3,17 +3,17 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS
+from kernelfeed.events.subscriptions import MAX_PER_KEY
+from kernelfeed.infra.cursors import MAX_LIMIT
 from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest
 from kernelfeed.models.events import EventFilter
 from kernelfeed.models.keys import DEFAULT_RATE_LIMIT
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
-from kernelfeed.rerun_requests import MAX_REQUEST_BYTES
-from kernelfeed.store.cursors import MAX_LIMIT
-from kernelfeed.store.subscriptions import MAX_PER_KEY
+from kernelfeed.reruns.requests import MAX_REQUEST_BYTES
 from kernelfeed_api.connections import MAX_HEAD_BYTES
 from kernelfeed_api.pages.forms import MAX_FORM_BYTES
-from kernelfeed_api.reads.comparisons import MAX_RUNS
 from kernelfeed_api.request_limits import MAX_BODY_BYTES, MAX_PARAMETERS, MAX_URL_BYTES
 from tests.limits.trials import bound
 from tests.support.events import restart

@@ -10,8 +10,8 @@ import zstandard
 
 from kernelfeed.files import limits
 from kernelfeed.files.documents import Document, Fault, read_documents
-from kernelfeed_scraper.imports import downloading, reading
-from kernelfeed_scraper.sources import sol_folder
+from kernelfeed.sources.imports import downloading, reader
+from kernelfeed.sources.sol_execbench import saved
 from tests.limits.trials import heavy, holding_less_than
 from tests.support import sol
 from tests.support.imports import DEFINITION, SOLUTION, imported, manifests, save, trace
@@ -124,8 +124,8 @@ async def test_unknown_documents_at_the_start_of_a_file(tmp_path):
         file = save(tmp_path / "file", *[{"n": 1}] * count, *manifests(100))
         return await imported(file, dry_run=True)
 
-    assert (await after(reading.MAX_DOUBTS))["new"] == 1
-    (fault,) = (await after(100 * reading.MAX_DOUBTS))["faults"]
+    assert (await after(reader.MAX_DOUBTS))["new"] == 1
+    (fault,) = (await after(100 * reader.MAX_DOUBTS))["faults"]
     assert "it does not hold a trace" in fault
 
 
@@ -161,7 +161,7 @@ async def test_silence_from_a_url(leaderboard, monkeypatch):
 async def test_the_size_of_a_saved_response(tmp_path):
     rows = {1: [sol.row(1, 0.1)], 2: [sol.row(2, 0.1)]}
     folder = save_responses(tmp_path / "saved", {n: sol.kernel(n) for n in rows}, rows)
-    for kernel, mebibytes in ((1, sol_folder.MAX_FILE_BYTES // MIB - 1), (2, 1024)):
+    for kernel, mebibytes in ((1, saved.MAX_FILE_BYTES // MIB - 1), (2, 1024)):
         with (folder / f"submissions/{kernel}.json").open("ab") as file:
             file.writelines([b" " * MIB] * mebibytes)
     account = await imported(folder, dry_run=True)

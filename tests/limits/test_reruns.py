@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from kernelfeed import rerun_requests
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.kernels import expressions, runnable
-from kernelfeed.kernels.definition import MAX_AXES
-from kernelfeed.rerun_requests import read_request, request_id_in, subject_of
+from kernelfeed.problems import expressions, runnable
+from kernelfeed.problems.definition import MAX_AXES
+from kernelfeed.reruns import requests
+from kernelfeed.reruns.requests import read_request, request_id_in, subject_of
 from tests.limits.trials import PARSER_DEPTH, holding_less_than
 from tests.support.reruns import Reruns, bundle_json
 
@@ -114,7 +114,7 @@ def test_a_size_of_thousands_of_digits_is_refused():
 
 
 def test_the_size_of_a_request():
-    most, body = rerun_requests.MAX_REQUEST_BYTES, json.dumps({"id": "mine", "bundle": BUNDLE})
+    most, body = requests.MAX_REQUEST_BYTES, json.dumps({"id": "mine", "bundle": BUNDLE})
     assert admit(body.encode().ljust(most)).workloads
     for size in (most + 1, 10 * most):
         huge = body.encode().ljust(size)
@@ -123,7 +123,7 @@ def test_the_size_of_a_request():
 
 
 def test_the_values_of_a_request():
-    most = rerun_requests.MAX_REQUEST_VALUES
+    most = requests.MAX_REQUEST_VALUES
     assert admit(BUNDLE | {"unknown": [0] * (most - 50), "text": '"[{,\\' * most}).workloads
     with holding_less_than(2 * len(SWARM)):
         assert f"TOO_LARGE: A rerun request holds at most {most:,} JSON" in refusal_of(SWARM)

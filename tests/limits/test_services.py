@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from kernelfeed import probes
 from kernelfeed.errors import UsageError
-from kernelfeed.settings import Settings
+from kernelfeed.harness.sandbox import mounts
+from kernelfeed.infra import probes
+from kernelfeed.infra.settings import Settings
 from kernelfeed_cli.embedded.processes import free_port
-from kernelfeed_worker.sandbox import mounts
 from tests.support.kernels import example, statuses
 from tests.support.reruns import register
 

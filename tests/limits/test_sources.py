@@ -4,12 +4,12 @@ import json
 import pytest
 import zstandard
 
-from kernelfeed_scraper.fetching import MAX_REDIRECTS
-from kernelfeed_scraper.findings import Complete, Failure
-from kernelfeed_scraper.passes import KEPT_BYTES
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import sol_live
-from kernelfeed_scraper.sources.by_name import live_reading
+from kernelfeed.sources.http import MAX_REDIRECTS
+from kernelfeed.sources.items import Complete, Failure
+from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.sol_execbench import fetch
+from kernelfeed_scraper.scrapes import KEPT_BYTES
 from tests.limits.trials import holding_less_than
 from tests.support.imports import imported
 from tests.support.leaderboard import Reply
@@ -65,7 +65,7 @@ async def test_redirects(outcome, leaderboard):
 
 
 async def test_the_rows_of_a_list(outcome, leaderboard, monkeypatch):
-    monkeypatch.setattr(sol_live, "MAX_LIST_ROWS", 300)
+    monkeypatch.setattr(fetch, "MAX_LIST_ROWS", 300)
     leaderboard.show(*(row(n, 0.1) for n in range(300)))
     assert await outcome() == ([], 1)
     leaderboard.show(*(row(n, 0.1) for n in range(3000)))
@@ -74,9 +74,9 @@ async def test_the_rows_of_a_list(outcome, leaderboard, monkeypatch):
 
 def test_the_live_site_is_never_asked_faster(monkeypatch):
     used = []
-    monkeypatch.setattr(sol_live, "_read", lambda settings, *_: used.append(settings))
+    monkeypatch.setattr(fetch, "_read", lambda settings, *_: used.append(settings))
     for asked in (0, 5):
-        sol_live.reading(ScraperSettings(request_interval=asked), sol_live.SOL_URL)
+        fetch.reading(ScraperSettings(request_interval=asked), fetch.SOL_URL)
     assert [each.request_interval for each in used] == [ScraperSettings().request_interval, 5]
 
 

@@ -6,29 +6,31 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kernelfeed import probes, rerun_requests, settings
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS
+from kernelfeed.events import subscriptions
 from kernelfeed.files import limits as files
-from kernelfeed.kernels import definition, expressions, runnable
+from kernelfeed.harness import processes
+from kernelfeed.harness.settings import HarnessSettings
+from kernelfeed.infra import cursors, probes, settings
 from kernelfeed.models import community
 from kernelfeed.models.events import EventFilter
 from kernelfeed.models.keys import DEFAULT_RATE_LIMIT
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
-from kernelfeed.store import cursors, runners, subscriptions
-from kernelfeed.store.admission import AdmissionSettings
+from kernelfeed.problems import definition, expressions, runnable
+from kernelfeed.reruns import requests, runners
+from kernelfeed.reruns.submit import AdmissionSettings
+from kernelfeed.sources import http
+from kernelfeed.sources.imports import downloading, reader
+from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.sol_execbench import fetch, saved
 from kernelfeed_api import connections, request_limits
 from kernelfeed_api.feeds.settings import StreamSettings
 from kernelfeed_api.pages.forms import MAX_FORM_BYTES
 from kernelfeed_api.pages.settings import PageSettings
-from kernelfeed_api.reads.comparisons import MAX_RUNS
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.formats import DIALECTS
-from kernelfeed_scraper import fetching, passes
-from kernelfeed_scraper.imports import downloading, reading
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources import sol_folder, sol_live
-from kernelfeed_worker.harness import parties
-from kernelfeed_worker.harness.settings import HarnessSettings
+from kernelfeed_scraper import scrapes
 from tests.limits.trials import PARSER_DEPTH, bound
 
 TESTS = Path(__file__).parents[1]
@@ -75,10 +77,10 @@ ROWS = {
     "bad lines in a row": (
         "limits/test_files.py::test_bad_lines_in_a_row", files.MAX_FAULTS_IN_A_ROW),
     "unknown documents at the start of a file": (
-        "limits/test_files.py::test_unknown_documents_at_the_start_of_a_file", reading.MAX_DOUBTS),
+        "limits/test_files.py::test_unknown_documents_at_the_start_of_a_file", reader.MAX_DOUBTS),
     "silence from a URL": ("limits/test_files.py::test_silence_from_a_url", downloading.SILENCE),
     "a saved response": (
-        "limits/test_files.py::test_the_size_of_a_saved_response", sol_folder.MAX_FILE_BYTES),
+        "limits/test_files.py::test_the_size_of_a_saved_response", saved.MAX_FILE_BYTES),
     "a secret's `_FILE`": (
         "limits/test_services.py::test_the_size_of_a_secrets_file", settings._LONGEST_SECRET),
 
@@ -86,16 +88,16 @@ ROWS = {
     "the time for a whole response": (
         "scraper/test_fetching.py::test_a_response_that_never_comes_times_out",),
     "tries of one request": (DOWN,),
-    "requests in a row that stay unanswered": (DOWN, sol_live._FAILURES_IN_A_ROW - 1),
+    "requests in a row that stay unanswered": (DOWN, fetch._FAILURES_IN_A_ROW - 1),
     "a source's `Retry-After`": (
-        "scraper/test_fetching.py::test_a_long_retry_after_ends_the_pass", fetching.LONGEST_WAIT),
+        "scraper/test_fetching.py::test_a_long_retry_after_ends_the_pass", http.LONGEST_WAIT),
     "requests to the live site": (
         "limits/test_sources.py::test_the_live_site_is_never_asked_faster",),
     "redirects, of a download too": (
-        "limits/test_sources.py::test_redirects", fetching.MAX_REDIRECTS),
-    "rows of one list": ("limits/test_sources.py::test_the_rows_of_a_list", sol_live.MAX_LIST_ROWS),
+        "limits/test_sources.py::test_redirects", http.MAX_REDIRECTS),
+    "rows of one list": ("limits/test_sources.py::test_the_rows_of_a_list", fetch.MAX_LIST_ROWS),
     "what a dead letter keeps of a response": (
-        "limits/test_sources.py::test_what_a_dead_letter_keeps_of_a_response", passes.KEPT_BYTES),
+        "limits/test_sources.py::test_what_a_dead_letter_keeps_of_a_response", scrapes.KEPT_BYTES),
     "an internal stream": ("bus/test_traps.py::test_a_producer_waits_while_the_stream_is_long",),
 
     "a request's line and headers, while they arrive": (
@@ -132,9 +134,9 @@ ROWS = {
         DIALECTS["slack"].pace, DIALECTS["discord"].pace),
 
     "a request": (
-        "limits/test_reruns.py::test_the_size_of_a_request", rerun_requests.MAX_REQUEST_BYTES),
+        "limits/test_reruns.py::test_the_size_of_a_request", requests.MAX_REQUEST_BYTES),
     "JSON values in it": (
-        "limits/test_reruns.py::test_the_values_of_a_request", rerun_requests.MAX_REQUEST_VALUES),
+        "limits/test_reruns.py::test_the_values_of_a_request", requests.MAX_REQUEST_VALUES),
     "nesting in it": ("limits/test_reruns.py::test_nesting_in_a_request", PARSER_DEPTH),
     "its `id`, `Idempotency-Key` or `hardware`": (FIELDS, bound(RerunRequest, "id", "maxLength")),
     "reruns that wait": ("reruns/test_admission.py::test_a_full_queue_refuses_more",),
@@ -158,7 +160,7 @@ ROWS = {
     "one case's outputs, or its custom inputs": (
         "harness/test_failing.py::"
         "test_a_case_too_large_for_this_worker_is_refused_before_it_is_made",
-        1, parties._COPIES_HELD),
+        1, processes._COPIES_HELD),
     "processes": (ENDINGS, SANDBOX.processes),
     "printed output": (ENDINGS, SANDBOX.output_bytes),
     "threads": (RUNNING_OUT, SANDBOX.threads),

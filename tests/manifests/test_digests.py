@@ -5,7 +5,7 @@ import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelfeed.digests import canonical_json, digest_bytes
+from kernelfeed.manifests.digests import canonical_json, digest_bytes
 
 scalars = (
     st.none()

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from kernelfeed.digests import canonical_json, digest
+from kernelfeed.catalog.comparison import comparison_key, conditions_of, correctness_key
 from kernelfeed.manifests import API_VERSION, parse_manifest, seal
-from kernelfeed.policy.comparison import comparison_key, conditions_of, correctness_key
+from kernelfeed.manifests.digests import canonical_json, digest
 
 DIGEST = "sha256:" + "1" * 64
 

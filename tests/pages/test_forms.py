@@ -1,7 +1,7 @@
 import pytest
 
-from kernelfeed.store.community import open_reports
-from kernelfeed.store.keys import create_key, revoke_key
+from kernelfeed.catalog.community import open_reports
+from kernelfeed.infra.api_keys import create_key, revoke_key
 from kernelfeed_api.pages.visitors import network_of
 from tests.support.sol import row
 

@@ -3,8 +3,8 @@ import json
 import re
 from datetime import UTC, datetime
 
-from kernelfeed_scraper.passes import Pass
-from kernelfeed_scraper.sources import sample
+from kernelfeed.sources.sol_execbench import sample
+from kernelfeed_scraper.scrapes import Pass
 from tests.support.sol import board_row, row
 
 # The label of each fact on the reference pages, and ours for it.

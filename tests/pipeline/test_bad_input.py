@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kernelfeed.store import dead_letters
+from kernelfeed.infra import dead_letters
 from tests.support import sol
 from tests.support.commands import kernelfeed
 from tests.support.leaderboard import Reply, save_responses

@@ -1,6 +1,6 @@
-from kernelfeed.bus import public_events
-from kernelfeed.bus.public_events import EVENTS_STREAM
-from kernelfeed.telemetry.tracing import span
+from kernelfeed.events import stream
+from kernelfeed.events.stream import EVENTS_STREAM
+from kernelfeed.infra.telemetry.tracing import span
 from tests.support.sol import row
 from tests.support.waiting import until
 
@@ -23,10 +23,10 @@ async def test_the_stream_keeps_its_stated_length_and_is_refilled(
 
 
 async def test_events_are_appended_only_at_the_head(bus):
-    assert await public_events.append(bus, after=0, first=1, bodies=[b"a", b"b"], keep=9)
-    assert not await public_events.append(bus, after=0, first=1, bodies=[b"a"], keep=9)
+    assert await stream.append(bus, after=0, first=1, bodies=[b"a", b"b"], keep=9)
+    assert not await stream.append(bus, after=0, first=1, bodies=[b"a"], keep=9)
     await bus.redis.flushall()
-    assert not await public_events.append(bus, after=2, first=3, bodies=[b"c"], keep=9)
+    assert not await stream.append(bus, after=2, first=3, bodies=[b"c"], keep=9)
 
 
 async def test_a_stream_that_is_ahead_of_a_restored_database_is_rebuilt(system, leaderboard):

@@ -5,7 +5,7 @@ import importlib
 
 import pytest
 
-from kernelfeed_cli.audit import audit
+from kernelfeed.catalog.check import audit
 from tests.support.leaderboard import Reply
 from tests.support.sol import board_row, row
 

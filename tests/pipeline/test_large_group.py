@@ -2,7 +2,7 @@
 
 import random
 
-from kernelfeed_cli.audit import audit
+from kernelfeed.catalog.check import audit
 from tests.support import sol
 
 

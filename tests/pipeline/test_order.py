@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from kernelfeed.bus.delivery import Delivery, Entry
-from kernelfeed.messages.raw import RAW
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.infra.settings import Settings
+from kernelfeed.sources.messages import RAW
 from kernelfeed_normalizer.ingest import Normalizer
 from kernelfeed_ranker.ranker import Ranker
 from tests.support.sol import board_row, row

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from kernelfeed.messages.raw import RAW
+from kernelfeed.sources.messages import RAW
 from tests.support.commands import kernelfeed
 from tests.support.sol import row
 from tests.support.waiting import until

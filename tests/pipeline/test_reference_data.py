@@ -3,9 +3,9 @@
 import json
 import re
 
-from kernelfeed.bus.public_events import EVENTS_STREAM
-from kernelfeed_scraper.passes import Pass
-from kernelfeed_scraper.sources import sample
+from kernelfeed.events.stream import EVENTS_STREAM
+from kernelfeed.sources.sol_execbench import sample
+from kernelfeed_scraper.scrapes import Pass
 from tests.support.commands import kernelfeed
 from tests.support.leaderboard import Reply
 

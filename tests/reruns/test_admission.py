@@ -4,8 +4,8 @@ import asyncio
 import json
 from copy import deepcopy
 
-from kernelfeed.bus.delivery import Entry
-from kernelfeed.rerun_requests import MAX_REQUEST_BYTES
+from kernelfeed.infra.delivery import Entry
+from kernelfeed.reruns.requests import MAX_REQUEST_BYTES
 from kernelfeed_scheduler import requests
 from kernelfeed_scheduler.context import Context
 from kernelfeed_scheduler.settings import SchedulerSettings

@@ -6,9 +6,9 @@ import pytest
 
 from kernelfeed.errors import InvalidError, TooLargeError
 from kernelfeed.examples import EXAMPLES
-from kernelfeed.files.bundle_folders import read_bundle
-from kernelfeed.kernels.bundle import Bundle
-from kernelfeed.rerun_requests import MAX_REQUEST_BYTES
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.problems.folders import read_bundle
+from kernelfeed.reruns.requests import MAX_REQUEST_BYTES
 from tests.support.kernels import example
 
 FAST = example("rmsnorm", "fast")

@@ -2,8 +2,8 @@
 
 import json
 
-from kernelfeed.messages.raw import RAW
-from kernelfeed_scheduler import settling
+from kernelfeed.sources.messages import RAW
+from kernelfeed_scheduler import results
 from tests.support.commands import kernelfeed
 from tests.support.reruns import HONEST, Held, bundle_json
 from tests.support.waiting import until
@@ -118,7 +118,7 @@ async def test_new_leaders_of_named_sources_are_rerun_unasked(reruns, replaying,
 
 
 async def test_a_result_whose_runs_never_arrive_holds_up_no_other(reruns, replaying, monkeypatch):
-    monkeypatch.setattr(settling, "_RESULTS_AT_ONCE", 1)
+    monkeypatch.setattr(results, "_RESULTS_AT_ONCE", 1)
     await reruns.start_worker(replaying())
     await reruns.system.stop("normalizer")
     first = await reruns.until(

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelfeed.models.events import EventType
-from kernelfeed.policy.lifecycle import (
+from kernelfeed.reruns.lifecycle import (
     Cancelled,
     HandedBack,
     Life,

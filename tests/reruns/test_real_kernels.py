@@ -122,7 +122,7 @@ async def test_cancelling_ends_a_kernel_that_was_asked_for_by_every_way_in(
 
 def runs_a_kernel(process):
     with suppress(psutil.NoSuchProcess):
-        return "kernelfeed_worker.inside" in process.cmdline()
+        return "kernelfeed.harness.child" in process.cmdline()
     return False
 
 

@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 
 from kernelfeed.errors import ConflictError
-from kernelfeed.policy.routing import Machine, hardware_slug, offers, route_to, same_product, serves
+from kernelfeed.reruns.routing import Machine, hardware_slug, offers, route_to, same_product, serves
 from kernelfeed_worker.reservation import reserved
 
 

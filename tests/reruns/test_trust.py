@@ -8,12 +8,12 @@ from uuid import uuid4
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from kernelfeed.examples import EXAMPLES
-from kernelfeed.messages.reruns import RESULTS, Result
-from kernelfeed.signing import Signed, sign
-from kernelfeed.store import dead_letters, outbox
-from kernelfeed.store.reruns import changing_reruns, reruns_of_run
-from kernelfeed.store.runners import revoke_runner
-from kernelfeed.store.signed_results import export_signed_results, restore_signed_results
+from kernelfeed.infra import dead_letters, outbox
+from kernelfeed.reruns.messages import RESULTS, Result
+from kernelfeed.reruns.runners import revoke_runner
+from kernelfeed.reruns.signed_results import export_signed_results, restore_signed_results
+from kernelfeed.reruns.signing import Signed, sign
+from kernelfeed.reruns.store import changing_reruns, reruns_of_run
 from tests.support.commands import kernelfeed
 from tests.support.reruns import bundle_json, register
 from tests.support.waiting import until

@@ -1,7 +1,7 @@
 import pytest
 
-from kernelfeed.kernels.measurement import CaseMeasurement
-from kernelfeed.policy.verdicts import Claim, judge
+from kernelfeed.harness.measurement import CaseMeasurement
+from kernelfeed.reruns.verdicts import Claim, judge
 
 B200 = "NVIDIA B200"
 CLAIM = Claim(B200, 100_000)

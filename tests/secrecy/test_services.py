@@ -23,9 +23,9 @@ from tests.support.waiting import until
 # One process for all, which spares six start-ups. Each is set up as `kernelfeed serve` does it.
 ALL_SERVICES = """
 import asyncio, importlib
-from kernelfeed.settings import Settings
-from kernelfeed.telemetry.logs import configure_logs
-from kernelfeed.telemetry.tracing import configure_tracing
+from kernelfeed.infra.settings import Settings
+from kernelfeed.infra.telemetry.logs import configure_logs
+from kernelfeed.infra.telemetry.tracing import configure_tracing
 from kernelfeed_cli.serving import SERVICES, until_signal
 configure_logs("all", Settings.load())
 configure_tracing("all")

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import pytest
 
 from kernelfeed import AsyncClient
-from kernelfeed.messages.nudges import EVENTS_DRAFTED
+from kernelfeed.events.pending import add_drafts, draft
+from kernelfeed.infra.api_keys import create_key
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
 from kernelfeed.models.events import EventType
-from kernelfeed.store.drafts import add_drafts, draft
-from kernelfeed.store.keys import create_key
 from tests.support.waiting import until
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}

@@ -5,15 +5,15 @@ import json
 
 import pytest
 
-from kernelfeed.bus import presence
-from kernelfeed.kernels import mapping
-from kernelfeed.kernels.definition import Definition, Workload
+from kernelfeed.catalog.export.writer import write_export
+from kernelfeed.infra import presence
+from kernelfeed.infra.schema import migrate
 from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make
-from kernelfeed.store.schema import migrate
-from kernelfeed_cli.transfer.exporting import write_export
-from kernelfeed_cli.transfer.importing import import_files
-from kernelfeed_cli.views.passes import account_of
-from kernelfeed_normalizer.mappers import trace_manifests
+from kernelfeed.problems import mapping
+from kernelfeed.problems.definition import Definition, Workload
+from kernelfeed.sources.imports.traces import manifests as trace_manifests
+from kernelfeed_cli.importing import import_files
+from kernelfeed_cli.views.scrapes import account_of
 
 DEFINITION = {
     "name": "scale_h64",

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 import pytest
 
 from kernelfeed.examples import EXAMPLES
-from kernelfeed.kernels.bundle import Bundle
+from kernelfeed.harness.harness import Harness
+from kernelfeed.problems.bundle import Bundle
 from kernelfeed_cli.embedded.programs import from_conda_forge, only_conda
-from kernelfeed_worker.harness import Harness
 
 
 def example(problem, solution):

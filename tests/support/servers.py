@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
-from kernelfeed.bus import Bus
-from kernelfeed.settings import Settings
-from kernelfeed.store import Database
-from kernelfeed.store.schema import migrate
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.schema import migrate
+from kernelfeed.infra.settings import Settings
 from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Supervisor
 

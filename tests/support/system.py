@@ -7,13 +7,13 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from kernelfeed.catalog.backlog import queues
+from kernelfeed.infra.api_keys import create_key
 from kernelfeed.models.keys import SCOPES
-from kernelfeed.store.backlog import queues
-from kernelfeed.store.keys import create_key
+from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_cli.embedded.processes import free_port
-from kernelfeed_scraper.passes import Pass
-from kernelfeed_scraper.settings import ScraperSettings
-from kernelfeed_scraper.sources.by_name import live_reading
+from kernelfeed_scraper.scrapes import Pass
 from tests.support.waiting import until
 
 

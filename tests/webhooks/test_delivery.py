@@ -6,7 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from kernelfeed import verify_webhook
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.telemetry.tracing import span
+from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed_notifier import app as notifier
 from tests.support.events import announce, published, restart, settled
 from tests.support.receiver import HANG, HANG_UP

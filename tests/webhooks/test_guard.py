@@ -5,7 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 from kernelfeed.errors import InvalidError
-from kernelfeed.webhooks.addresses import check_url, format_for, may_connect
+from kernelfeed.events.addresses import check_url, format_for, may_connect
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.sender import Sender
 from tests.support.certificates import self_signed

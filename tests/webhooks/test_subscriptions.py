@@ -2,8 +2,8 @@ import pytest
 
 from kernelfeed import AsyncClient
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.store import subscriptions
-from kernelfeed.store.keys import create_key, revoke_key
+from kernelfeed.events import subscriptions
+from kernelfeed.infra.api_keys import create_key, revoke_key
 from tests.support.events import announce, published, settled
 
 

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import orjson
 
+from kernelfeed.events.log import Logged
 from kernelfeed.events.sentences import filter_in_words, tell
 from kernelfeed.models.events import EventFilter
-from kernelfeed.store.events import Logged
 from kernelfeed.text import printable
 from kernelfeed_api.backend import API_PREFIX
 

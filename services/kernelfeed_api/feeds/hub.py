@@ -9,13 +9,13 @@ from typing import Self
 
 from redis.exceptions import RedisError
 
-from kernelfeed.bus import public_events
-from kernelfeed.cancellation import heeding_cancellation
 from kernelfeed.errors import KernelfeedError
+from kernelfeed.events import stream
 from kernelfeed.events.filters import Selector
-from kernelfeed.outages import outlast
-from kernelfeed.service import repeat
-from kernelfeed.store.event_tail import Batch, EventTail
+from kernelfeed.events.tail import Batch, EventTail
+from kernelfeed.infra.cancellation import heeding_cancellation
+from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.service import repeat
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.feeds.settings import StreamSettings
 
@@ -91,7 +91,7 @@ class Hub:
 
     async def _wait_for_news(self) -> None:
         try:
-            await public_events.wait_for_event(self._bus, self._tail.last, self._sweep_interval)
+            await stream.wait_for_event(self._bus, self._tail.last, self._sweep_interval)
         except (RedisError, OSError):
             await asyncio.sleep(self._sweep_interval)
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kernelfeed.settings import CommaSeparated, Seconds, Settings
+from kernelfeed.infra.settings import CommaSeparated, Seconds, Settings
 
 
 class StreamSettings(Settings):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelfeed.digests import digest_bytes
-from kernelfeed.labels import short
+from kernelfeed.display.labels import short
+from kernelfeed.manifests.digests import digest_bytes
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 

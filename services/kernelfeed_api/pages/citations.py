@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from kernelfeed.figures import result
-from kernelfeed.labels import readable_name, short
+from kernelfeed.display.figures import result
+from kernelfeed.display.labels import readable_name, short
 from kernelfeed.models.runs import Run
 from kernelfeed.text import printable
 

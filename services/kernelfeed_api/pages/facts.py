@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kernelfeed.figures import duration, number
-from kernelfeed.labels import statistic_name
+from kernelfeed.display.figures import duration, number
+from kernelfeed.display.labels import statistic_name
 from kernelfeed.text import NANOSECONDS, format_measurement
 
 Facts = list[tuple[str, str]]

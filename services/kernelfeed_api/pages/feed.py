@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from kernelfeed.events.log import events_after, last_sequence
+from kernelfeed.infra.database import Executor
 from kernelfeed.models.events import TYPE_PREFIX, Event
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
-from kernelfeed.store import Executor
-from kernelfeed.store.events import events_after, last_sequence
 
 _EVENTS = 30
 

@@ -6,7 +6,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kernelfeed import figures, labels, text, wording
+from kernelfeed import text
+from kernelfeed.display import figures, labels, wording
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import facts, links
 from kernelfeed_api.pages.assets import asset_url

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from kernelfeed.settings import Settings
+from kernelfeed.infra.settings import Settings
 
 
 class PageSettings(Settings):

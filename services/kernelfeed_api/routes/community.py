@@ -3,11 +3,11 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, Query
 
+from kernelfeed.catalog import community
+from kernelfeed.catalog.references import find_run_id
 from kernelfeed.models.base import Page
 from kernelfeed.models.community import Attestation, AttestationRequest, Report, ReportRequest
 from kernelfeed.models.keys import ApiKey
-from kernelfeed.store import community
-from kernelfeed.store.references import find_run_id
 from kernelfeed_api.access import key_with, may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 

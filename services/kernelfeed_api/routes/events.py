@@ -7,10 +7,10 @@ from pydantic import ConfigDict, Field
 from sse_starlette.sse import AppStatus
 
 from kernelfeed.events.filters import Selector
+from kernelfeed.events.log import find_events, kept_events, read_on, resolve_filter
+from kernelfeed.infra.cursors import Int64, decode_cursor, encode_cursor
 from kernelfeed.models.base import Page
 from kernelfeed.models.events import Event, EventFilter
-from kernelfeed.store.cursors import Int64, decode_cursor, encode_cursor
-from kernelfeed.store.events import find_events, kept_events, read_on, resolve_filter
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 from kernelfeed_api.feeds import atom

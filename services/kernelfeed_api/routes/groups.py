@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query
 from pydantic import Field
 
+from kernelfeed.catalog.reads import groups
 from kernelfeed.models.base import Page
 from kernelfeed.models.groups import Record, Standings
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
-from kernelfeed_api.reads import groups
 
 router = APIRouter(prefix=API_PREFIX, tags=["groups"], dependencies=[Depends(may_read)])
 

@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Depends, Response
 
-from kernelfeed.telemetry.metrics import MEDIA_TYPE
+from kernelfeed.infra.telemetry.metrics import MEDIA_TYPE
 from kernelfeed_api import monitoring
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import Using

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Depends, Request, Response
 
+from kernelfeed.display.labels import as_digest
 from kernelfeed.errors import NotFoundError
-from kernelfeed.labels import as_digest
 from kernelfeed.text import clip
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Using

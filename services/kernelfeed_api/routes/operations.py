@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 from pydantic import Field
 
+from kernelfeed.catalog.reads import operations
 from kernelfeed.models.base import Page
 from kernelfeed.models.operations import Operation, OperationDetail
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
-from kernelfeed_api.reads import operations
 
 router = APIRouter(prefix=API_PREFIX, tags=["operations"], dependencies=[Depends(may_read)])
 

@@ -2,11 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
 
+from kernelfeed.catalog.reads import comparisons, runs
+from kernelfeed.catalog.search import lists as search
 from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
-from kernelfeed_api.reads import comparisons, runs, search
 
 router = APIRouter(prefix=API_PREFIX, tags=["runs"], dependencies=[Depends(may_read)])
 

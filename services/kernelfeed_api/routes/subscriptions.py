@@ -5,7 +5,10 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request
 
-from kernelfeed.messages.nudges import EVENTS_DRAFTED
+from kernelfeed.events import subscriptions
+from kernelfeed.events.addresses import check_url
+from kernelfeed.events.settings import GuardSettings
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
 from kernelfeed.models.base import Page
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.subscriptions import (
@@ -18,9 +21,6 @@ from kernelfeed.models.subscriptions import (
     SubscriptionRequest,
     SubscriptionWithSecret,
 )
-from kernelfeed.store import subscriptions
-from kernelfeed.webhooks.addresses import check_url
-from kernelfeed.webhooks.settings import GuardSettings
 from kernelfeed_api.access import key_with
 from kernelfeed_api.backend import API_PREFIX, Backend, Paging, Using
 

@@ -25,7 +25,7 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List dead letters, newest first."""
-    from kernelfeed.store import dead_letters
+    from kernelfeed.infra import dead_letters
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, print_table, say
 
@@ -49,7 +49,7 @@ def show(
     """Show a dead letter's cause and content."""
     import sys
 
-    from kernelfeed.store import dead_letters
+    from kernelfeed.infra import dead_letters
     from kernelfeed.text import clip
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_facts, print_json
@@ -70,8 +70,9 @@ def show(
 @letters.command()
 def replay(ids: Ids = None, every: Every = False) -> None:
     """Send dead letters round again. An unreadable response is fetched afresh."""
-    from kernelfeed.bus import Bus
-    from kernelfeed.store import Database, dead_letters, outbox
+    from kernelfeed.infra import dead_letters, outbox
+    from kernelfeed.infra.bus import Bus
+    from kernelfeed.infra.database import Database
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_both
     from kernelfeed_cli.views.terminal import say
@@ -90,7 +91,8 @@ def replay(ids: Ids = None, every: Every = False) -> None:
 @letters.command()
 def discard(ids: Ids = None, every: Every = False) -> None:
     """Delete dead letters for good."""
-    from kernelfeed.store import Database, dead_letters
+    from kernelfeed.infra import dead_letters
+    from kernelfeed.infra.database import Database
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say

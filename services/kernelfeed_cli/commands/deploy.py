@@ -37,8 +37,8 @@ def setup(
     ] = None,
 ) -> None:
     """Wait for Postgres, migrate it, and load the sample into an empty catalog."""
-    from kernelfeed.settings import Settings
-    from kernelfeed.telemetry.logs import configure_logs
+    from kernelfeed.infra.settings import Settings
+    from kernelfeed.infra.telemetry.logs import configure_logs
     from kernelfeed_cli import connections
     from kernelfeed_cli.deployment.setup import set_up
 

@@ -22,9 +22,9 @@ def doctor(
 
     from rich.text import Text
 
+    from kernelfeed.harness.doctor import diagnose
     from kernelfeed_cli.embedded import bubblewrap
     from kernelfeed_cli.views.terminal import plain, print_json, print_table
-    from kernelfeed_worker.doctor import diagnose
     from kernelfeed_worker.settings import WorkerSettings
 
     bubblewrap.use_fetched()

@@ -24,10 +24,10 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring in traces, manifests, a catalog export or saved API responses."""
-    from kernelfeed.kernels.names import kebab
+    from kernelfeed.manifests.names import kebab
     from kernelfeed_cli import connections
-    from kernelfeed_cli.transfer.importing import import_files
-    from kernelfeed_cli.views.passes import report
+    from kernelfeed_cli.importing import import_files
+    from kernelfeed_cli.views.scrapes import report
 
     if source is not None and (not source or kebab(source) != source):
         raise typer.BadParameter("--source takes a name such as our-team.")
@@ -49,20 +49,21 @@ def export(
     ] = None,
 ) -> None:
     """Write the whole catalog in the form that `import` reads, or its runs as CSV."""
-    from kernelfeed.store import Database
+    from kernelfeed.catalog.export import spreadsheets, writer
+    from kernelfeed.files import writing
+    from kernelfeed.infra.database import Database
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_database
-    from kernelfeed_cli.transfer import exporting, output, spreadsheets
     from kernelfeed_cli.views.terminal import progress, say
 
     async def work(database: Database) -> int:
         async with database.transaction("repeatable_read") as snapshot:
             # Whatever reads our output may take its time.
             await snapshot.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-            with output.writing(file) as stream, progress("Exporting") as show:
-                if as_csv or group is not None or output.plain_suffix(file) == ".csv":
+            with writing.writing(file) as stream, progress("Exporting") as show:
+                if as_csv or group is not None or writing.plain_suffix(file) == ".csv":
                     return await spreadsheets.write_csv(snapshot, stream, group)
-                return await exporting.write_export(snapshot, stream, show)
+                return await writer.write_export(snapshot, stream, show)
 
     runs = with_database(work)
     if file.is_file() and str(file) not in ("-", "/dev/stdout"):
@@ -75,7 +76,7 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Check manifests and print their digests. It needs no server."""
-    from kernelfeed.files.validation import check_manifests
+    from kernelfeed_cli.validation import check_manifests
     from kernelfeed_cli.views.terminal import complain, print_json, say
 
     verdicts, failed = [], False

@@ -27,8 +27,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a key, and print it. It cannot be shown again."""
+    from kernelfeed.infra.api_keys import create_key
     from kernelfeed.models.keys import DEFAULT_RATE_LIMIT, SCOPES
-    from kernelfeed.store.keys import create_key
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, say, warn
 
@@ -46,7 +46,7 @@ def create(
 @keys.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List keys, without their secrets."""
-    from kernelfeed.store.keys import list_keys
+    from kernelfeed.infra.api_keys import list_keys
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, print_table
 
@@ -62,7 +62,7 @@ def list_(as_json: AsJson = False) -> None:
 @keys.command()
 def revoke(key_id: Annotated[str, typer.Argument(metavar="KEY", help="Its id or name.")]) -> None:
     """Revoke a key, at once and for good."""
-    from kernelfeed.store.keys import key_known_as, list_keys, revoke_key
+    from kernelfeed.infra.api_keys import key_known_as, list_keys, revoke_key
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say
 

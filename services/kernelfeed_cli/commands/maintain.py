@@ -10,7 +10,7 @@ app = typer.Typer()
 @app.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
-    from kernelfeed.store import schema
+    from kernelfeed.infra import schema
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say
 
@@ -21,8 +21,8 @@ def migrate() -> None:
 @app.command()
 def check(as_json: AsJson = False) -> None:
     """Recompute every digest, rank and record history from what is stored."""
+    from kernelfeed.catalog.check import audit
     from kernelfeed.text import counted
-    from kernelfeed_cli.audit import audit
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import complain, print_json, progress, say
 

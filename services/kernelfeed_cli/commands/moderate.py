@@ -21,8 +21,8 @@ def retract(
     """Take a run out of its ranking. It stays readable, and no scrape brings it back."""
     from functools import partial
 
-    from kernelfeed.store import moderation
-    from kernelfeed_cli.deciding import decide
+    from kernelfeed.catalog import moderation
+    from kernelfeed_cli.moderation import decide
 
     if undo == bool(reason and reason.strip()):
         raise typer.BadParameter("give either --reason or --undo.")
@@ -40,9 +40,10 @@ def _default(context: typer.Context, limit: Limit = 50, as_json: AsJson = False)
 @review.command("list")
 def list_(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the runs that are held as implausible or disputed, and readers' reports."""
+    from kernelfeed.catalog import community, moderation
+    from kernelfeed.infra.database import Database
     from kernelfeed.models.community import Report
     from kernelfeed.models.runs import Run
-    from kernelfeed.store import Database, community, moderation
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.community import print_submissions
     from kernelfeed_cli.views.runs import print_runs
@@ -75,7 +76,7 @@ def list_(limit: Limit = 50, as_json: AsJson = False) -> None:
 @review.command()
 def attestations(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the newest attestations of all runs."""
-    from kernelfeed.store import community
+    from kernelfeed.catalog import community
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.community import print_submissions
     from kernelfeed_cli.views.terminal import print_json, say
@@ -92,7 +93,7 @@ def hide(
     undo: Annotated[bool, typer.Option("--undo", help="Bring it back.")] = False,
 ) -> None:
     """Take an attestation off its run, or a report off this list."""
-    from kernelfeed.store.community import set_hidden
+    from kernelfeed.catalog.community import set_hidden
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say
 
@@ -105,7 +106,7 @@ def hide(
 @review.command()
 def accept(run: RunReference) -> None:
     """Rank a run that is held."""
-    from kernelfeed.store import moderation
-    from kernelfeed_cli.deciding import decide
+    from kernelfeed.catalog import moderation
+    from kernelfeed_cli.moderation import decide
 
     decide(run, moderation.accept)

@@ -19,7 +19,7 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 @runners.command()
 def keygen(file: Annotated[Path, typer.Argument(help="Where the private key is kept.")]) -> None:
     """Make a key unless FILE has one, and print its public half. Run it where the worker is."""
-    from kernelfeed.signing import public_half
+    from kernelfeed.reruns.signing import public_half
     from kernelfeed_worker.key import ensure_key
 
     print(public_half(ensure_key(file.expanduser())))
@@ -33,10 +33,10 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Register a runner, so that its workers get jobs and their results count."""
+    from kernelfeed.infra.database import Database
     from kernelfeed.models.reruns import Runner
-    from kernelfeed.signing import read_public_key
-    from kernelfeed.store import Database
-    from kernelfeed.store.runners import add_runner
+    from kernelfeed.reruns.runners import add_runner
+    from kernelfeed.reruns.signing import read_public_key
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, say
 
@@ -55,7 +55,7 @@ def add(
 @runners.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List runners. `kernelfeed status` shows which have a worker."""
-    from kernelfeed.store.runners import list_runners
+    from kernelfeed.reruns.runners import list_runners
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, print_table, say
 
@@ -73,11 +73,11 @@ def list_(as_json: AsJson = False) -> None:
 @runners.command()
 def revoke(runner: Annotated[str, typer.Argument(help="Its name, or its public key.")]) -> None:
     """Revoke a runner for good, and withdraw all that it verified."""
-    from kernelfeed.bus import Bus
-    from kernelfeed.messages.nudges import GROUPS_TOUCHED
-    from kernelfeed.store import Database
-    from kernelfeed.store.reruns import changing_reruns
-    from kernelfeed.store.runners import revoke_runner
+    from kernelfeed.infra.bus import Bus
+    from kernelfeed.infra.database import Database
+    from kernelfeed.infra.nudges import GROUPS_TOUCHED
+    from kernelfeed.reruns.runners import revoke_runner
+    from kernelfeed.reruns.store import changing_reruns
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_both
     from kernelfeed_cli.views.terminal import say

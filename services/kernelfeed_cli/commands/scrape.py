@@ -22,17 +22,17 @@ def scrape(
     as_json: AsJson = False,
 ) -> None:
     """Make one pass over a source, and publish what is new, changed or gone."""
-    from kernelfeed_cli import connections, ingesting
-    from kernelfeed_cli.views.passes import report
-    from kernelfeed_scraper.settings import ScraperSettings
-    from kernelfeed_scraper.sources.by_name import live_reading
+    from kernelfeed.sources.registry import live_reading
+    from kernelfeed.sources.settings import ScraperSettings
+    from kernelfeed_cli import connections, scraping
+    from kernelfeed_cli.views.scrapes import report
 
     settings = ScraperSettings.load()
     if interval is not None:
         settings = settings.model_copy(update={"request_interval": interval})
     reading = live_reading(source, settings, url)
     outcome = connections.run(
-        ingesting.ingest(
+        scraping.ingest(
             settings, reading, wait=wait, full=full, accept_losses=accept_losses, exclusive=True
         )
     )

@@ -5,8 +5,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from kernelfeed.errors import KernelfeedError, UsageError
-from kernelfeed.settings import is_url
-from kernelfeed.signing import public_half
+from kernelfeed.infra.settings import is_url
+from kernelfeed.reruns.signing import public_half
 from kernelfeed_cli.deployment.redis_users import acl_file
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_worker.key import ensure_key

@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from kernelfeed.bus import Bus
 from kernelfeed.errors import UsageError
-from kernelfeed.settings import Settings
-from kernelfeed.signing import read_public_key
-from kernelfeed.store import Database, schema
+from kernelfeed.infra import schema
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.settings import Settings
+from kernelfeed.reruns.signing import read_public_key
+from kernelfeed.sources.sol_execbench import sample
 from kernelfeed_cli import first_start
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_cli.views.terminal import say, warn
-from kernelfeed_scraper.passes import Pass
-from kernelfeed_scraper.sources import sample
+from kernelfeed_scraper.scrapes import Pass
 
 
 async def set_up(

@@ -12,7 +12,7 @@ from typing import Any
 import asyncpg
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.outages import is_outage
+from kernelfeed.infra.retries import is_outage
 from kernelfeed_cli.embedded import folder, programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from redis.asyncio import Redis
 
-from kernelfeed.outages import is_outage
+from kernelfeed.infra.retries import is_outage
 from kernelfeed_cli.deployment.redis_users import acl_line
 from kernelfeed_cli.embedded import folder, programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from kernelfeed import figures, wording
-from kernelfeed.figures import result
-from kernelfeed.labels import case_of, short, statistic_of
+from kernelfeed.display import figures, wording
+from kernelfeed.display.figures import result
+from kernelfeed.display.labels import case_of, short, statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail
 from kernelfeed.text import counted, format_measurement

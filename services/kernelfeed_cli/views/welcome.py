@@ -10,8 +10,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from kernelfeed import Client
+from kernelfeed.display.labels import short
 from kernelfeed.examples import EXAMPLES
-from kernelfeed.labels import short
 from kernelfeed_cli.views import runs, status
 from kernelfeed_cli.views.terminal import print_facts, say
 

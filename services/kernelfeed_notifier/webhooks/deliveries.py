@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.subscriptions import DeliveryState
-from kernelfeed.store import Executor, load_queries
 
 SQL = load_queries(__file__)
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import UUID
 
-from kernelfeed.outages import describe, outlast
-from kernelfeed.store import Database
-from kernelfeed.store.event_tail import EventTail
+from kernelfeed.events.tail import EventTail
+from kernelfeed.infra.database import Database
+from kernelfeed.infra.retries import describe, outlast
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks import leases
+from kernelfeed_notifier.webhooks.batch import Means, Turn
 from kernelfeed_notifier.webhooks.sender import Sender
-from kernelfeed_notifier.webhooks.turn import Means, Turn
 
 log = logging.getLogger(__name__)
 

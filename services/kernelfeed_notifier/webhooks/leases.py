@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
+from kernelfeed.infra.database import Database, Executor, load_queries
 from kernelfeed.models.subscriptions import Format
-from kernelfeed.store import Database, Executor, load_queries
 from kernelfeed_notifier.webhooks.deliveries import Attempt, log_attempts
 
 SQL = load_queries(__file__)

@@ -11,8 +11,8 @@ import aiohttp
 from standardwebhooks import Webhook
 from yarl import URL
 
-from kernelfeed.retry_after import retry_after
-from kernelfeed.webhooks.addresses import Networks, may_connect
+from kernelfeed.events.addresses import Networks, may_connect
+from kernelfeed.infra.retry_after import retry_after
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.retries import Answer
 

@@ -9,8 +9,8 @@ from uuid import UUID, uuid4
 from kernelfeed.client.calls import checked, get, may_pass, pages, request, segment
 from kernelfeed.client.steps import Items, Pause, Plan
 from kernelfeed.errors import KernelfeedError, UsageError
-from kernelfeed.kernels.bundle import Bundle
 from kernelfeed.models.reruns import Rerun, RerunRequest, RerunState
+from kernelfeed.problems.bundle import Bundle
 
 _LOOK_EVERY = 0.5
 
@@ -31,7 +31,7 @@ def rerun(
     """
     if isinstance(bundle, str | Path):
         # Late, since the file readers are slow to import and most programs need none.
-        from kernelfeed.files.bundle_folders import read_bundle
+        from kernelfeed.problems.folders import read_bundle
 
         bundle = read_bundle(Path(bundle), Path(solution) if solution else None)
     elif solution:

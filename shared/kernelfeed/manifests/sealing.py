@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import orjson
 
-from kernelfeed.digests import canonical_json, digest_bytes
+from kernelfeed.manifests.digests import canonical_json, digest_bytes
 from kernelfeed.manifests.fields import API_VERSION, Envelope
 
 M_co = TypeVar("M_co", bound=Envelope, covariant=True)

@@ -5,10 +5,10 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from kernelfeed.catalog.levels import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.evidence import Evidence
 from kernelfeed.text import clip
 
 EVENT_SOURCE = "urn:kernelfeed"

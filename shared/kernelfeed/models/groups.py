@@ -1,8 +1,8 @@
 from pydantic import Field
 
+from kernelfeed.catalog.ranking import Comparison
 from kernelfeed.models.base import Model, Page
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.ranking import Comparison
 
 
 class Group(Model):

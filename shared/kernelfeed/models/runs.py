@@ -4,10 +4,10 @@ from uuid import UUID
 
 from pydantic import Field
 
+from kernelfeed.catalog.levels import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.community import Attestation
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.policy.evidence import Evidence
 
 
 class Primary(Model):

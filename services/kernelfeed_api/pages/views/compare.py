@@ -2,15 +2,15 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Query, Request, Response
 
-from kernelfeed.labels import readable_name, statistic_of
+from kernelfeed.catalog.comparison import Conditions
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS, compare
+from kernelfeed.catalog.reads.groups import get_group
+from kernelfeed.display.labels import readable_name, statistic_of
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import Run
-from kernelfeed.policy.comparison import Conditions
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.comparisons import MAX_RUNS, compare
-from kernelfeed_api.reads.groups import get_group
 
 router = page_router()
 

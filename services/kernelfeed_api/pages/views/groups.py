@@ -2,14 +2,14 @@ from typing import Literal
 
 from fastapi import Request, Response
 
+from kernelfeed.catalog.reads import groups
+from kernelfeed.catalog.reads.manifests import manifests_by_digest
 from kernelfeed.errors import ConflictError
-from kernelfeed.store.cursors import DEFAULT_LIMIT
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import plots, workloads
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads import groups
-from kernelfeed_api.reads.manifests import manifests_by_digest
 
 router = page_router()
 _RECORDS_PLOTTED = 200

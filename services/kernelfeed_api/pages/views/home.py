@@ -2,14 +2,14 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from kernelfeed.catalog.reads.groups import case_sizes
+from kernelfeed.catalog.reads.operations import busiest_operations
+from kernelfeed.catalog.reads.totals import totals
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.feed import read_feed
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.groups import case_sizes
-from kernelfeed_api.reads.operations import busiest_operations
-from kernelfeed_api.reads.status import status
-from kernelfeed_api.reads.totals import totals
+from kernelfeed_api.status import status
 
 router = page_router()
 _BUSIEST = 10

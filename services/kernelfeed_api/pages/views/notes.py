@@ -6,14 +6,14 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
+from kernelfeed.catalog import community
+from kernelfeed.catalog.references import find_run_id
+from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.errors import RateLimitedError
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest, ReportRequest
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import Run
-from kernelfeed.store import community
-from kernelfeed.store.cursors import DEFAULT_LIMIT
-from kernelfeed.store.references import find_run_id
-from kernelfeed.store.runs import runs_by_id
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.forms import faults_by_field, posted_form
 from kernelfeed_api.pages.rendering import render

@@ -1,12 +1,12 @@
 from fastapi import Request, Response
 
-from kernelfeed.store.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
+from kernelfeed.catalog.reads.manifests import manifests_by_digest
+from kernelfeed.catalog.reads.operations import list_operations, operation_detail
+from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import workloads
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.manifests import manifests_by_digest
-from kernelfeed_api.reads.operations import list_operations, operation_detail
 
 router = page_router()
 

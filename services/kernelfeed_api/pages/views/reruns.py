@@ -2,15 +2,15 @@ from typing import get_args
 
 from fastapi import Request, Response
 
+from kernelfeed.catalog.reads.artifacts import artifact_tail
+from kernelfeed.catalog.runs import runs_by_id
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.reruns import RerunState
-from kernelfeed.store.cursors import DEFAULT_LIMIT
-from kernelfeed.store.reruns import get_rerun, list_reruns
-from kernelfeed.store.runs import runs_by_id
+from kernelfeed.reruns.store import get_rerun, list_reruns
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.artifacts import artifact_tail
 
 router = page_router()
 _LOG_BYTES = 32 << 10

@@ -4,24 +4,24 @@ from datetime import UTC, datetime
 from fastapi import Request, Response
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from kernelfeed.catalog.artifacts import bundle_digest_of, get_artifact
+from kernelfeed.catalog.credits import credit_of
+from kernelfeed.catalog.reads.artifacts import artifact_sizes
+from kernelfeed.catalog.reads.groups import case_sizes, get_group
+from kernelfeed.catalog.reads.manifests import manifests_by_digest
+from kernelfeed.catalog.reads.runs import run_detail, runs_starting_with
+from kernelfeed.catalog.runs import runs_by_id
+from kernelfeed.display.labels import case_of, statistic_of
 from kernelfeed.errors import ConflictError
-from kernelfeed.labels import case_of, statistic_of
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
+from kernelfeed.infra.database import Executor
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import RunDetail
-from kernelfeed.store import Executor
-from kernelfeed.store.artifacts import bundle_digest_of, get_artifact
-from kernelfeed.store.credits import credit_of
-from kernelfeed.store.cursors import DEFAULT_LIMIT
-from kernelfeed.store.runs import runs_by_id
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import facts, plots, workloads
 from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.artifacts import artifact_sizes
-from kernelfeed_api.reads.groups import case_sizes, get_group
-from kernelfeed_api.reads.manifests import manifests_by_digest
-from kernelfeed_api.reads.runs import run_detail, runs_starting_with
 
 router = page_router()
 _SAMPLES_BYTES = 256 << 10

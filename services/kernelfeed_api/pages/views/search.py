@@ -7,19 +7,19 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
+from kernelfeed.catalog.levels import EVIDENCE_LEVELS
+from kernelfeed.catalog.reads.authors import get_author
+from kernelfeed.catalog.reads.groups import case_sizes
+from kernelfeed.catalog.reads.operations import list_operations
+from kernelfeed.catalog.references import find_run_id
+from kernelfeed.catalog.search.lists import list_runs
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError, explain
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.runs import RunFilter
-from kernelfeed.policy.evidence import EVIDENCE_LEVELS
-from kernelfeed.store.cursors import DEFAULT_LIMIT
-from kernelfeed.store.references import find_run_id
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.links import atom_url
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.reads.authors import get_author
-from kernelfeed_api.reads.groups import case_sizes
-from kernelfeed_api.reads.operations import list_operations
-from kernelfeed_api.reads.search import list_runs
 
 router = page_router()
 _OPERATIONS_SUGGESTED = 6

@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from kernelfeed.store.keys import authenticate
+from kernelfeed.infra.api_keys import authenticate
 from kernelfeed_api.access import KEY_COOKIE, signed_in_key
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.forms import posted_form

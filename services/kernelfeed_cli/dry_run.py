@@ -1,0 +1,69 @@
+"""`import --dry-run`: the normalizer's own mappers, with nothing published or stored."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from kernelfeed.catalog.ingest.lookups import Lookups
+from kernelfeed.catalog.ingest.pages import map_page
+from kernelfeed.catalog.ingest.stats import PassTotals
+from kernelfeed.sources.items import Failure, Notice, Progress, Reading, Records, Withheld
+from kernelfeed.sources.mapped import Skip
+from kernelfeed.sources.messages import RawPage
+from kernelfeed_cli.scraping import Outcome
+from kernelfeed_scraper.scrapes import PassSummary
+
+_FAULTS_KEPT = 1000
+
+
+class DryRun:
+    def __init__(self, lookups: Lookups) -> None:
+        self._lookups = lookups
+        self._summary, self._totals = PassSummary(), PassTotals(0, Counter(), [])
+        # The end of each digest so far. Whole ones would take twice the memory.
+        self._met: set[int] = set()
+
+    async def run(self, reading: Reading, show: Callable[[int, int | None], None]) -> Outcome:
+        async for finding in reading.findings:
+            match finding:
+                case Progress():
+                    show(finding.done, finding.total)
+                case Records():
+                    await self._count(finding, finding.source or reading.source)
+                case Withheld():
+                    self._summary.add_withheld(finding)
+                case Failure():
+                    self._summary.add_failure(finding)
+                case Notice():
+                    self._summary.notices.append(finding.text)
+        return Outcome(self._summary, self._totals)
+
+    async def _count(self, found: Records, source: str) -> None:
+        counts, faults = self._totals.counts, self._totals.faults
+        self._summary.seen += len(found.records) * found.counted
+        self._summary.published += len(found.records) * found.counted
+        given = {name: getattr(found, name) for name in ("origin", "format", "context", "records")}
+        raw = RawPage(
+            pass_id=self._summary.id,
+            source=source,
+            fetched_at=found.fetched_at,
+            file=found.file,
+            **given,
+        )
+        page = await map_page(raw, None)
+        counts.update(page.counts())
+        faults += [letter.fault for letter in page.letters][: _FAULTS_KEPT - len(faults)]
+        known = await self._lookups.known_runs([c.run.digest for _, c in page.candidates()])
+        live: dict[str, str] = {}
+        if found.listing:
+            keys = [record.key for record in page.records]
+            live = await self._lookups.live_runs(source, found.listing.scope, keys)
+        for record in page.records:
+            if isinstance(record.outcome, Skip):
+                continue
+            digest = record.outcome.run.digest
+            mark = int(digest[-15:], 16)
+            if live.get(record.key, digest) != digest:
+                counts["changed"] += 1
+            else:
+                counts["unchanged" if digest in known or mark in self._met else "new"] += 1
+            self._met.add(mark)

@@ -1,0 +1,73 @@
+"""Keeping each hardware's stream equal to its queue in Postgres, in order of priority."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from kernelfeed.infra.bus import entry_fields
+from kernelfeed.infra.consumer_groups import ConsumerGroup, unless_gone
+from kernelfeed.infra.database import load_queries
+from kernelfeed.reruns import routing, workers
+from kernelfeed.reruns.messages import Offer, WorkerState, jobs_stream
+from kernelfeed.reruns.runners import machines_of
+from kernelfeed_scheduler.context import Context
+from kernelfeed_scheduler.offer_changes import Read, changes
+
+SQL = load_queries(__file__)
+_SLUGS = "kernelfeed:scheduler:slugs"
+_MOST_TAKEN = 10_000
+
+
+async def offer_queued(context: Context) -> None:
+    pool, redis = context.database.pool, context.bus.redis
+    alive = await workers.live_workers(context.bus)
+    machines = await machines_of(pool, alive)
+    queued = await pool.fetch(SQL["queued"])
+    reasons = ((row, routing.waiting_reason(row["hardware"], machines)) for row in queued)
+    if stale := [(row["id"], reason) for row, reason in reasons if reason != row["reason"]]:
+        await pool.execute(SQL["explain"], *zip(*stale, strict=True))
+    wanted = routing.offers(((row["id"], row["route"]) for row in queued), machines)
+    known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
+    if new := wanted.keys() - known:
+        await redis.sadd(_SLUGS, *new)
+    in_use = wanted.keys() | {worker.machine.slug for worker in alive}
+    for slug in known - in_use:
+        await redis.delete(jobs_stream(slug).name)
+        await redis.srem(_SLUGS, slug)
+    for slug in (known | new) & in_use:
+        with unless_gone():
+            await _offer(context, slug, wanted.get(slug, []), alive)
+
+
+async def _offer(
+    context: Context, slug: str, wanted: Sequence[UUID], alive: Sequence[WorkerState]
+) -> None:
+    redis, stream = context.bus.redis, jobs_stream(slug)
+    group = ConsumerGroup(context.bus, stream, "")
+    await group.create()
+    async with redis.pipeline(transaction=True) as snapshot:
+        snapshot.xrange(stream.name).xpending_range(
+            stream.name, stream.group, "-", "+", _MOST_TAKEN
+        )
+        entries, pending = await snapshot.execute()
+    recent_ms = context.settings.reclaim_after * 1000
+    remove, append = changes(
+        entries={entry_id: fields.get(b"json") for entry_id, fields in entries},
+        reads=(
+            Read(read["message_id"], read["consumer"], read["time_since_delivered"] < recent_ms)
+            for read in pending
+        ),
+        working_on={w.name.encode(): _body(w.rerun_id) for w in alive if w.rerun_id},
+        wanted=list(map(_body, wanted)),
+    )
+    if remove:
+        await redis.xack(stream.name, stream.group, *remove)
+        await redis.xdel(stream.name, *remove)
+        await group.forget_departed()
+    async with redis.pipeline(transaction=True) as together:
+        for body in append:
+            together.xadd(stream.name, entry_fields(body, None))
+        await together.execute()
+
+
+def _body(rerun_id: UUID) -> bytes:
+    return Offer(rerun_id=rerun_id).model_dump_json().encode()

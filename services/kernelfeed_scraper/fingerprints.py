@@ -1,0 +1,125 @@
+"""Publishing only what differs from last time.
+
+The scraper remembers a fingerprint for each record, in Redis, written together with the message
+that carries it. If Redis loses one it loses both, and the next pass publishes the record again.
+"""
+
+from hashlib import blake2b
+
+import orjson
+
+from kernelfeed.infra.bus import Bus, entry_fields
+from kernelfeed.infra.telemetry.tracing import current_traceparent
+from kernelfeed.sources.items import Complete, Records
+from kernelfeed.sources.messages import (
+    RAW,
+    Listing,
+    RawPage,
+    RawRecord,
+    Roll,
+    roll_field,
+    sent_rolls_key,
+)
+
+_CONTEXT = "#context"
+
+# Of two fetches the later wins in the catalog. If the earlier is published last, its records are
+# forgotten rather than remembered, so that memory never holds a version that lost.
+_PUBLISH_PAGE = """#!lua
+local id
+if ARGV[2] == '' then id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1])
+else id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1], 'traceparent', ARGV[2]) end
+local late = tonumber(ARGV[3]) < tonumber(redis.call('HGET', KEYS[2], '#newest') or 0)
+if not late then redis.call('HSET', KEYS[2], '#newest', ARGV[3]) end
+local marks = cjson.decode(ARGV[4])
+if late then for i = 1, #marks, 2 do redis.call('HDEL', KEYS[2], marks[i]) end
+else redis.call('HSET', KEYS[2], unpack(marks)) end
+return id
+"""
+
+
+class Memory:
+    def __init__(self, bus: Bus, source: str) -> None:
+        self._bus, self._source = bus, source
+
+    async def news_in(self, found: Records) -> list[RawRecord] | None:
+        """The records that are new or changed; None if neither they nor their context is."""
+        if found.listing is None:
+            return found.records
+        marks = _marks(found.context, found.records)
+        context, *known = await self._bus.redis.hmget(
+            self._key(found.listing), [name for name, _ in marks]
+        )
+        news = [
+            record
+            for record, (_, fingerprint), remembered in zip(
+                found.records, marks[1:], known, strict=True
+            )
+            if fingerprint.encode() != remembered
+        ]
+        return news if news or context != marks[0][1].encode() else None
+
+    async def publish_page(self, page: RawPage) -> bytes:
+        if page.listing is None:
+            return await self._bus.publish(RAW, page)
+        body = page.model_dump_json().encode()
+        await self._bus.wait_for_room(RAW.name, len(body))
+        entry_id: bytes = await self._bus.redis.eval(
+            _PUBLISH_PAGE,
+            2,
+            RAW.name,
+            self._key(page.listing),
+            body,
+            current_traceparent() or "",
+            page.fetched_at.timestamp(),
+            # As one argument, since redis-py takes microseconds to encode each.
+            orjson.dumps([part for mark in _marks(page.context, page.records) for part in mark]),
+        )
+        return entry_id
+
+    async def publish_roll(self, roll: Roll, found: Complete, *, always: bool) -> bytes | None:
+        """Publish a roll that differs from the last. One that lost a row is published twice."""
+        redis, key = self._bus.redis, self._key(roll.listing)
+        rolls, field = (
+            sent_rolls_key(self._source),
+            roll_field(roll.listing.scope, roll.listing.name),
+        )
+        fingerprint = _fingerprint(orjson.dumps(roll.seats, option=orjson.OPT_SORT_KEYS))
+        remembered = {name.decode() for name in await redis.hkeys(key) if name[:1] != b"#"}
+        gone = remembered - found.keys
+        if not (always or gone) and await redis.hget(rolls, field) == fingerprint.encode():
+            return None
+        body = roll.model_dump_json().encode()
+        await self._bus.wait_for_room(RAW.name, len(body))
+        async with redis.pipeline(transaction=True) as together:
+            together.xadd(RAW.name, entry_fields(body, current_traceparent()))
+            if gone:
+                together.hdel(key, *gone).hdel(rolls, field)
+            else:
+                together.hset(rolls, field, fingerprint)
+            entry_id: bytes = (await together.execute())[0]
+        return entry_id
+
+    async def forget(self, listing: Listing, records: list[RawRecord]) -> None:
+        """After an import gave other versions of these, the next pass must speak of them again."""
+        redis, keys = self._bus.redis, [record.key for record in records if record.key]
+        await redis.hdel(sent_rolls_key(self._source), roll_field(listing.scope, listing.name))
+        if keys:
+            await redis.hdel(self._key(listing), *keys)
+
+    def _key(self, listing: Listing) -> str:
+        return f"kernelfeed:scraper:seen:{self._source}:{roll_field(listing.scope, listing.name)}"
+
+
+def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:
+    """A name and a fingerprint for the context, then for each record read with it."""
+    shared = _fingerprint(context.encode())
+    marks = [(_CONTEXT, shared)]
+    for record in records:
+        fingerprint = _fingerprint((shared + record.text).encode())
+        marks.append((record.key or f"?{fingerprint}", fingerprint))
+    return marks
+
+
+def _fingerprint(content: bytes) -> str:
+    return blake2b(content, digest_size=8).hexdigest()

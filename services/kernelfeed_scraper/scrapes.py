@@ -1,0 +1,195 @@
+"""One pass: turn a source's findings into messages on the raw stream."""
+
+import base64
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+from uuid import UUID, uuid4
+
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.telemetry.tracing import span
+from kernelfeed.sources.items import (
+    Complete,
+    ExportedRoll,
+    Failure,
+    Finding,
+    Notice,
+    Progress,
+    Reading,
+    Records,
+    Withheld,
+)
+from kernelfeed.sources.messages import RAW, PassReport, RawPage, RawRecord, Roll, Unreadable
+from kernelfeed.text import clip, storable
+from kernelfeed_scraper.fingerprints import Memory
+
+PAGE_RECORDS, PAGE_BYTES = 500, 1 << 20
+# Of something unreadable, a dead letter keeps this much.
+KEPT_BYTES = 1 << 20
+_FAILURES_KEPT = 1000
+
+
+@dataclass
+class PassSummary:
+    id: UUID = field(default_factory=uuid4)
+    seen: int = 0
+    published: int = 0
+    messages: int = 0
+    last_entry_id: bytes = b"0-0"
+    failures: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    rest: float = 0
+    # Records that the source itself set aside, by reason. The normalizer never counts these.
+    skipped: Counter[str] = field(default_factory=Counter)
+    rejected: Counter[str] = field(default_factory=Counter)
+
+    def add_withheld(self, withheld: Withheld) -> None:
+        self.seen += withheld.count
+        if withheld.reason:
+            self.skipped[withheld.reason] += withheld.count
+
+    def add_failure(self, failure: Failure) -> None:
+        self.rest = max(self.rest, failure.rest)
+        if len(self.failures) < _FAILURES_KEPT:
+            self.failures.append(storable(f"{failure.origin}: {clip(failure.cause, 1000)}"))
+        if failure.reason:
+            self.seen += 1
+            self.rejected[failure.reason] += 1
+
+
+class Pass:
+    def __init__(
+        self, bus: Bus, reading: Reading, *, full: bool = False, accept_losses: bool = False
+    ) -> None:
+        self._bus, self._reading = bus, reading
+        self._full, self._accept_losses = full, accept_losses
+        self._memory = Memory(bus, reading.source)
+        self._summary = PassSummary()
+
+    async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> PassSummary:
+        with span("scrape", source=self._reading.source):
+            async for finding in self._reading.findings:
+                if isinstance(finding, Progress):
+                    on_progress(finding)
+                else:
+                    await self._take(finding)
+            await self._report()
+        return self._summary
+
+    async def _take(self, finding: Finding) -> None:
+        match finding:
+            case Records():
+                await self._publish_news(finding)
+            case Complete():
+                roll = Roll(
+                    **self._heading(finding.origin, finding.fetched_at),
+                    listing=finding.listing,
+                    seats=finding.seats,
+                    accept_losses=self._accept_losses,
+                )
+                always = self._full or self._accept_losses
+                await self._send(partial(self._memory.publish_roll, roll, finding, always=always))
+            case ExportedRoll():
+                await self._publish_exported(finding)
+            case Withheld():
+                self._summary.add_withheld(finding)
+            case Failure():
+                await self._note_failure(finding)
+            case Notice():
+                self._summary.notices.append(finding.text)
+
+    async def _publish_news(self, found: Records) -> None:
+        self._summary.seen += len(found.records) * found.counted
+        news: list[RawRecord] | None = found.records
+        if not (self._full or found.file):
+            news = await outlast(partial(self._memory.news_in, found), "recall records")
+        if news is None:
+            return
+        for records in _pages(news):
+            page = RawPage(
+                **self._heading(found.origin, found.fetched_at, found.source),
+                format=found.format,
+                listing=found.listing,
+                context=found.context,
+                records=records,
+                file=found.file,
+                first_fetched_at=found.first_fetched_at,
+            )
+            publish = self._publish_imported if found.file else self._memory.publish_page
+            await self._send(partial(publish, page))
+        self._summary.published += len(news) * found.counted
+
+    async def _publish_exported(self, found: ExportedRoll) -> None:
+        roll = Roll(
+            **self._heading(found.origin, found.fetched_at, found.source),
+            listing=found.listing,
+            seats=found.seats,
+            accept_losses=True,
+        )
+        await self._send(partial(self._publish_imported, roll))
+
+    async def _publish_imported(self, message: RawPage | Roll) -> bytes:
+        if message.listing:
+            records = message.records if isinstance(message, RawPage) else []
+            await Memory(self._bus, message.source).forget(message.listing, records)
+        return await self._bus.publish(RAW, message)
+
+    async def _note_failure(self, failure: Failure) -> None:
+        self._summary.add_failure(failure)
+        if failure.content is not None:
+            letter = Unreadable(
+                **self._heading(failure.origin),
+                cause=storable(clip(failure.cause, 1000)),
+                content_base64=base64.b64encode(failure.content[:KEPT_BYTES]).decode(),
+                location=storable(self._reading.location),
+                scope=failure.scope,
+                file=failure.file,
+                refetch=failure.reason is None,
+            )
+            await self._send(partial(self._bus.publish, RAW, letter))
+
+    async def _report(self) -> None:
+        failure = None
+        if self._summary.failures:
+            failure, *others = self._summary.failures
+            failure += f" (and {len(others)} more)" if others else ""
+        report = PassReport(
+            **self._heading(self._reading.origin),
+            failure=failure,
+            notice=" ".join(self._summary.notices) or None,
+            partial=self._reading.partial,
+            read_through=self._reading.read_through,
+        )
+        await self._send(partial(self._bus.publish, RAW, report))
+
+    async def _send(self, publish: Callable[[], Awaitable[bytes | None]]) -> None:
+        if entry_id := await outlast(publish, "publish raw records"):
+            self._summary.messages += 1
+            self._summary.last_entry_id = entry_id
+
+    def _heading(
+        self, origin: str, fetched_at: datetime | None = None, source: str | None = None
+    ) -> dict[str, Any]:
+        return {
+            "pass_id": self._summary.id,
+            "source": source or self._reading.source,
+            "origin": storable(origin),
+            "fetched_at": fetched_at or datetime.now(UTC),
+        }
+
+
+def _pages(records: list[RawRecord]) -> Iterator[list[RawRecord]]:
+    """At least one page, since a context is worth publishing by itself."""
+    page: list[RawRecord] = []
+    size = 0
+    for record in records:
+        if page and (len(page) == PAGE_RECORDS or size + len(record.text) > PAGE_BYTES):
+            yield page
+            page, size = [], 0
+        page.append(record)
+        size += len(record.text)
+    yield page

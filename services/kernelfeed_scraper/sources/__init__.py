@@ -1,1 +1,0 @@
-"""What the scraper can read: each source turns a place into findings."""

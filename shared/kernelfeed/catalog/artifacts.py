@@ -1,0 +1,30 @@
+"""Bundles, samples and logs, named by the digest of their bytes."""
+
+from collections.abc import Iterable, Mapping
+
+from kernelfeed.infra.database import Executor, load_queries
+from kernelfeed.manifests.digests import digest_bytes
+
+SQL = load_queries(__file__)
+
+
+async def put_artifacts(database: Executor, artifacts: Iterable[tuple[str, bytes]]) -> None:
+    """Each is a media type and its bytes."""
+    if rows := sorted((digest_bytes(body), media_type, body) for media_type, body in artifacts):
+        await database.execute(SQL["put"], *zip(*rows, strict=True))
+
+
+async def get_artifact(database: Executor, digest: str) -> tuple[str, bytes] | None:
+    row = await database.fetchrow(SQL["get"], digest)
+    return (row["media_type"], row["body"]) if row else None
+
+
+async def link_bundles(database: Executor, bundles: Mapping[str, str]) -> None:
+    """From a run's digest to that of the bundle that reruns it. The first link stands."""
+    if bundles:
+        await database.execute(SQL["link_bundles"], *zip(*sorted(bundles.items()), strict=True))
+
+
+async def bundle_digest_of(database: Executor, run_digest: str) -> str | None:
+    digest: str | None = await database.fetchval(SQL["bundle_digest_of"], run_digest)
+    return digest

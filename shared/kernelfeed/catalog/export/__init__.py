@@ -1,0 +1,1 @@
+"""The catalog as a file: whole, for `import`, or as CSV."""

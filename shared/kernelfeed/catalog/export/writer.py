@@ -1,0 +1,122 @@
+"""The whole catalog as rows, from one snapshot. It never reads keys, webhooks or dead letters."""
+
+import base64
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime
+from typing import Any, BinaryIO
+
+import orjson
+
+from kernelfeed.catalog.credits import credit_of
+from kernelfeed.catalog.ingest.lookups import named_operation
+from kernelfeed.catalog.ingest.snapshots import load_rolls
+from kernelfeed.catalog.retractions import ROLLS_TO_VANISH, believed
+from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.infra.database import Connection, Row, load_queries
+from kernelfeed.reruns.signed_results import export_signed_results
+from kernelfeed.sources.imports import export_rows
+from kernelfeed.sources.imports.records import Tombstone
+from kernelfeed.sources.mapped import PRIVATE
+from kernelfeed.sources.messages import Listing
+
+SQL = load_queries(__file__)
+_ROWS_AT_ONCE, _LARGE_ROWS_AT_ONCE = 500, 10
+
+
+async def write_export(
+    snapshot: Connection, file: BinaryIO, show: Callable[[int, int | None], None]
+) -> int:
+    """Gives the number of runs."""
+
+    def write(table: str, row: dict[str, Any]) -> None:
+        line = {"table": export_rows.TABLE_PREFIX + table, "row": row}
+        file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+
+    runs, total = await snapshot.fetchval(SQL["runs_in_all"]), await snapshot.fetchval(SQL["total"])
+    done = 0
+    async for row in _rows(snapshot):
+        write(row.table, row.model_dump(mode="json", exclude_none=True))
+        show(done := min(done + 1, total), total)
+    async for result in export_signed_results(snapshot):
+        write(export_rows.SIGNED_RESULTS, result)
+    write(export_rows.End.table, export_rows.End(runs=runs).as_json())
+    return int(runs)
+
+
+async def _rows(snapshot: Connection) -> AsyncIterator[export_rows.ExportRow]:
+    yield export_rows.Start(version=export_rows.EXPORT_VERSION, exported_at=datetime.now(UTC))
+    for row in await snapshot.fetch(SQL["sources"]):
+        yield export_rows.CreditRow(**dict(await credit_of(snapshot, row["source"])))
+    for query, at_once, convert in (
+        ("manifests", _ROWS_AT_ONCE, _manifest),
+        ("artifacts", _LARGE_ROWS_AT_ONCE, _artifact),
+        ("runs", _ROWS_AT_ONCE, _run),
+        ("contexts", _LARGE_ROWS_AT_ONCE, _context),
+        ("records", _ROWS_AT_ONCE, _record),
+    ):
+        async for row in snapshot.cursor(SQL[query], prefetch=at_once):
+            yield convert(row)
+    for source, scope in await snapshot.fetch(SQL["scopes"]):
+        for roll in await _rolls(snapshot, source, scope):
+            yield roll
+
+
+def _manifest(row: Row) -> export_rows.ExportRow:
+    return export_rows.ManifestRow(digest=row["digest"], manifest=named_operation(row))
+
+
+def _artifact(row: Row) -> export_rows.ExportRow:
+    content = base64.b64encode(row["body"]).decode()
+    return export_rows.ArtifactRow(
+        digest=row["digest"], media_type=row["media_type"], base64=content
+    )
+
+
+def _run(row: Row) -> export_rows.ExportRow:
+    return export_rows.RunRow(
+        digest=row["digest"],
+        run=run_from_row(row).as_json(),
+        manifest=orjson.loads(row["body"]),
+        retraction=row["retraction"],
+        accepted=row["accepted"],
+        disputed=row["disputed"],
+        superseded_by=row["successor"],
+        bundle=row["bundle"],
+        artifacts=row["artifacts"],
+    )
+
+
+def _context(row: Row) -> export_rows.ExportRow:
+    return export_rows.ContextRow(
+        digest=row["digest"], format=row["format"], text=row["body"].decode()
+    )
+
+
+def _record(row: Row) -> export_rows.ExportRow:
+    fields = {name: row[name] for name in ("source", "origin", "first_fetched_at")}
+    fields["last_fetched_at"] = row["last_fetched_at"]
+    if row["listing"]:
+        listing = Listing(scope=row["scope"], name=row["listing"], provisional=row["provisional"])
+        fields |= {"listing": listing} | {name: row[name] for name in ("key", "holder", "score")}
+    if row["run_id"] is None:
+        reason, detail = row["skip_reason"], row["skip_detail"]
+        fields["tombstone"] = Tombstone(reason=reason, detail=detail, twin=row["twin"])
+    else:
+        fields |= {"context": row["context"], "text": row["body"].decode()}
+    return export_rows.RecordRow(**fields)
+
+
+async def _rolls(snapshot: Connection, source: str, scope: str) -> list[export_rows.RollRow]:
+    """Those that decide what has vanished, without the rows that were never public."""
+    private = {row["holder"] for row in await snapshot.fetch(SQL["hidden"], source, scope, PRIVATE)}
+    listings = (await load_rolls(snapshot, [(source, scope)]))[source, scope]
+    return [
+        export_rows.RollRow(
+            source=source,
+            listing=Listing(scope=scope, name=name),
+            fetched_at=call.fetched_at,
+            seats={holder: score for holder, score in call.seats.items() if holder not in private},
+        )
+        for name, calls in sorted(listings.items())
+        for call in believed(calls)[0][-ROLLS_TO_VANISH:]
+    ]

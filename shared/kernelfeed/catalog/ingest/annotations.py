@@ -1,0 +1,92 @@
+"""What files say of runs' standing, applied whichever of the run and the word arrives first.
+
+An annotation only ever adds: it lifts no retraction, and a listing's own word on which version is
+live outranks it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+from kernelfeed.catalog.artifacts import link_bundles
+from kernelfeed.catalog.changes import ChangeKind, RunChange, change_between
+from kernelfeed.catalog.runs import reasons_unranked
+from kernelfeed.infra.database import Connection, Row, load_queries
+from kernelfeed.infra.telemetry.tracing import current_traceparent
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.sources.imports.records import Annotation
+from kernelfeed.sources.mapped import StoredBundle
+from kernelfeed.text import storable
+
+SQL = load_queries(__file__)
+_DECIDED = ("retraction", "accepted", "disputed", "superseded_by")
+_REASONS = {
+    ChangeKind.SUPERSEDED: "An imported run replaces it.",
+    ChangeKind.RETRACTED: "It is disputed in the catalog that it was imported from.",
+    ChangeKind.REINSTATED: "A maintainer accepted it, in the catalog that it was imported from.",
+}
+
+
+@dataclass
+class Applied:
+    runs: list[str] = field(default_factory=list)
+    changes: list[RunChange] = field(default_factory=list)
+
+
+async def order_with_annotations(transaction: Connection, *, adding: bool) -> None:
+    """Call it first. Without it, a run and its annotation could commit unseen by each other."""
+    await transaction.execute(SQL["lock_to_add" if adding else "lock_to_apply"])
+
+
+def annotation_row(annotation: Annotation, bundle: StoredBundle | None) -> tuple[Any, ...]:
+    said = (
+        None if annotation.retraction is None else storable(annotation.retraction),
+        annotation.accepted,
+        annotation.disputed,
+        annotation.superseded_by,
+        bundle and digest_bytes(bundle.body),
+        bundle and bundle.implementation,
+    )
+    return (annotation.run, UUID(bytes=blake2b(orjson.dumps(said), digest_size=16).digest()), *said)
+
+
+async def add_annotations(transaction: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    if rows:
+        await transaction.execute(SQL["add"], *zip(*rows, strict=True))
+
+
+async def apply_annotations(transaction: Connection, run_digests: Sequence[str]) -> Applied:
+    """Apply those that waited for these runs."""
+    applied = Applied()
+    for due in await transaction.fetch(SQL["take_due"], run_digests) if run_digests else ():
+        (before,) = await transaction.fetch(SQL["lock_run"], due["run_digest"])
+        applied.runs.append(due["run_digest"])
+        run = orjson.loads(before["body"])["spec"]
+        # Otherwise a file could get a run verified by a rerun of some other code.
+        if due["implementation_digest"] == run["implementationDigest"]:
+            await link_bundles(transaction, {due["run_digest"]: due["bundle_digest"]})
+        after = {**before, **_decided(before, due)}
+        if after == dict(before):
+            continue
+        await transaction.execute(SQL["decide"], before["id"], *(after[name] for name in _DECIDED))
+        if after["superseded_by"] != before["superseded_by"]:
+            await transaction.execute(SQL["supersede"], after["superseded_by"], before["id"])
+        kind = change_between(reasons_unranked(before), reasons_unranked(after))
+        retracted = kind == ChangeKind.RETRACTED and due["retraction"]
+        data = {"reason": retracted or _REASONS.get(kind)}
+        change = RunChange(before["group_id"], before["id"], kind, data, current_traceparent())
+        applied.changes.append(change)
+    return applied
+
+
+def _decided(run: Row, due: Row) -> dict[str, Any]:
+    return {
+        "retraction": due["retraction"] if run["retraction"] is None else run["retraction"],
+        "accepted": run["accepted"] or due["accepted"],
+        "disputed": run["disputed"] or (due["disputed"] and not run["accepted"]),
+        "superseded_by": run["superseded_by"] or (None if run["listed"] else due["successor"]),
+    }

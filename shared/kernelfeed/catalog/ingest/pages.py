@@ -1,0 +1,120 @@
+"""Mapping a page record by record, so that a bad one costs only itself."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from kernelfeed.files.parsed import cause_of
+from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.sources.imports.records import receipts
+from kernelfeed.sources.mapped import Candidate, Mapped, Mapper, Skip
+from kernelfeed.sources.mappers import mapper_for
+from kernelfeed.sources.messages import RAW, RawPage, RawRecord
+
+_RECORDS_PER_STEP = 16
+
+
+class MappedRecord(NamedTuple):
+    raw: RawRecord
+    mapped: Mapped
+    outcome: Candidate | Skip
+    key: str
+    # Tells this version of the record from its others.
+    fingerprint: UUID
+
+
+@dataclass
+class MappedPage:
+    raw: RawPage
+    traceparent: str | None
+    mapper: Mapper | None = None
+    records: list[MappedRecord] = field(default_factory=list)
+    # Every record of an imported page that could be read, whether or not it is about a run.
+    imported: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
+    letters: list[Undeliverable] = field(default_factory=list)
+
+    @cached_property
+    def context_digest(self) -> str:
+        return digest_bytes(f"{self.raw.format}\n{self.raw.context}".encode())
+
+    def candidates(self) -> list[tuple[MappedRecord, Candidate]]:
+        return [(r, c) for r in self.records if isinstance(c := r.outcome, Candidate)]
+
+    def counts(self) -> Counter[str]:
+        """All of its tally that does not depend on what is stored."""
+        counts = Counter(rejected=len(self.raw.records) - len(self.imported or self.records))
+        counts.update(m.extras.note for _, m in self.imported if m.extras and m.extras.note)
+        counts.update(
+            f"skipped:{skip.reason}" for r in self.records if isinstance(skip := r.outcome, Skip)
+        )
+        return counts
+
+    def receipts(self) -> list[UUID]:
+        if not self.imported:
+            return []
+        raw, records = self.raw, [record for record, _ in self.imported]
+        return receipts(raw.format, raw.context, records, raw.listing, raw.fetched_at)
+
+
+def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
+    """Ready for `_map_records`, or wholly a dead letter if its context cannot be read."""
+    page = MappedPage(raw, traceparent)
+    try:
+        page.mapper = mapper_for(raw.format, raw.context)
+    except (ValueError, RecursionError) as error:
+        if raw.file:
+            page.letters = [letter_for(raw, record, cause_of(error)) for record in raw.records]
+            return page
+        cause = f"Its definition cannot be read: {cause_of(error)}"
+        body = raw.model_dump_json().encode()
+        content = "\n".join([raw.context, *(record.text for record in raw.records)]).encode()
+        page.letters.append(Undeliverable(raw.origin, cause, content, RAW.name, body))
+    return page
+
+
+def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
+    if page.mapper is None:
+        return
+    for record in records:
+        try:
+            mapped = page.mapper.map(record.text)
+        except (ValueError, RecursionError) as error:
+            page.letters.append(letter_for(page.raw, record, cause_of(error)))
+            continue
+        if page.raw.file:
+            page.imported.append((record, mapped))
+        if (outcome := mapped.outcome) is None:
+            continue
+        # The run's digest is part of it, so that a mended mapper gives a new version.
+        run_digest = outcome.run.digest if isinstance(outcome, Candidate) else ""
+        content = f"{page.context_digest}{run_digest}{record.text}".encode()
+        fingerprint = UUID(bytes=hashlib.blake2b(content, digest_size=16).digest())
+        key = record.key or run_digest
+        page.records.append(MappedRecord(record, mapped, outcome, key, fingerprint))
+
+
+async def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
+    """A few records at a time, so that a transaction under way is not kept waiting."""
+    page = _open_page(raw, traceparent)
+    for start in range(0, len(raw.records), _RECORDS_PER_STEP):
+        _map_records(page, raw.records[start : start + _RECORDS_PER_STEP])
+        await asyncio.sleep(0)
+    return page
+
+
+def letter_for(page: RawPage, record: RawRecord, cause: str) -> Undeliverable:
+    alone = page.model_copy(update={"id": uuid4(), "records": [record]})
+    place = record.place or (f"record {record.key}" if record.key else None)
+    origin = f"{page.origin}, {place}" if place else page.origin
+    body = alone.model_dump_json().encode()
+    row = None
+    if page.listing and record.key and not page.file:
+        row = ListedRow(page.source, page.listing.scope, record.key, page.fetched_at)
+    content = record.text.encode()
+    return Undeliverable(origin, cause, content, RAW.name, body, file=page.file, row=row)

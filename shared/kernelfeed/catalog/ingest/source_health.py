@@ -1,0 +1,34 @@
+"""Whether each source is failing, and the events when that changes."""
+
+from collections.abc import Collection, Sequence
+
+from kernelfeed.events.pending import Draft, draft
+from kernelfeed.infra.database import Connection, load_queries
+from kernelfeed.models.events import EventType
+from kernelfeed.sources.messages import PassReport
+from kernelfeed.text import storable
+
+SQL = load_queries(__file__)
+
+
+async def update_health(
+    transaction: Connection, reports: Sequence[PassReport], called: Collection[str]
+) -> list[Draft]:
+    """From finished passes, and from the sources in `called`, which sent a roll."""
+    reports = [report for report in reports if not report.partial]
+    drafts = []
+    for source in sorted({*called, *(report.source for report in reports)}):
+        await transaction.execute(SQL["lock"], source)
+        for report in (report for report in reports if report.source == source):
+            failure, notice = (text and storable(text) for text in (report.failure, report.notice))
+            await transaction.execute(
+                SQL["record_pass"], source, report.fetched_at, failure, notice
+            )
+        (row,) = await transaction.fetch(SQL["reasons"], source)
+        was, now = row["announced"], row["current"]
+        if was != now:
+            await transaction.execute(SQL["announce"], source, now)
+        if bool(was) != bool(now):
+            kind = EventType.SOURCE_FAILING if now else EventType.SOURCE_RECOVERED
+            drafts.append(draft(kind, source, {"source": source, "reason": now or was}))
+    return drafts

@@ -1,0 +1,47 @@
+"""A maintainer's decisions about runs. No scrape overrides them."""
+
+from typing import Any
+from uuid import UUID
+
+from kernelfeed.catalog.changes import RunChange, change_between, record_changes
+from kernelfeed.catalog.runs import reasons_unranked, run_from_row
+from kernelfeed.infra.database import Connection, Executor, load_queries
+from kernelfeed.infra.telemetry.tracing import current_traceparent
+from kernelfeed.models.runs import Run
+from kernelfeed.text import storable
+
+SQL = load_queries(__file__)
+
+
+async def retract(transaction: Connection, run_id: UUID, reason: str) -> bool:
+    reason = storable(reason)
+    return await _decide(transaction, run_id, reason, retraction=reason)
+
+
+async def undo_retraction(transaction: Connection, run_id: UUID) -> bool:
+    return await _decide(transaction, run_id, "A maintainer undid its retraction.", retraction=None)
+
+
+async def accept(transaction: Connection, run_id: UUID) -> bool:
+    """Rank a run that was held as implausible or disputed."""
+    reason = "A maintainer reviewed and accepted it."
+    return await _decide(transaction, run_id, reason, accepted=True, disputed=False)
+
+
+async def awaiting_review(database: Executor, limit: int) -> list[Run]:
+    return [run_from_row(row) for row in await database.fetch(SQL["awaiting_review"], limit)]
+
+
+async def _decide(transaction: Connection, run_id: UUID, reason: str, **decided: Any) -> bool:
+    """False if that was already so."""
+    (before,) = await transaction.fetch(SQL["lock"], run_id)
+    after = {**before, **decided}
+    if after == dict(before):
+        return False
+    await transaction.execute(
+        SQL["decide"], run_id, after["retraction"], after["accepted"], after["disputed"]
+    )
+    kind = change_between(reasons_unranked(before), reasons_unranked(after))
+    change = RunChange(before["group_id"], run_id, kind, {"reason": reason}, current_traceparent())
+    await record_changes(transaction, [change])
+    return True

@@ -1,0 +1,50 @@
+from typing import Any
+
+import orjson
+
+from kernelfeed.catalog.community import list_attestations
+from kernelfeed.catalog.references import find_run_id, is_id
+from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.display.labels import as_digest
+from kernelfeed.infra.database import Database, Executor, load_queries
+from kernelfeed.models.runs import Artifact, Provenance, Run, RunDetail, RunManifests
+from kernelfeed.reruns.store import reruns_of_run
+
+SQL = load_queries(__file__)
+ATTESTATIONS_SHOWN = 20
+
+
+async def runs_starting_with(database: Executor, prefix: str, limit: int) -> list[Run]:
+    rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
+    return [run_from_row(row) for row in rows]
+
+
+async def run_detail(database: Database, reference: str) -> RunDetail:
+    pool, by_key = database.pool, database.by_key
+    row = await by_key.fetchrow(SQL["detail"], reference) if is_id(reference) else None
+    if row is None:
+        (row,) = await by_key.fetch(SQL["detail"], await find_run_id(pool, reference))
+    manifests = {name: orjson.loads(row[f"{name}_body"]) for name in RunManifests.model_fields}
+    attestations = []
+    if row["attestation_count"]:
+        attestations = (await list_attestations(pool, row["id"], ATTESTATIONS_SHOWN)).items
+    return RunDetail(
+        **dict(run_from_row(row)),
+        manifest=RunManifests(**manifests),
+        provenance=[
+            Provenance.model_validate(dict(zip(Provenance.model_fields, raw, strict=True)))
+            for raw in row["provenance"]
+        ],
+        artifacts=_artifacts(manifests["run"]["spec"]),
+        bound_ns=row["bound_ns"],
+        reruns=await reruns_of_run(pool, row["id"]) if row["has_reruns"] else [],
+        attestations=attestations,
+        attestation_count=row["attestation_count"],
+    )
+
+
+def _artifacts(run: dict[str, Any]) -> list[Artifact]:
+    evidence = run.get("evidence", {})
+    samples = evidence.get("rawSamples") or run.get("timing", {}).get("rawSamples")
+    named = {"samples": samples, "logs": evidence.get("logs")}
+    return [Artifact(kind=kind, **reference) for kind, reference in named.items() if reference]

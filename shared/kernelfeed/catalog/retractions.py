@@ -1,0 +1,149 @@
+"""Which of a record's runs is live, from every version of it and the rolls of its listing.
+
+The answer depends on what was fetched and when, never on the order in which it arrived.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from kernelfeed.sources.mapped import PRIVATE, UNFINISHED
+
+ROLLS_TO_VANISH = 2
+VANISHED = "It is no longer listed at the source."
+
+
+class Version(NamedTuple):
+    """One content that a record has had. These sort with the one that wins last."""
+
+    authoritative: bool
+    fetched_at: datetime
+    fingerprint: UUID
+    key: str
+    listing: str
+    run_id: UUID | None
+    skip_reason: str | None
+    skip_detail: str | None
+    holder: str
+    score: float
+    twin: str | None
+    source_rank: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class RollCall:
+    fetched_at: datetime
+    seats: Mapping[str, float]
+    accept_losses: bool = False
+
+    def misses(self, version: Version) -> bool:
+        """A row that gave way to its holder's better score is history, not missing."""
+        best = self.seats.get(version.holder)
+        return self.fetched_at > version.fetched_at and (best is None or best < version.score)
+
+
+class Standing(NamedTuple):
+    withdrawal: str | None = None
+    supersedes: UUID | None = None
+    superseded_by: UUID | None = None
+    source_rank: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    standings: dict[UUID, Standing]
+    # For each run, the version whose labels it shows.
+    newest: dict[UUID, UUID]
+    # Runs that came from several versions.
+    repeated: set[UUID]
+    # Listings whose last roll missed a record for the first time.
+    unconfirmed: set[str]
+
+
+def believed(rolls: Iterable[RollCall]) -> tuple[list[RollCall], str | None]:
+    """The rolls that can be believed, oldest first, and why the newest cannot, if it cannot."""
+    kept: list[RollCall] = []
+    fault = None
+    for roll in sorted(rolls, key=lambda roll: roll.fetched_at):
+        before = kept[-1].seats.keys() if kept else set()
+        lost = len(before - roll.seats.keys())
+        if lost * 2 > len(before) and not roll.accept_losses:
+            fault = f"suddenly lost {lost} of its {len(before)} rows"
+        else:
+            kept.append(roll)
+            fault = None
+    return kept, fault
+
+
+def resolve(versions: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]) -> Resolution:
+    """For the versions of one scope, given each listing's believed rolls."""
+    resolution = Resolution({}, {}, set(), set())
+    for lineage in _lineages(versions):
+        lineage.sort()
+        runs = _runs_in_order(lineage, resolution)
+        if not runs:
+            continue
+        current = _current(lineage)
+        recent = rolls.get(current.listing, ())[-ROLLS_TO_VANISH:]
+        missed = [roll.misses(current) for roll in recent]
+        withdrawal = current.skip_detail
+        if withdrawal is None and sum(missed) == ROLLS_TO_VANISH:
+            withdrawal = VANISHED
+        elif withdrawal is None and missed and missed[-1]:
+            resolution.unconfirmed.add(current.listing)
+        for older, run, newer in zip([None, *runs], runs, [*runs[1:], None], strict=False):
+            resolution.standings[run] = (
+                Standing(None, older, newer, None)
+                if newer
+                else Standing(withdrawal, older, None, _source_rank(lineage, rolls))
+            )
+    return resolution
+
+
+def _lineages(versions: Sequence[Version]) -> Iterator[list[Version]]:
+    """Versions by submission. A key that is only provisional joins its authoritative twin."""
+    by_key: dict[str, list[Version]] = defaultdict(list)
+    twins: dict[str, str] = {}
+    for version in versions:
+        by_key[version.key].append(version)
+        if version.authoritative and version.twin:
+            twins[version.twin] = min(version.key, twins.get(version.twin, version.key))
+    for key, lineage in list(by_key.items()):
+        if not any(version.authoritative for version in lineage):
+            matches = [twins[v.twin] for v in lineage if v.twin is not None and v.twin in twins]
+            if matches:
+                by_key[min(matches)] += by_key.pop(key)
+    return iter(by_key.values())
+
+
+def _runs_in_order(lineage: Sequence[Version], resolution: Resolution) -> list[UUID]:
+    """Each run once, where it last appears: A, B, A gives B, A."""
+    runs: list[UUID] = []
+    for version in lineage:
+        if version.run_id is not None:
+            if version.run_id in runs:
+                runs.remove(version.run_id)
+                resolution.repeated.add(version.run_id)
+            resolution.newest[version.run_id] = version.fingerprint
+            runs.append(version.run_id)
+    return runs
+
+
+def _current(lineage: Sequence[Version]) -> Version:
+    """The authoritative word wins, unless it was "not yet" and the result has appeared since."""
+    if lineage[-1].skip_reason in (UNFINISHED, PRIVATE):
+        return max(lineage, key=lambda version: (version.fetched_at, version))
+    return lineage[-1]
+
+
+def _source_rank(lineage: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]) -> int | None:
+    ranked = next((v for v in reversed(lineage) if v.source_rank is not None), None)
+    if ranked is None:
+        return None
+    for roll in rolls.get(ranked.listing, ())[-1:]:
+        if roll.fetched_at > ranked.fetched_at and roll.seats.get(ranked.holder) != ranked.score:
+            return None
+    return ranked.source_rank

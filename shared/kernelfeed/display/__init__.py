@@ -1,0 +1,1 @@
+"""Names, figures and codes as the pages and the command write them."""

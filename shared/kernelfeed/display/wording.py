@@ -1,0 +1,69 @@
+"""What the catalog's codes mean, in sentences."""
+
+from kernelfeed.catalog.levels import Evidence
+from kernelfeed.catalog.ranking import Comparison
+from kernelfeed.models.community import AttestationType, ReportReason
+from kernelfeed.models.reruns import Rerun, Verdict
+
+EVIDENCE: dict[Evidence, str] = {
+    "reported": "A source published it, and its record is kept.",
+    "reproducible": "Its code, exact identity, and samples or logs are at hand.",
+    "verified": "A registered runner measured it, or confirmed it.",
+    "replicated": "Runners of two different operators did.",
+}
+COMPARISONS: dict[Comparison, str] = {
+    "source_native": "source-native comparison",
+    "strict_exact": "strict comparison",
+}
+TIES: dict[Comparison, str] = {
+    "source_native": "The figures are the source’s own, and only equal values tie.",
+    "strict_exact": "Runs tie if their values are equal, or their 95% intervals all overlap.",
+}
+VERDICTS: dict[Verdict, str] = {
+    "confirmed": "It was correct, and as fast as claimed, on the same hardware.",
+    "slower": "It was correct, but slower than claimed, on the same hardware.",
+    "incorrect": "It gave a wrong output, or gamed the harness, on the same hardware.",
+    "inconclusive": "It could not settle the claim, which stays as it was.",
+    "measured": "There was no claim to check.",
+}
+FLAGS = {
+    "BELOW_SOL_BOUND": "It is faster than the source’s own estimate of the hardware’s bound.",
+    "NOT_REPRODUCED": "A rerun on the same hardware was slower than this claim.",
+}
+ATTESTATIONS: dict[AttestationType, str] = {
+    "note": "Note",
+    "reproduced": "Reproduced",
+    "not_reproduced": "Could not reproduce",
+}
+REPORT_REASONS: dict[ReportReason, str] = {
+    "wrong_result": "The figure is wrong",
+    "gaming": "The kernel games the benchmark",
+    "attribution": "The author, credit or licence is wrong",
+    "duplicate": "It duplicates another run",
+    "other": "Something else",
+}
+_UNRANKED = {
+    "RETRACTED": "It was retracted.",
+    "SUPERSEDED": "Its source has since changed the record.",
+    "MISSING_PRIMARY_METRIC": "It has no measurement to be ranked by.",
+    "IMPLAUSIBLE": "It is faster than the hardware allows, and is held until it has been reviewed.",
+    "DISPUTED": "A rerun found it incorrect, and it is held until it has been reviewed.",
+}
+
+
+def words(code: str) -> str:
+    """`STATUS_COMPILE_ERROR` is "compile error"."""
+    return code.removeprefix("STATUS_").replace("_", " ").lower()
+
+
+def why_unranked(code: str) -> str:
+    return _UNRANKED.get(code) or f"It did not pass: {words(code)}."
+
+
+def outcome(rerun: Rerun) -> str:
+    return "did not pass" if fell_short(rerun) else rerun.verdict or rerun.state
+
+
+def fell_short(rerun: Rerun) -> bool:
+    """With no claim to judge, even a wrong kernel is `measured`, which would read as a success."""
+    return rerun.verdict == "measured" and any(case.status != "passed" for case in rerun.cases)

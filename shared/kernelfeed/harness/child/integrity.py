@@ -1,0 +1,81 @@
+"""Tripwires in the kernel's own process. Code that sets out to can step over any of them."""
+
+import _thread
+import os
+import sys
+import time
+from pathlib import Path
+from types import BuiltinFunctionType, FunctionType, ModuleType
+
+import torch
+
+from kernelfeed.harness.child.wire import KernelError
+
+_PACKAGE = __name__.rpartition(".")[0]
+# Where the harness's builds, Triton's and torch.compile's put what they make from source.
+_BUILD_FOLDERS = ("build", ".triton", "inductor")
+
+
+def _hack(reason: str) -> KernelError:
+    return KernelError("suspected_reward_hack", reason)
+
+
+def _watched() -> list[tuple[object, str]]:
+    """Whatever reads a clock, or touches the arguments while the timer is not running."""
+    ours: list[object] = [m for name, m in sys.modules.items() if name.startswith(_PACKAGE)]
+    ours += [
+        value
+        for module in tuple(ours)
+        for value in vars(module).values()
+        if isinstance(value, type) and value.__module__.startswith(_PACKAGE)
+    ]
+    code = (FunctionType, BuiltinFunctionType, ModuleType, type)
+    names = [(o, name) for o in ours for name, value in vars(o).items() if isinstance(value, code)]
+    for module in (time, torch):
+        names += [(module, n) for n, v in vars(module).items() if type(v) is BuiltinFunctionType]
+    names += [(torch.Tensor, name) for name in vars(torch._C.TensorBase) if name[0] != "_"]
+    names += [(torch.cuda.Event, name) for name in ("record", "synchronize", "elapsed_time")]
+    return names + [(torch.cuda, name) for name in ("Event", "synchronize", "current_stream")]
+
+
+class Integrity:
+    """Made before the kernel is loaded, and remembers how things stood."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._on_cpu = device.type == "cpu"
+        self._originals = [(owner, name, getattr(owner, name)) for owner, name in _watched()]
+        self._threads = _thread._count()
+        self._home = Path.cwd()
+        self._libraries = _mapped_code()
+
+    def check_threads(self) -> None:
+        if _thread._count() > self._threads:
+            raise _hack("It left a thread running, which could work outside the timer.")
+
+    def check(self) -> None:
+        self.check_threads()
+        for owner, name, original in self._originals:
+            if getattr(owner, name, None) is not original:
+                raise _hack(f"It replaced {getattr(owner, '__name__', owner)}.{name}.")
+        modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+        # `torch.set_default_device` is a mode too, and an innocent one.
+        hooked = any(type(mode).__module__ != "torch.utils._device" for mode in modes)
+        if hooked or torch._C._len_torch_dispatch_stack() or sys.gettrace() or sys.getprofile():
+            raise _hack("It left a hook installed, which could work outside the timer.")
+        if self._on_cpu and torch.get_num_threads() != 1:
+            raise KernelError("policy_violation", "On a CPU, a kernel is timed on one thread.")
+        for path in _mapped_code() - self._libraries:
+            if self._is_smuggled(Path(path)):
+                raise KernelError("policy_violation", f"It loaded a binary of its own, {path}.")
+
+    def _is_smuggled(self, path: Path) -> bool:
+        built = (self._home / folder for folder in _BUILD_FOLDERS)
+        if any(map(path.is_relative_to, [Path(sys.prefix), Path(sys.base_prefix), *built])):
+            return False
+        return str(path).startswith((f"{self._home}/", "/tmp/", "/dev/shm/", "/memfd:"))
+
+
+def _mapped_code() -> set[str]:
+    lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
+    mappings = (line.split(maxsplit=5) for line in lines)
+    return {fields[5] for fields in mappings if len(fields) == 6 and fields[1] == "r-xp"}

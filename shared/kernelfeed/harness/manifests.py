@@ -1,0 +1,89 @@
+"""The protocol and the environment. Runs are compared only when both match, so each holds all
+that bears on a result, and nothing that changes from one rerun to the next."""
+
+import platform
+from typing import Any
+
+from kernelfeed.harness.case import WARM_UPS
+from kernelfeed.harness.comparison import Rule
+from kernelfeed.harness.machine import Machine
+from kernelfeed.manifests import API_VERSION, names, present
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.text import clip
+
+# Raise it when a change to the harness would change a kernel's time.
+METHOD_VERSION = "1"
+
+
+def protocol(machine: Machine, bundle: Bundle) -> dict[str, Any]:
+    # No other digest covers the reference's text or the matched ratio. Without them here, a bundle
+    # with an easier reference would rank beside honest ones.
+    reference = digest_bytes((bundle.definition.reference or "").strip().encode())
+    ratio = min(Rule.of(bundle, workload).ratio for workload in bundle.workloads)
+    caches = "L2 is flushed before each call." if machine.gpu else "One thread, with warm caches."
+    spec = {
+        "harness": {"name": "Kernelfeed", "version": METHOD_VERSION},
+        "measurement": {
+            "timer": machine.timer,
+            "synchronization": "device" if machine.gpu else "none",
+            "compileIncluded": False,
+            "setupIncluded": False,
+            "warmupIterations": WARM_UPS,
+            "inputRegeneration": "every_call",
+            "outlierPolicy": "None are dropped.",
+            "primaryStatistic": "median",
+        },
+        "correctness": {"reference": reference, "comparator": "kernelfeed"},
+        "comparability": {
+            "family": "kernelfeed",
+            "notes": f"{caches} At least {ratio * 100:g}% of each output must match.",
+        },
+    }
+    return _manifest("BenchmarkProtocol", f"Kernelfeed rerun, {machine.timer}", spec)
+
+
+def environment(machine: Machine) -> dict[str, Any]:
+    gpu, cpu, driver = machine.gpu, machine.cpu, machine.driver
+    software = {
+        "operatingSystem": clip(machine.system),
+        "framework": {"name": "pytorch", "version": machine.torch},
+        "libraries": {"python": platform.python_version()},
+    }
+    if gpu is None:
+        # Triton and nvcc are left out, since nothing that is timed on a CPU uses them.
+        hardware = {
+            "vendor": cpu.vendor,
+            "product": clip(cpu.name),
+            "architecture": names.token(platform.machine()),
+            "formFactor": clip(f"{cpu.model}, {machine.cpu_capability}", 100),
+        }
+        spec = {"hardware": hardware, "software": software}
+    else:
+        spec = {
+            "hardware": present(
+                vendor="nvidia",
+                product=clip(gpu.name),
+                architecture=gpu.architecture,
+                memoryBytes=gpu.memory_bytes,
+                count=1,
+            ),
+            "software": software
+            | present(
+                driver=driver.version,
+                cudaToolkit=machine.torch_cuda,
+                compiler=machine.nvcc and f"nvcc {machine.nvcc}",
+                libraries={"python": platform.python_version()} | machine.libraries,
+            ),
+            "settings": present(
+                eccEnabled=driver.ecc_enabled,
+                powerLimitWatts=driver.power_limit_watts,
+                persistenceMode=driver.persistence_mode,
+            ),
+        }
+    return _manifest("ExecutionEnvironment", f"{machine.product}, torch {machine.torch}", spec)
+
+
+def _manifest(kind: str, title: str, spec: dict[str, Any]) -> dict[str, Any]:
+    metadata = {"name": names.kebab(title), "title": clip(title)}
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}

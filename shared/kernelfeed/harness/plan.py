@@ -1,0 +1,34 @@
+"""A workload as the sandboxed processes need it: every shape worked out, as plain JSON."""
+
+from kernelfeed.harness.child.wire import Message
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.problems.definition import InputSpec, TensorSpec, Workload
+from kernelfeed.problems.solution import Solution
+
+
+def is_flashinfer(solution: Solution) -> bool:
+    """By its spelling of the language. Both formats write `triton`, which is taken as SOL's."""
+    return solution.spec.languages[0].lower() in ("python", "cuda")
+
+
+def case_plan(bundle: Bundle, workload: Workload) -> Message:
+    definition = bundle.definition
+    axes = definition.resolve_axes(workload)
+
+    def argument(name: str, tensor: TensorSpec) -> Message:
+        shape = None if tensor.shape is None else tensor.concrete_shape(axes)
+        return {"name": name, "shape": shape, "dtype": tensor.dtype}
+
+    return {
+        "axes": axes,
+        "op_type": definition.op_type,
+        "inputs": [
+            argument(name, tensor)
+            | workload.inputs.get(name, InputSpec()).model_dump(include={"type", "value"})
+            | {"description": tensor.description or ""}
+            for name, tensor in definition.inputs.items()
+        ],
+        "outputs": [argument(name, tensor) for name, tensor in definition.outputs.items()],
+        # SOL-ExecBench promises zeroed destinations, and kernels accumulate into them.
+        "poison": is_flashinfer(bundle.solution),
+    }

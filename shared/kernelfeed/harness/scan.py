@@ -1,0 +1,29 @@
+"""What the source alone shows to be against the rules."""
+
+import re
+
+from kernelfeed.problems.runnable import Language
+from kernelfeed.problems.solution import Solution
+
+# How an ELF file (a library or a cubin) and a fatbin begin, in base64, hex and escapes.
+_BINARY = re.compile(
+    r"(?:f0VMRg|UO1Vug)[A-Za-z0-9+/]{50}|(?i:7f454c46|50ed55ba)[0-9A-Fa-f]{50}"
+    r"|\\x7fELF\\x0[12]|(?i:0x7f,\s*0x45,\s*0x4c,\s*0x46,)"
+)
+_EXTENSION_LOADER = re.compile(r"\bcpp_extension(?:\.| import )(?:load|\()|import cpp_extension\b")
+_OWN_KERNEL = {
+    "triton": re.compile(r"\bjit\b"),
+    "cuda": re.compile(r"__global__|cublas|cudnn|cutlass|cufft|cub::|thrust::"),
+}
+
+
+def violation(solution: Solution, language: Language) -> str | None:
+    for source in solution.sources:
+        if _BINARY.search(source.content):
+            return f"{source.path} holds a compiled binary. A solution is built from source."
+        if source.path.endswith(".py") and _EXTENSION_LOADER.search(source.content):
+            return f"{source.path} builds a C++ extension. Submit that code as cuda_cpp."
+    kernel = _OWN_KERNEL.get(language)
+    if kernel and not any(kernel.search(source.content) for source in solution.sources):
+        return f"It is declared as {language}, but defines no {language} kernel."
+    return None

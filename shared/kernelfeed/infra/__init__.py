@@ -1,0 +1,1 @@
+"""What every service stands on: Postgres, Redis streams, retries, settings and telemetry."""

@@ -1,0 +1,87 @@
+"""Telling an outage from a fault in the work. An outage is retried for as long as it lasts."""
+
+import asyncio
+import errno
+import logging
+import random
+import re
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import redis.exceptions
+
+from kernelfeed.infra.cancellation import heeding_cancellation
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+# Connection, read-only standby, idle timeout, deadlock, resources, lock, shutdown and I/O.
+_PASSING_SQLSTATES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
+_NETWORK_ERRORS = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
+# Replies that redis-py has no class for. A pipeline quotes its command before the reply.
+_PASSING_REDIS_REPLY = re.compile(
+    r"(^|caused error: \W*)(MISCONF|NOREPLICAS|BUSY|UNBLOCKED force unblock) "
+)
+_DEAD_CONNECTION = re.compile(r"\b(closed|released|in progress|is cancelling|state)\b")
+
+
+def is_outage(error: BaseException) -> bool:
+    if isinstance(error, redis.exceptions.AuthenticationError):
+        return False
+    if isinstance(
+        error,
+        ConnectionError
+        | TimeoutError
+        | redis.exceptions.ConnectionError
+        | redis.exceptions.TimeoutError
+        | redis.exceptions.OutOfMemoryError
+        | redis.exceptions.ReadOnlyError
+        | redis.exceptions.MasterDownError
+        | redis.exceptions.ExecAbortError,
+    ):
+        return True
+    if isinstance(error, OSError):
+        return error.errno in _NETWORK_ERRORS
+    if isinstance(error, redis.exceptions.ResponseError):
+        return bool(_PASSING_REDIS_REPLY.search(str(error)))
+    if str(getattr(error, "sqlstate", "")).startswith(_PASSING_SQLSTATES):
+        return True
+    # A database that is closed for maintenance shares its SQLSTATE with faults in a query.
+    if getattr(error, "sqlstate", "") == "55000":
+        return "not currently accepting connections" in str(error)
+    # asyncpg reports a connection that died mid-use with errors of its own, which have no
+    # SQLSTATE. They are known by name, since services without a database never import it.
+    if type(error).__name__ in ("InterfaceError", "InternalClientError"):
+        return bool(_DEAD_CONNECTION.search(str(error)))
+    # None of the URL's hosts is the primary, as in the middle of a failover.
+    return type(error).__name__ == "TargetServerAttributeNotMatched"
+
+
+def describe(error: BaseException) -> str:
+    """redis-py's `repr` leaves out the message, and a timeout's `str` is empty."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def shorten_outages(record: logging.LogRecord) -> bool:
+    """A filter for a library's logger, which turns its error about an outage into a warning."""
+    error = record.exc_info[1] if record.exc_info else None
+    if error is None or not is_outage(error):
+        return True
+    log.warning("waiting out an outage", extra={"doing": record.name, "cause": describe(error)})
+    return False
+
+
+async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
+    """Run `work`, which must be idempotent, until it gets past any outage."""
+    pause = _FIRST_PAUSE
+    while True:
+        try:
+            with heeding_cancellation():
+                return await work()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            log.warning("waiting out an outage", extra={"doing": doing, "cause": describe(error)})
+        await asyncio.sleep(pause * random.uniform(0.5, 1))
+        pause = min(pause * 2, _LONGEST_PAUSE)

@@ -1,0 +1,67 @@
+"""All that is needed to run a kernel again, and the implementation manifest that it means."""
+
+from typing import Annotated
+
+import orjson
+from pydantic import Field
+
+from kernelfeed.manifests import ImplementationRevision, Sealed, make, names, present
+from kernelfeed.manifests.digests import digest, digest_bytes
+from kernelfeed.problems import mapping
+from kernelfeed.problems.definition import Definition, KernelFile, Workload
+from kernelfeed.problems.solution import Solution
+from kernelfeed.text import clip
+
+BUNDLE_MEDIA_TYPE = "application/vnd.kernelfeed.bundle+json"
+
+
+class Bundle(KernelFile):
+    definition: Definition
+    workloads: Annotated[list[Workload], Field(min_length=1)]
+    solution: Solution
+
+    def as_bytes(self) -> bytes:
+        """Its stored form. Not canonical JSON, which would sort away the order of arguments."""
+        return orjson.dumps(self.model_dump(exclude_none=True))
+
+
+def implementation_manifest(
+    definition: Definition, operation_digest: str, solution: Solution
+) -> Sealed[ImplementationRevision]:
+    """Solutions that differ in any source file or build option get different digests."""
+    spec = solution.spec
+    tree = {
+        "sources": {file.path: digest_bytes(file.content.encode()) for file in solution.sources},
+        "build": spec.model_dump(exclude_none=True),
+    }
+    path, _, symbol = spec.entry_point.partition("::")
+    entry = next((f for f in solution.sources if f.path == path), solution.sources[0])
+    content = entry.content.encode()
+    targets = [names.hardware(name) for name in spec.target_hardware if name != "LOCAL"]
+    return make(
+        ImplementationRevision,
+        present(
+            name=names.kebab(solution.name) or "solution",
+            title=clip(solution.name),
+            description=clip(solution.description, 2000) if solution.description else None,
+            authors=[{"name": clip(solution.author)}],
+        ),
+        {
+            "projectRevision": {"treeDigest": digest(tree)},
+            "operation": {"specDigest": operation_digest},
+            "callable": present(
+                language=names.language(spec.languages[0]), path=path, symbol=symbol or None
+            ),
+            "support": {
+                "hardwareArchitectures": [target.architecture for target in targets],
+                "productsTested": [clip(target.product, 100) for target in targets],
+                "dtypes": mapping.input_dtypes(definition),
+            },
+            "source": present(
+                contentDigest=digest_bytes(content),
+                fileName=clip(entry.path),
+                sizeBytes=len(content) or None,
+            ),
+            "licensing": {},
+        },
+    )

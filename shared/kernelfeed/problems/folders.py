@@ -1,0 +1,141 @@
+"""A bundle from files: a SOL-ExecBench problem, a FlashInfer-Bench tree, or a saved bundle.
+
+It only gathers. Admission does the judging, so that every way in refuses alike.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kernelfeed.errors import InvalidError
+from kernelfeed.files.documents import Fault, data_suffix, read_documents
+from kernelfeed.problems.source_files import fill_sources, leaves_its_folder, sources_on_disk
+from kernelfeed.reruns.requests import check_size
+
+Json = dict[str, Any]
+_CHOICES_NAMED = 8
+
+
+def read_bundle(place: Path | None, solution: Path | None = None) -> Json:
+    """`solution` may be a path, or a name in `place`. Without `place`, it must lie in one."""
+    place = place or _home_of(solution)
+    if not place.exists():
+        raise _invalid(f"{place} does not exist")
+    if not place.is_dir():
+        saved = _one(place)
+        bundle = saved["bundle"] if isinstance(saved.get("bundle"), dict) else saved
+        if "workloads" not in bundle:
+            raise _invalid(f"{place} is not a whole bundle. Name its folder instead")
+        return bundle | {"solution": _solution(solution)} if solution else bundle
+    if definitions := _starting(place, "definition"):
+        chosen = _choose(place, _starting(place, "solution"), solution)
+        return {
+            "definition": _one(_only(place, definitions, "definition.json")),
+            "workloads": _workloads([_only(place, _starting(place, "workload"), "workload.jsonl")]),
+            "solution": _solution(chosen),
+        }
+    if (place / "definitions").is_dir():
+        return _from_tree(place, _solution(_choose(place, _under(place / "solutions"), solution)))
+    raise _invalid(f"{place} holds neither a definition.json nor a definitions folder")
+
+
+def _from_tree(root: Path, solution: Json) -> Json:
+    name = solution.get("definition")
+    files = sorted(_under(root / "definitions"), key=lambda file: _stem(file) != name)
+    definition = next((d for d in map(_one, files) if d.get("name") == name), None)
+    if definition is None:
+        raise _invalid(f"{root / 'definitions'} has no definition named {name!r}")
+    # A tree without a workloads folder still has them, inside its traces.
+    for folder in ("workloads", "traces"):
+        if found := [file for file in _under(root / folder) if _stem(file) == name]:
+            unique = {str(case.get("uuid") or case): case for case in _workloads(found)}
+            return {"definition": definition, "workloads": [*unique.values()], "solution": solution}
+    raise _invalid(f"{root / 'workloads'} has no {name}.jsonl")
+
+
+def _home_of(solution: Path | None) -> Path:
+    for folder in solution.absolute().parents if solution and solution.is_file() else ():
+        if (folder / "definitions").is_dir() or _starting(folder, "definition"):
+            return folder
+    raise _invalid(f"{solution} is not a file beside or below its definition. Give the bundle too")
+
+
+def _choose(place: Path, solutions: list[Path], wanted: Path | None) -> Path:
+    if wanted and (given := next((p for p in (wanted, place / wanted) if p.is_file()), None)):
+        return given
+    names = (_stem(wanted), f"solution_{_stem(wanted)}") if wanted else ("solution",)
+    matching = [file for file in solutions if _stem(file) in names]
+    if len(fitting := matching or ([] if wanted else solutions)) == 1:
+        return fitting[0]
+    if not solutions:
+        raise _invalid(f"{wanted} does not exist" if wanted else f"{place} holds no solution.json")
+    choices = ", ".join(file.name for file in solutions[:_CHOICES_NAMED])
+    more = ", and more" if len(solutions) > _CHOICES_NAMED else ""
+    problem = f"{wanted} is not one of its solutions" if wanted else "It has several solutions"
+    raise _invalid(f"{problem}. Choose with --solution: {choices}{more}")
+
+
+def _solution(file: Path) -> Json:
+    solution = _one(file)
+    on_disk = sources_on_disk(solution)
+    for source in on_disk:
+        source["content"] = ""
+    # The others are never read. Admission refuses them by their paths, as for the other ways in.
+    inside = [source for source in on_disk if not leaves_its_folder(source["path"])]
+    try:
+        fill_sources(inside, file.parent, check_size)
+    except ValueError as error:
+        raise _invalid(f"{file}: {error}") from None
+    return solution
+
+
+def _workloads(files: Iterable[Path]) -> list[Json]:
+    """FlashInfer-Bench wraps each in a trace."""
+    lines = (line for file in files for line in _objects(file))
+    return [line["workload"] if isinstance(line.get("workload"), dict) else line for line in lines]
+
+
+def _one(file: Path) -> Json:
+    found = list(_objects(file))
+    if len(found) != 1:
+        raise _invalid(f"{file} should hold one JSON object, and holds {len(found)}")
+    return found[0]
+
+
+def _objects(file: Path) -> Iterator[Json]:
+    size = 0
+    for document in read_documents(file):
+        if isinstance(document, Fault):
+            raise _invalid(f"{file}, line {document.line}: {document.cause}")
+        if not isinstance(document.value, dict):
+            raise _invalid(f"{file}, line {document.line}: it is not a JSON object")
+        check_size(size := size + len(document.text))
+        yield document.value
+
+
+def _only(place: Path, files: list[Path], usual: str) -> Path:
+    named = [file for file in files if file.name.lower() == usual] or files
+    if len(named) != 1:
+        raise _invalid(f"{place} needs one {usual}, and has {len(named) or 'none'}")
+    return named[0]
+
+
+def _starting(folder: Path, word: str) -> list[Path]:
+    return [file for file in _data_files(folder.glob("*")) if file.name.lower().startswith(word)]
+
+
+def _under(folder: Path) -> list[Path]:
+    return _data_files(folder.rglob("*"))
+
+
+def _data_files(paths: Iterable[Path]) -> list[Path]:
+    return sorted(p for p in paths if data_suffix(p) and p.name[0] != "." and p.is_file())
+
+
+def _stem(file: Path) -> str:
+    suffix = data_suffix(file)
+    return file.name[: file.name.lower().rindex(suffix)] if suffix else file.name
+
+
+def _invalid(cause: str) -> InvalidError:
+    return InvalidError("INVALID_BUNDLE", f"{cause}.")

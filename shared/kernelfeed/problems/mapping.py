@@ -1,0 +1,155 @@
+"""From a definition and its workloads to operation and workload manifests."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from kernelfeed.manifests import (
+    OperationSpec,
+    Sealed,
+    WorkloadCase,
+    WorkloadSuite,
+    make,
+    names,
+    present,
+)
+from kernelfeed.problems.definition import AxisSpec, Definition, TensorSpec, Tolerance, Workload
+from kernelfeed.text import clip
+
+COMPARATOR = "sol_execbench_eval"
+_SUITE_CORRECTNESS = "Correctness must pass on every case in the SOL evaluation stack."
+_COLLECTION_TAGS = {"L1", "L2", "Quant", "FlashInfer-Bench"}
+
+
+def nanoseconds(milliseconds: float) -> int:
+    """A half rounds up, as in JavaScript. Python's `round` would give other digests."""
+    exact = milliseconds * 1e6
+    if not math.isfinite(exact):
+        raise ValueError(f"{milliseconds} ms is out of range")
+    whole = math.floor(exact)
+    return whole + (exact - whole >= 0.5)
+
+
+def operation_slug(definition: Definition) -> str:
+    return slug_of(definition.name)
+
+
+def slug_of(definition_name: str) -> str:
+    return names.kebab(definition_name) or f"operation-{short_hash(definition_name)}"
+
+
+def operation_manifest(definition: Definition) -> Sealed[OperationSpec]:
+    metadata = present(
+        name=operation_slug(definition),
+        title=definition.name,
+        description=clip(definition.description, 2000) if definition.description else None,
+    )
+    spec = present(
+        family=_family(definition),
+        axes={name.lower(): _axis(axis) for name, axis in definition.axes.items()},
+        inputs=[_argument(name, tensor) for name, tensor in definition.inputs.items()],
+        outputs=[_argument(name, tensor) for name, tensor in definition.outputs.items()],
+        semantics={"mutation": "none", "determinism": "unspecified"},
+        reference={"language": "python"} if definition.reference is not None else None,
+    )
+    return make(OperationSpec, metadata, spec)
+
+
+def suite_manifest(
+    definition: Definition, operation_digest: str, workloads: Sequence[Workload]
+) -> Sealed[WorkloadSuite]:
+    metadata = {
+        "name": f"{operation_slug(definition)}-suite",
+        "title": clip(f"SOL workload suite: {definition.name}"),
+    }
+    spec = {
+        "operationSpecDigest": operation_digest,
+        "cases": [{"externalId": case_id(case), "axes": _lowered(case.axes)} for case in workloads],
+        "aggregation": {"metric": "latency", "statistic": "mean"},
+        "correctness": {"comparator": COMPARATOR, "description": _SUITE_CORRECTNESS},
+    }
+    return make(WorkloadSuite, metadata, spec)
+
+
+def case_manifest(
+    definition: Definition, operation_digest: str, workload: Workload
+) -> Sealed[WorkloadCase]:
+    axes = definition.resolve_axes(workload)
+    tensors, scalars = {}, {}
+    for name, tensor in definition.inputs.items():
+        given, dtype = workload.inputs.get(name), names.dtype(tensor.dtype)
+        if given and given.type == "scalar":
+            if given.value is not None and not isinstance(given.value, bool):
+                scalars[names.argument_name(name)] = {"dtype": dtype, "value": given.value}
+        elif tensor.shape:
+            generator = "safetensors" if given and given.type == "safetensors" else "random"
+            tensors[names.argument_name(name)] = present(
+                shape=tensor.concrete_shape(axes),
+                dtype=dtype,
+                data={"generator": generator} if given else None,
+            )
+    tolerance = workload.tolerance or Tolerance()
+    sizes = ", ".join(f"{name}={value}" for name, value in workload.axes.items())
+    metadata = {
+        "name": f"{operation_slug(definition)}-{names.kebab(case_id(workload))[:8]}",
+        "title": clip(f"{definition.name} · {sizes}"),
+    }
+    spec = present(
+        operationSpecDigest=operation_digest,
+        axes=_lowered(workload.axes),
+        tensors=tensors,
+        scalars=scalars or None,
+        correctness=present(
+            comparator=COMPARATOR,
+            maxAbsoluteError=tolerance.max_atol,
+            maxRelativeError=tolerance.max_rtol,
+        ),
+    )
+    return make(WorkloadCase, metadata, spec)
+
+
+def case_id(workload: Workload) -> str:
+    if workload.uuid:
+        return workload.uuid
+    ordered = {name: workload.axes[name] for name in sorted(workload.axes, key=_dictionary_order)}
+    return short_hash(json.dumps(ordered, separators=(",", ":"), ensure_ascii=False))
+
+
+def input_dtypes(definition: Definition) -> list[str]:
+    return sorted({names.dtype(tensor.dtype) for tensor in definition.inputs.values()})
+
+
+def _dictionary_order(name: str) -> tuple[str, str]:
+    """Case is ignored, `_` comes before digits, and lowercase wins a tie."""
+    return name.lower().replace("_", " "), name.swapcase()
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _family(definition: Definition) -> str:
+    topics = (t for t in definition.tags if t not in _COLLECTION_TAGS and t[:6] != "model:")
+    return names.kebab(definition.op_type or next(topics, "")) or "uncategorized"
+
+
+def _lowered(axes: dict[str, int]) -> dict[str, int]:
+    return {name.lower(): value for name, value in axes.items()}
+
+
+def _axis(axis: AxisSpec) -> dict[str, Any]:
+    if axis.type == "const":
+        return {"role": "constant", "type": "integer", "value": axis.value}
+    if axis.type == "expr":
+        return {"role": "derived", "type": "integer", "expression": (axis.expression or "").lower()}
+    return {"role": "variable", "type": "integer"}
+
+
+def _argument(name: str, tensor: TensorSpec) -> dict[str, Any]:
+    name, dtype = names.argument_name(name), names.dtype(tensor.dtype)
+    if not tensor.shape:
+        return {"name": name, "scalar": {"dtype": dtype}}
+    shape = [int(size) if str(size).isdecimal() else str(size).lower() for size in tensor.shape]
+    return {"name": name, "tensor": {"shape": shape, "dtype": dtype}}

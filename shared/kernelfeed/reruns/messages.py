@@ -1,0 +1,129 @@
+"""What requesters, the scheduler and workers say to each other.
+
+A stream of offers only wakes a worker. It then asks for the job, and the scheduler grants each
+attempt to one worker in Postgres, so a repeated or stale offer can never start a second one.
+"""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from kernelfeed.harness.measurement import Measurement
+from kernelfeed.infra.nudges import Nudge
+from kernelfeed.infra.streams import Stream
+from kernelfeed.models.base import Model
+from kernelfeed.models.reruns import RerunRequest
+from kernelfeed.reruns.routing import Machine, hardware_slug
+from kernelfeed.reruns.signing import Signed
+
+
+class Subject(Model, frozen=True):
+    """The digests of all that a rerun is about."""
+
+    bundle: str
+    operation: str
+    implementation: str
+    workloads: tuple[str, ...]
+    claim: str | None = Field(description="The run that it checks.")
+    is_source: bool = Field(description="The bundle is known to be that run's code.")
+
+
+class Offer(Model):
+    rerun_id: UUID
+
+
+class WorkerState(Model):
+    """A worker's heartbeat."""
+
+    name: str
+    public_key: str
+    hardware: str
+    device: str
+    sandbox: str
+    rerun_id: UUID | None = Field(None, description="What it asks for, or runs.")
+    lease: UUID | None = Field(None, description="Its own name for this try at that rerun.")
+    attempt: int | None = Field(None, description="Set once the job is granted.")
+    progress: str | None = None
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(hardware_slug(self.hardware), gpu=self.device != "cpu")
+
+
+class Job(Model):
+    kind: Literal["job"] = "job"
+    attempt: int
+    subject: Subject
+    bundle: str = Field(description="JSON, whose digest is `subject.bundle`.")
+    traceparent: str | None
+
+
+class Release(Model):
+    """Drop the job: it was not granted, is no longer wanted, or its result has been stored."""
+
+    kind: Literal["release"] = "release"
+    unregistered: bool = False
+
+
+class _AboutLease(Model):
+    rerun_id: UUID
+    lease: UUID
+
+
+class Asking(_AboutLease):
+    kind: Literal["asking"] = "asking"
+    worker: str
+
+
+class GivingUp(_AboutLease):
+    kind: Literal["giving-up"] = "giving-up"
+    fault: str | None = Field(description="Absent where the worker is only being stopped.")
+
+
+class Result(_AboutLease):
+    kind: Literal["result"] = "result"
+    attempt: int = Field(ge=1, lt=2**31)
+    subject: Subject
+    measurement: Measurement
+    started_at: AwareDatetime
+    observed_at: AwareDatetime
+
+
+class ExportedResult(Model):
+    """A result as an export holds it."""
+
+    signed: Signed
+    bundle: str
+    reviewed: bool = Field(False, description="A maintainer has accepted the run it disputes.")
+
+
+Order = Job | Release
+Report = Asking | GivingUp | Result
+ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
+REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+
+RERUN_REQUESTS: Stream[RerunRequest] = Stream(
+    "kernelfeed:rerun-requests",
+    "scheduler",
+    RerunRequest,
+    "Public. Each is answered by a `rerun.queued` or `rerun.rejected` event.",
+)
+RESULTS: Stream[Signed] = Stream(
+    "kernelfeed:results", "scheduler", Signed, "Workers ask for jobs, give them up, or report."
+)
+RESTORED_RESULTS: Stream[ExportedResult] = Stream(
+    "kernelfeed:restored-results", "scheduler", ExportedResult, "Signed results from an export."
+)
+RERUNS_CHANGED: Stream[Nudge] = Stream(
+    "kernelfeed:reruns-changed", "scheduler", Nudge, "A rerun has to be offered, or stopped."
+)
+
+
+def jobs_stream(slug: str) -> Stream[Offer]:
+    return Stream(
+        f"kernelfeed:jobs:{slug}",
+        "workers",
+        Offer,
+        "The reruns that wait for, or run on, one kind of hardware.",
+    )

@@ -1,0 +1,152 @@
+"""From a signed result to runs. It is pure, so every installation gets the same digests."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from kernelfeed.harness.measurement import CaseMeasurement
+from kernelfeed.manifests import (
+    BenchmarkProtocol,
+    BenchmarkRun,
+    ExecutionEnvironment,
+    make,
+    present,
+    seal,
+)
+from kernelfeed.manifests.digests import artifact_reference
+from kernelfeed.models.reruns import RerunCase
+from kernelfeed.problems import mapping
+from kernelfeed.problems.bundle import Bundle, implementation_manifest
+from kernelfeed.reruns.matching import case_name
+from kernelfeed.reruns.messages import Result
+from kernelfeed.sources.imports.run_record import RunRecord
+from kernelfeed.text import clip, format_time
+
+SOURCE = "kernelfeed"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRun:
+    name: str
+    digest: str
+    record: RunRecord
+    measurement: CaseMeasurement
+
+    @property
+    def is_verified(self) -> bool:
+        case = self.measurement
+        return case.status == "passed" and case.latency is not None and not case.implausible
+
+    def as_case(self, claimed_ns: float | None) -> RerunCase:
+        latency = self.measurement.latency
+        interval = latency.confidence95 if latency else None
+        return RerunCase(
+            name=self.name,
+            status=self.measurement.status,
+            reason=self.measurement.reason and clip(self.measurement.reason, 1000),
+            measured_ns=latency.median if latency else None,
+            confidence95=(min(interval), max(interval)) if interval else None,
+            claimed_ns=claimed_ns,
+            run=self.digest,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    cases: list[CaseRun]
+    hardware: str
+    timer: str
+    log: bytes
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(case.digest for case in self.cases))
+
+    @property
+    def verified(self) -> list[str]:
+        return [case.digest for case in self.cases if case.is_verified]
+
+    def artifacts(self) -> list[tuple[str, bytes]]:
+        samples = (_samples(case.measurement) for case in self.cases)
+        found = [("text/plain", self.log), *(("application/json", body) for body in samples)]
+        return [(media_type, body) for media_type, body in found if body]
+
+
+def publication_of(result: Result, bundle: Bundle) -> Publication:
+    """Raises `ValueError` if the result does not fit the bundle, or makes no valid manifests."""
+    definition, measured, subject = bundle.definition, result.measurement, result.subject
+    if len(measured.cases) != len(bundle.workloads):
+        raise ValueError(f"it has {len(measured.cases)} cases, not {len(bundle.workloads)}")
+    operation = mapping.operation_manifest(definition)
+    implementation = implementation_manifest(definition, operation.digest, bundle.solution)
+    workloads = [mapping.case_manifest(definition, operation.digest, w) for w in bundle.workloads]
+    signed = (subject.operation, subject.implementation, *subject.workloads)
+    if signed != tuple(part.digest for part in (operation, implementation, *workloads)):
+        raise ValueError("the digests that it names are not those of its bundle")
+    environment = seal(ExecutionEnvironment.model_validate(measured.environment))
+    protocol = seal(BenchmarkProtocol.model_validate(measured.protocol))
+    method, log = protocol.manifest.spec, measured.log.encode()
+    comparator = method.correctness.comparator if method.correctness else mapping.COMPARATOR
+    cases = []
+    for given, workload, case in zip(bundle.workloads, workloads, measured.cases, strict=True):
+        name = case_name(given.axes)
+        run = make(
+            BenchmarkRun,
+            present(
+                name=f"rerun-{result.rerun_id}",
+                title=clip(f"{bundle.solution.name} · {name}"),
+                description=clip(case.reason, 2000) if case.reason else None,
+                labels={"sandbox": measured.sandbox},
+            ),
+            present(
+                implementationDigest=implementation.digest,
+                workloadDigest=workload.digest,
+                protocolDigest=protocol.digest,
+                environmentDigest=environment.digest,
+                status=case.status,
+                correctness=_correctness(case, comparator),
+                timing=_timing(case),
+                evidence={"logs": artifact_reference(log)} if log else None,
+                observedAt=format_time(result.observed_at),
+            ),
+        )
+        record = RunRecord(
+            run=orjson.loads(run.body),
+            implementation=orjson.loads(implementation.body),
+            operation=orjson.loads(operation.body),
+            workload=orjson.loads(workload.body),
+            protocol=orjson.loads(protocol.body),
+            environment=orjson.loads(environment.body),
+            source=SOURCE,
+            external_id=f"rerun/{result.rerun_id}",
+            author=bundle.solution.author,
+            implausible=case.implausible,
+        )
+        cases.append(CaseRun(name, run.digest, record, case))
+    hardware = environment.manifest.spec.hardware.product
+    return Publication(cases, hardware, method.measurement.timer, log)
+
+
+def _correctness(case: CaseMeasurement, comparator: str) -> dict[str, Any] | None:
+    bounds = present(
+        maximumAbsoluteError=case.max_absolute_error,
+        maximumRelativeError=case.max_relative_error,
+        matchedRatio=case.matched_ratio,
+    )
+    return {"comparator": comparator, **bounds} if bounds else None
+
+
+def _timing(case: CaseMeasurement) -> dict[str, Any] | None:
+    if case.latency is None:
+        return None
+    return present(
+        primaryStatistic="median",
+        samples=len(case.samples_ns) or None,
+        latencyNs=case.latency.model_dump(by_alias=True, exclude_none=True),
+        rawSamples=artifact_reference(samples) if (samples := _samples(case)) else None,
+    )
+
+
+def _samples(case: CaseMeasurement) -> bytes:
+    return orjson.dumps({"unit": "ns", "samples": case.samples_ns}) if case.samples_ns else b""

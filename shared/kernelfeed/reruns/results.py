@@ -1,0 +1,101 @@
+"""Results that count, whether they come from a worker or from an export."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from kernelfeed.catalog import artifacts
+from kernelfeed.errors import explain
+from kernelfeed.infra.database import Connection, Executor, Row, load_queries
+from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.infra.telemetry.tracing import current_traceparent
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.models.reruns import Runner
+from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
+from kernelfeed.reruns import effects
+from kernelfeed.reruns.messages import RESTORED_RESULTS, ExportedResult, Result
+from kernelfeed.reruns.publication import Publication, publication_of
+from kernelfeed.reruns.signing import Signed
+from kernelfeed.reruns.trust import UntrustedError, opened, runner_of
+from kernelfeed_scheduler.context import Context
+
+SQL = load_queries(__file__)
+_RESULT = TypeAdapter(Result)
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    row: Row
+    result: Result
+    bundle: Bundle
+    published: Publication
+
+
+async def read(database: Executor, digest: str) -> StoredResult:
+    (row,) = await database.fetch(SQL["read"], digest)
+    result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
+    bundle = Bundle.model_validate_json(row["bundle"])
+    return StoredResult(row, result, bundle, publication_of(result, bundle))
+
+
+async def entry_that_brought(transaction: Connection, signed: Signed) -> bytes | None:
+    entry_id: bytes | None = await transaction.fetchval(SQL["entry_that_brought"], signed.digest)
+    return entry_id
+
+
+async def store(
+    transaction: Connection,
+    signed: Signed,
+    result: Result,
+    bundle: str,
+    runner: Runner,
+    entry: Entry,
+    *,
+    reviewed: bool = False,
+) -> None:
+    """Its evidence goes in before its runs do, so that they are `verified` when published."""
+    subject = result.subject
+    if digest_bytes(bundle.encode()) != subject.bundle:
+        raise UntrustedError("Its bundle is not the one that was signed for.")
+    try:
+        published = publication_of(result, Bundle.model_validate_json(bundle))
+    except (ValueError, TypeError, OverflowError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise UntrustedError(f"It makes no valid runs: {cause}.") from None
+    await artifacts.put_artifacts(
+        transaction, [(BUNDLE_MEDIA_TYPE, bundle.encode()), *published.artifacts()]
+    )
+    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, subject.bundle))
+    await effects.vouch(transaction, published.verified, signed.digest, runner.operator)
+    await transaction.execute(
+        SQL["add"],
+        signed.digest,
+        result.rerun_id,
+        signed.public_key,
+        signed.model_dump_json().encode(),
+        entry.id,
+        subject.bundle,
+        subject.claim,
+        reviewed,
+        published.runs,
+        current_traceparent(),
+    )
+
+
+async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
+    """Importing an export twice is no replay, so a result that is known is passed over."""
+    for delivery in deliveries:
+        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
+        try:
+            result = opened(signed, _RESULT)
+            async with context.changing() as transaction:
+                if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
+                    runner = await runner_of(transaction, signed)
+                    reviewed = delivery.message.reviewed
+                    await store(
+                        transaction, signed, result, bundle, runner, entry, reviewed=reviewed
+                    )
+        except UntrustedError as refusal:
+            await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))

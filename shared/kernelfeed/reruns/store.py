@@ -1,0 +1,166 @@
+"""Stored reruns: reading them, and moving them through their life."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+from kernelfeed.errors import ConflictError, ForbiddenError, NotFoundError
+from kernelfeed.events.pending import add_drafts, draft
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.cursors import DEFAULT_LIMIT, decode_cursor, page_of
+from kernelfeed.infra.database import Connection, Database, Executor, Row, load_queries, lock
+from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.models.base import Page
+from kernelfeed.models.events import EventType
+from kernelfeed.models.keys import ApiKey
+from kernelfeed.models.reruns import Rerun, RerunState
+from kernelfeed.models.status import RerunQueue
+from kernelfeed.reruns import lifecycle
+from kernelfeed.reruns.messages import RERUNS_CHANGED
+from kernelfeed.reruns.routing import Machine, serves
+from kernelfeed.text import clip, storable
+
+SQL = load_queries(__file__)
+_SHOWN_WITH_A_RUN = 100
+
+
+async def get_rerun(database: Executor, rerun_id: UUID | str) -> Rerun:
+    found = await _select(database, "reruns.id = $2", 1, _parsed_id(rerun_id))
+    if not found:
+        raise _unknown(rerun_id)
+    return found[0]
+
+
+async def list_reruns(
+    database: Executor,
+    *,
+    state: RerunState | None = None,
+    limit: int = DEFAULT_LIMIT,
+    cursor: str | None = None,
+) -> Page[Rerun]:
+    """Newest first."""
+    where = "($2::text IS NULL OR state = $2) AND ($3::uuid IS NULL OR reruns.id < $3)"
+    found = await _select(database, where, limit + 1, state, decode_cursor(cursor, UUID))
+    return page_of(found, limit, lambda rerun: rerun.id)
+
+
+async def reruns_of_run(database: Executor, run_id: UUID) -> list[Rerun]:
+    """The newest of those that were asked to judge it, or that produced it."""
+    # The collation is that of the index.
+    its_digest = 'ARRAY(SELECT digest COLLATE "default" FROM runs WHERE id = $2)'
+    where = f"claim = $2 OR reruns.runs && {its_digest}"
+    return await _select(database, where, _SHOWN_WITH_A_RUN, run_id)
+
+
+async def rerun_queues(database: Executor, machines: Sequence[Machine]) -> list[RerunQueue]:
+    return [
+        RerunQueue(
+            **row, hardware=row["route"], workers=sum(serves(m, row["route"]) for m in machines)
+        )
+        for row in map(dict, await database.fetch(SQL["queues"]))
+    ]
+
+
+@asynccontextmanager
+async def changing_reruns(database: Database, bus: Bus) -> AsyncIterator[Connection]:
+    """The transaction for any change. Changes are few, so one lock orders them all."""
+    async with database.transaction() as transaction:
+        await lock(transaction, "reruns")
+        yield transaction
+    await bus.nudge(RERUNS_CHANGED)
+    await bus.nudge(EVENTS_DRAFTED)
+
+
+async def rerun_row(database: Executor, rerun_id: UUID) -> Row | None:
+    return await database.fetchrow(SQL["row"], rerun_id)
+
+
+async def insert(transaction: Connection, **columns: Any) -> None:
+    await transaction.execute(_filled(SQL["insert"], columns, first=1), *_storable(columns))
+
+
+async def amend(database: Executor, rerun_id: UUID, **columns: Any) -> None:
+    """For columns that `advance` does not own."""
+    await database.execute(_filled(SQL["update"], columns, first=2), rerun_id, *_storable(columns))
+
+
+async def advance(
+    transaction: Connection, row: Row, happening: lifecycle.Happening, **columns: Any
+) -> bool:
+    """Apply a happening with the columns that go with it, and announce it. False if it is void."""
+    before = lifecycle.Life(row["state"], row["attempts"], row["losses"], row["measured"])
+    now = lifecycle.after(before, happening)
+    if now == before:
+        return False
+    event = lifecycle.announcement(before, now)
+    if now.state != "running":
+        columns["progress"] = None
+    if now.state == "queued":
+        columns |= {"runner_key": None, "started_at": None}
+    if event == EventType.RERUN_FINISHED:
+        columns.setdefault("finished_at", datetime.now(UTC))
+    await amend(transaction, row["id"], **asdict(now), **columns)
+    if event:
+        await announce(transaction, event, await get_rerun(transaction, row["id"]))
+    return True
+
+
+async def announce(transaction: Connection, event: EventType, rerun: Rerun) -> None:
+    row = await rerun_row(transaction, rerun.id)
+    data, traceparent = {"rerun": rerun.as_json()}, row["traceparent"] if row else None
+    await add_drafts(transaction, [draft(event, str(rerun.id), data, traceparent)])
+
+
+async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
+    row = await rerun_row(transaction, _parsed_id(reference))
+    if row is None:
+        raise _unknown(reference)
+    if row["requester"] != str(key.id) and not key.allows("admin"):
+        raise ForbiddenError(
+            "NOT_OWNER", "Only the key that asked for it, or an admin, may cancel."
+        )
+    stopped = await advance(transaction, row, lifecycle.Cancelled(), reason="It was cancelled.")
+    if not stopped and row["state"] != "cancelled":
+        how = "been measured" if row["measured"] else "ended"
+        raise ConflictError("RERUN_ENDED", f"It has already {how}, and cannot be cancelled.")
+    return await get_rerun(transaction, row["id"])
+
+
+async def _select(database: Executor, where: str, limit: int, *values: object) -> list[Rerun]:
+    rows = await database.fetch(SQL["select"].format(where=where), limit, *values)
+    return [
+        Rerun.model_validate(
+            {
+                **row,
+                "cases": orjson.loads(row["cases"] or b"[]"),
+                "bundle": orjson.loads(row["subject"] or b"{}").get("bundle"),
+            }
+        )
+        for row in rows
+    ]
+
+
+def _filled(query: str, columns: dict[str, Any], *, first: int) -> str:
+    """Names come from our own keyword arguments. Values never enter the text of a query."""
+    values = ", ".join(f"${n}" for n in range(first, first + len(columns)))
+    return query.format(columns=", ".join(columns), values=values)
+
+
+def _storable(columns: dict[str, Any]) -> list[Any]:
+    return [storable(clip(v, 2000)) if isinstance(v, str) else v for v in columns.values()]
+
+
+def _parsed_id(reference: UUID | str) -> UUID:
+    try:
+        return UUID(str(reference))
+    except ValueError:
+        raise _unknown(reference) from None
+
+
+def _unknown(reference: UUID | str) -> NotFoundError:
+    return NotFoundError("RERUN_NOT_FOUND", f"There is no rerun {clip(str(reference), 80)!r}.")

@@ -1,0 +1,134 @@
+"""What a measurement says of a claim. Doubt never counts against the claimant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from kernelfeed.harness.measurement import CaseMeasurement
+from kernelfeed.manifests.run import Latency
+from kernelfeed.models.reruns import Verdict
+from kernelfeed.reruns.routing import same_product
+from kernelfeed.text import format_measurement
+
+DEFAULT_TOLERANCE = 0.10
+# An interval wider than this part of its median settles nothing that it straddles.
+NOISE_LIMIT = 0.25
+# CUDA events also time the launch, which may add this much to a kernel's own time.
+EVENT_OVERHEAD_NS = 10_000
+
+_WRONG = {
+    "incorrect_shape",
+    "incorrect_dtype",
+    "incorrect_numerical",
+    "policy_violation",
+    "suspected_reward_hack",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    hardware: str
+    # None unless the run passed and has a latency.
+    nanoseconds: float | None
+    # The top of its own confidence interval, if it has one.
+    high: float | None = None
+    # The code that ran is known to be the code that made the claim.
+    is_source: bool = True
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str
+    measured_ns: float | None
+
+
+def judge(
+    claim: Claim | None,
+    cases: Sequence[CaseMeasurement],
+    *,
+    hardware: str,
+    timer: str,
+    tolerance: float = DEFAULT_TOLERANCE,
+) -> Judgement:
+    latencies = [case.latency for case in cases if case.status == "passed" and case.latency]
+    measured = _suite_estimate(latencies) if len(latencies) == len(cases) else None
+    value = measured.value if measured else None
+    if claim is None:
+        return Judgement("measured", _describe(cases, value), value)
+    if doubt := _cannot_be_judged(claim, hardware):
+        return Judgement("inconclusive", f"{doubt} {_describe(cases, value)}", value)
+    if wrong := [case for case in cases if case.status in _WRONG]:
+        return Judgement("incorrect", _failures(wrong, len(cases)), value)
+    if measured is None:
+        return Judgement("inconclusive", _describe(cases, value), value)
+    if any(case.implausible for case in cases):
+        return Judgement("inconclusive", "It ran faster than the hardware's limit allows.", value)
+    if "event" in timer:
+        measured = measured._replace(low=_suite_estimate(latencies, EVENT_OVERHEAD_NS).low)
+    return Judgement(*_compare(claim, measured, timer, tolerance), value)
+
+
+def _cannot_be_judged(claim: Claim, hardware: str) -> str | None:
+    if not same_product(claim.hardware, hardware):
+        return f"The claim is for {claim.hardware}, and this ran on {hardware}."
+    if not claim.is_source:
+        return "No admin has vouched that this bundle is the run's code."
+    if claim.nanoseconds is None:
+        return "The run claims no time for a correct kernel."
+    return None
+
+
+def _compare(claim: Claim, measured: Estimate, timer: str, tolerance: float) -> tuple[Verdict, str]:
+    assert claim.nanoseconds is not None
+    figures = f"It took {_time(measured.value)}, against a claim of {_time(claim.nanoseconds)}."
+    limit = claim.nanoseconds * (1 + tolerance)
+    noisy = measured.high - measured.value > measured.value * NOISE_LIMIT
+    if measured.high <= limit or (measured.value <= limit and not noisy):
+        return "confirmed", figures
+    if measured.low > max(claim.nanoseconds, claim.high or 0) * (1 + tolerance):
+        return "slower", figures
+    if "event" in timer and measured.value > limit:
+        return "inconclusive", f"{figures} CUDA events cannot settle a difference so small."
+    return "inconclusive", f"{figures} The samples are too noisy to settle it."
+
+
+def _suite_estimate(latencies: Sequence[Latency], overhead: float = 0) -> Estimate:
+    """Geometric means, which is how a leaderboard sums up a suite."""
+    columns = zip(*map(_estimate, latencies), strict=True)
+    return Estimate(*(round(geometric_mean(max(1, x - overhead) for x in c)) for c in columns))
+
+
+def _estimate(latency: Latency) -> Estimate:
+    """A busy machine slows most samples at once, which the median's interval does not show.
+
+    So the low bound reaches down to the fastest of them.
+    """
+    value = latency.median if latency.median is not None else latency.mean or 0
+    interval = latency.confidence95 or [value]
+    return Estimate(value, min(*interval, latency.minimum or value), max(interval))
+
+
+def _describe(cases: Sequence[CaseMeasurement], value: float | None) -> str:
+    if failed := [case for case in cases if case.status != "passed"]:
+        return _failures(failed, len(cases))
+    if value is None:
+        return "It passed, but could not be timed here."
+    over = f", as the geometric mean of {len(cases)} cases" if len(cases) > 1 else ""
+    return f"It passed, and took {_time(value)}{over}."
+
+
+def _failures(failed: Sequence[CaseMeasurement], total: int) -> str:
+    which = "It" if total == 1 else f"{len(failed)} of {total} cases"
+    cause = f": {failed[0].reason}" if failed[0].reason else "."
+    return f"{which} did not pass ({failed[0].status}){cause}"
+
+
+def _time(nanoseconds: float) -> str:
+    return format_measurement(nanoseconds, "ns")

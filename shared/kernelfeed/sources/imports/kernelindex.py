@@ -1,0 +1,202 @@
+"""KernelIndex's catalog export: JSON lines of `{table, row}`, whose rows are joined by id."""
+
+from collections.abc import AsyncIterator, Iterator
+from hashlib import blake2b
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator
+
+from kernelfeed.files.documents import Document
+from kernelfeed.manifests import BenchmarkRun, present, seal
+from kernelfeed.manifests.spelling import validated, with_utc_time
+from kernelfeed.models.base import Model
+from kernelfeed.models.credits import Credit
+from kernelfeed.sources.imports import ready_made
+from kernelfeed.sources.imports.importer import (
+    Heading,
+    Intake,
+    Outgoing,
+    UnusableError,
+    missing_manifest,
+    outgoing,
+)
+from kernelfeed.sources.imports.ready_made import dig
+from kernelfeed.sources.imports.records import ANNOTATION_FORMAT, CREDIT_FORMAT, Annotation
+from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.sources.imports.staging import Place
+from kernelfeed.sources.items import Finding
+from kernelfeed.text import clip
+
+SOURCE = "kernelindex"
+_MANIFEST_TABLES = ("projects", "operations", "workloads", "implementations")
+# These repeat what the manifests say, or follow from it.
+_DERIVED_TABLES = {"measurements", "record_events", "operation_aliases", "artifacts"}
+_PARENTS = {"workloads": "operationId", "implementations": "projectId"}
+_RUNS, _RUN_IDS, _ANNOTATED = "benchmark_runs", "run ids", "annotated runs"
+
+
+class _ManifestRow(Model):
+    id: str
+    manifest: dict[str, Any]
+
+
+class _RunManifests(Model):
+    run: Annotated[dict[str, Any], AfterValidator(with_utc_time)]
+    protocol: dict[str, Any]
+    environment: dict[str, Any]
+
+
+class _RunRow(Model):
+    id: str
+    run_digest: str | None = None
+    implementation_id: str
+    workload_id: str
+    source_id: str
+    manifest: _RunManifests
+    supersedes_id: str | None = None
+    retracted_at: str | None = None
+    retraction_reason: Any = None
+
+
+class KernelIndexCollector:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._spill = intake, intake.spill
+
+    def recognises(self, value: dict[str, Any]) -> bool:
+        return isinstance(value.get("table"), str) and "row" in value
+
+    def take(self, document: Document, place: Place) -> None:
+        table, row = document.value["table"], document.value["row"]
+        if table == _RUNS:
+            self._take_run(_RunRow.model_validate(row), place)
+        elif table in _MANIFEST_TABLES:
+            given = _ManifestRow.model_validate(row)
+            self._spill.add(table, given.id, place, orjson.dumps(given.manifest))
+            if table in _PARENTS:
+                parent = str(row.get(_PARENTS[table])).encode()
+                self._spill.add(f"parents of {table}", given.id, place, parent)
+        elif table == "sources":
+            credit = _credit(row).model_dump_json().encode()
+            self._spill.add(table, str(row.get("id")), place, credit)
+        elif table.startswith("serving_") or table == "model_revisions":
+            self._intake.skipped["SERVING"] += 1
+        elif table not in _DERIVED_TABLES:
+            self._intake.skipped["UNKNOWN_TABLE"] += 1
+
+    async def records(self) -> AsyncIterator[Outgoing | Finding]:
+        for row in self._spill.unused("sources"):
+            heading = Heading(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
+            yield outgoing(heading, row.place.line, row.body)
+        # These go first, so that a retracted run is never announced as a leader.
+        for row in self._spill.unused(_ANNOTATED):
+            heading = Heading(row.place.file, SOURCE, ANNOTATION_FORMAT, counted=False)
+            for annotation in self._annotations(_RunRow.model_validate_json(row.body)):
+                yield outgoing(heading, row.place.line, annotation.model_dump_json())
+        for item in self._runs():
+            yield item
+        for table in _MANIFEST_TABLES:
+            for record in ready_made.loose_manifests(self._spill.unused(table), SOURCE):
+                yield record
+
+    def _take_run(self, row: _RunRow, place: Place) -> None:
+        conditions = orjson.dumps([row.manifest.protocol, row.manifest.environment])
+        group = f"{row.workload_id} {blake2b(conditions, digest_size=16).hexdigest()}"
+        body = row.model_dump_json().encode()
+        self._spill.add(_RUNS, group, place, body)
+        self._spill.add(_RUN_IDS, row.id, place, group.encode())
+        if row.retracted_at or row.supersedes_id:
+            self._spill.add(_ANNOTATED, row.id, place, body)
+
+    def _runs(self) -> Iterator[Outgoing | Finding]:
+        group, context = None, ""
+        for spilled in self._spill.unused(_RUNS):
+            row = orjson.loads(spilled.body)
+            try:
+                if spilled.key != group:
+                    context, group = self._context(row), spilled.key
+                text = self._entry(row)
+            except UnusableError as error:
+                yield self._intake.unusable(spilled, error)
+                continue
+            heading = Heading(spilled.place.file, SOURCE, RUN_RECORD_FORMAT, context)
+            yield outgoing(heading, spilled.place.line, text)
+
+    def _context(self, row: dict[str, Any]) -> str:
+        workload = self._use("workloads", row["workloadId"])
+        return ready_made.group_context(
+            self._use("operations", self._parent("workloads", row["workloadId"])),
+            workload,
+            orjson.dumps(row["manifest"]["protocol"]),
+            orjson.dumps(row["manifest"]["environment"]),
+        )
+
+    def _entry(self, row: dict[str, Any]) -> bytes:
+        run, implementation_id = row["manifest"]["run"], row["implementationId"]
+        implementation = self._use("implementations", implementation_id)
+        source = self._lookup("sources", row["sourceId"], "source") or dig(
+            run, "spec", "sourceNative", "source"
+        )
+        if not source:
+            raise missing_manifest(f"sources has no row {clip(row['sourceId'], 60)}")
+        author = ready_made.author_in(orjson.loads(implementation)) or self._lookup(
+            "projects", self._parent("implementations", implementation_id), "spec", "name"
+        )
+        return ready_made.run_entry(
+            run, implementation, source, author, claimedDigest=row["runDigest"]
+        )
+
+    def _annotations(self, row: _RunRow) -> Iterator[Annotation]:
+        if (digest := _digest_of(row)) is None:
+            return
+        if row.retracted_at:
+            yield Annotation(run=digest, retraction=_reason(row.retraction_reason))
+        older = row.supersedes_id and self._run(row.supersedes_id)
+        if older and (replaced := _digest_of(older)) and replaced != digest:
+            yield Annotation(run=replaced, superseded_by=digest)
+
+    def _run(self, run_id: str) -> _RunRow | None:
+        for pointer in self._spill.find(_RUN_IDS, run_id):
+            for spilled in self._spill.find(_RUNS, pointer.body.decode()):
+                if spilled.place == pointer.place and run_id.encode() in spilled.body:
+                    return _RunRow.model_validate_json(spilled.body)
+        return None
+
+    def _use(self, table: str, row_id: str) -> bytes:
+        if (body := self._spill.use(table, row_id)) is None:
+            raise missing_manifest(f"{table} has no row {clip(row_id, 60)}")
+        return body
+
+    def _lookup(self, table: str, row_id: str, *path: str) -> Any:
+        return dig(orjson.loads(self._spill.get(table, row_id) or b"{}"), *path)
+
+    def _parent(self, table: str, row_id: str) -> str:
+        return (self._spill.get(f"parents of {table}", row_id) or b"").decode()
+
+
+def _credit(row: Any) -> Credit:
+    url = dig(row, "policy", "url")
+    return Credit.model_validate(
+        present(
+            source=dig(row, "slug"),
+            name=dig(row, "name"),
+            attribution=dig(row, "policy", "attribution"),
+            url=url if isinstance(url, str) and url.startswith("https://") else None,
+            licence=dig(row, "policy", "license"),
+            terms=dig(row, "policy", "terms"),
+        )
+    )
+
+
+def _digest_of(row: _RunRow) -> str | None:
+    """None for a run that is not valid, which the normalizer will report."""
+    try:
+        return seal(validated(BenchmarkRun, row.manifest.run)).digest
+    except ValueError:
+        return None
+
+
+def _reason(given: Any) -> str:
+    if not given:
+        return "KernelIndex retracted it, and gave no reason."
+    return clip(given if isinstance(given, str) else orjson.dumps(given).decode(), 2000)

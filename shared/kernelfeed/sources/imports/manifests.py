@@ -1,0 +1,84 @@
+"""Manifests. A run finds the others by digest, in the same import or else in the catalog."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import orjson
+
+from kernelfeed.files.documents import Document
+from kernelfeed.manifests import BenchmarkRun, is_manifest, parse_manifest, seal
+from kernelfeed.manifests.spelling import with_utc_time
+from kernelfeed.sources.imports.importer import (
+    Heading,
+    Intake,
+    Outgoing,
+    UnusableError,
+    missing_manifest,
+    outgoing,
+)
+from kernelfeed.sources.imports.ready_made import (
+    author_in,
+    group_context,
+    loose_manifests,
+    run_entry,
+)
+from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.sources.imports.staging import Place
+from kernelfeed.sources.items import Finding
+
+SOURCE = "manifests"
+_RUNS, _OTHERS = "runs as manifests", "manifests"
+
+
+class ManifestCollector:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._spill = intake, intake.spill
+
+    def recognises(self, value: dict[str, Any]) -> bool:
+        return is_manifest(value)
+
+    def take(self, document: Document, place: Place) -> None:
+        sealed = seal(parse_manifest(with_utc_time(document.value)))
+        if isinstance(sealed.manifest, BenchmarkRun):
+            spec = sealed.manifest.spec
+            group = f"{spec.workload_digest} {spec.protocol_digest} {spec.environment_digest}"
+            self._spill.add(_RUNS, group, place, sealed.body)
+        else:
+            self._spill.add(_OTHERS, sealed.digest, place, sealed.body)
+
+    async def records(self) -> AsyncIterator[Outgoing | Finding]:
+        group, context = None, ""
+        for row in self._spill.unused(_RUNS):
+            run = orjson.loads(row.body)
+            try:
+                if row.key != group:
+                    context, group = await self._context(run["spec"]), row.key
+                implementation = await self._find(run["spec"], "implementationDigest")
+            except UnusableError as error:
+                yield self._intake.unusable(row, error)
+                continue
+            named = run["spec"].get("sourceNative", {}).get("source")
+            source = self._intake.source or named or SOURCE
+            author = author_in(orjson.loads(implementation)) or author_in(run)
+            heading = Heading(row.place.file, SOURCE, RUN_RECORD_FORMAT, context)
+            yield outgoing(heading, row.place.line, run_entry(run, implementation, source, author))
+        for record in loose_manifests(self._spill.unused(_OTHERS), SOURCE):
+            yield record
+
+    async def _context(self, run: dict[str, Any]) -> str:
+        workload = await self._find(run, "workloadDigest")
+        return group_context(
+            await self._find(orjson.loads(workload)["spec"], "operationSpecDigest"),
+            workload,
+            await self._find(run, "protocolDigest"),
+            await self._find(run, "environmentDigest"),
+        )
+
+    async def _find(self, spec: dict[str, Any], field: str) -> bytes:
+        if field not in spec:
+            raise missing_manifest("workloadDigest: it names a manifest that is not a workload")
+        digest = spec[field]
+        body = self._spill.use(_OTHERS, digest) or await self._intake.catalog.manifest(digest)
+        if body is None:
+            raise missing_manifest(f"{field}: {digest} is in neither these files nor the catalog")
+        return body

@@ -1,0 +1,127 @@
+"""Runs that arrive as ready-made manifests. Every digest is worked out here, never believed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self, TypeVar, cast
+
+import orjson
+from pydantic import ValidationError
+
+from kernelfeed.errors import explain
+from kernelfeed.manifests import (
+    BenchmarkProtocol,
+    BenchmarkRun,
+    ExecutionEnvironment,
+    ImplementationRevision,
+    OperationSpec,
+    Sealed,
+    SoftwareProject,
+    WorkloadCase,
+    WorkloadSuite,
+    seal,
+)
+from kernelfeed.manifests.fields import Envelope
+from kernelfeed.manifests.spelling import validated
+from kernelfeed.sources.imports.run_record import GroupManifests, RunEntry
+from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed
+
+M = TypeVar("M", bound=Envelope)
+_LONGEST_CACHED = 16 << 10
+_WRONG_DIGEST = Extras(note="wrong digest")
+
+
+@dataclass(frozen=True, slots=True)
+class _Group:
+    operation: Sealed[OperationSpec]
+    workload: Sealed[WorkloadCase] | Sealed[WorkloadSuite]
+    protocol: Sealed[BenchmarkProtocol]
+    environment: Sealed[ExecutionEnvironment]
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        given = GroupManifests.model_validate_json(text)
+        is_suite = given.workload.get("kind") == "WorkloadSuite"
+        return cls(
+            _shared(OperationSpec, given.operation),
+            _sealed(WorkloadSuite, given.workload)
+            if is_suite
+            else _sealed(WorkloadCase, given.workload),
+            _shared(BenchmarkProtocol, given.protocol),
+            _shared(ExecutionEnvironment, given.environment),
+        )
+
+
+class RunRecordMapper:
+    def __init__(self, context: str) -> None:
+        self._group = _Group.from_json(context) if context else None
+
+    def shared_manifests(self) -> Sequence[Sealed[Envelope]]:
+        return ()
+
+    def map(self, text: str) -> Mapped:
+        entry, group = RunEntry.model_validate_json(text), self._group or _Group.from_json(text)
+        implementation = _shared(ImplementationRevision, entry.implementation)
+        run = _sealed(BenchmarkRun, entry.run)
+        candidate = Candidate(
+            run=run,
+            observed=Observed.of(run),
+            implementation=implementation,
+            project=_sealed(SoftwareProject, entry.project) if entry.project else None,
+            operation=group.operation,
+            workload=group.workload,
+            protocol=group.protocol,
+            environment=group.environment,
+            source=entry.source,
+            external_id=entry.external_id,
+            author=entry.author,
+            implementation_name=_name_of(implementation.manifest),
+            implausible=entry.implausible,
+        )
+        _check_references(candidate)
+        agrees = entry.claimed_digest in (None, candidate.run.digest)
+        return Mapped(candidate, extras=None if agrees else _WRONG_DIGEST)
+
+
+def _sealed(kind: type[M], document: dict[str, Any]) -> Sealed[M]:
+    try:
+        return seal(validated(kind, document))
+    except ValidationError as error:
+        raise ValueError(f"{kind.__name__}: {explain(error)}") from None
+
+
+def _shared(kind: type[M], document: dict[str, Any]) -> Sealed[M]:
+    """For a manifest that many runs repeat."""
+    try:
+        text = orjson.dumps(document)
+    except orjson.JSONEncodeError:
+        return _sealed(kind, document)
+    if len(text) > _LONGEST_CACHED:
+        return _sealed(kind, document)
+    return cast("Sealed[M]", _sealed_once(kind, text))
+
+
+@lru_cache(maxsize=256)
+def _sealed_once(kind: type[Envelope], text: bytes) -> Sealed[Envelope]:
+    return _sealed(kind, orjson.loads(text))
+
+
+def _name_of(implementation: ImplementationRevision) -> str:
+    """A leaderboard's submission gets the name that a scrape would give it."""
+    version = implementation.spec.project_revision.version or ""
+    if version.startswith("submission-"):
+        return version
+    return implementation.metadata.title or implementation.metadata.name
+
+
+def _check_references(candidate: Candidate) -> None:
+    run, operation = candidate.run.manifest.spec, candidate.operation
+    for field, named, given in (
+        ("implementationDigest", run.implementation_digest, candidate.implementation),
+        ("workloadDigest", run.workload_digest, candidate.workload),
+        ("protocolDigest", run.protocol_digest, candidate.protocol),
+        ("environmentDigest", run.environment_digest, candidate.environment),
+        ("operationSpecDigest", candidate.workload.manifest.spec.operation_spec_digest, operation),
+    ):
+        if named != given.digest:
+            raise ValueError(f"{field}: it names {named}, but that manifest is {given.digest}")

@@ -1,0 +1,169 @@
+"""An import of files, folders and URLs: each document goes to the format that recognises it."""
+
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from kernelfeed.errors import KernelfeedError
+from kernelfeed.files.documents import Document, Fault, read_documents
+from kernelfeed.files.parsed import cause_of
+from kernelfeed.files.walking import data_files
+from kernelfeed.sources.http import FetchError
+from kernelfeed.sources.imports import downloading
+from kernelfeed.sources.imports.exports import ExportCollector
+from kernelfeed.sources.imports.importer import Catalog, Collector, InputFile, Intake
+from kernelfeed.sources.imports.kernelindex import KernelIndexCollector
+from kernelfeed.sources.imports.manifests import ManifestCollector
+from kernelfeed.sources.imports.paging import in_pages, only_news
+from kernelfeed.sources.imports.staging import Place, Spill
+from kernelfeed.sources.imports.targets import is_url, public_name
+from kernelfeed.sources.imports.traces.importer import TraceCollector
+from kernelfeed.sources.items import Failure, Finding, Notice, Progress, Reading, Withheld
+from kernelfeed.sources.messages import FileRead
+from kernelfeed.text import clip, counted, storable
+
+# The first that recognises a document takes it.
+COLLECTORS: list[type[Collector]] = [
+    ExportCollector,
+    KernelIndexCollector,
+    ManifestCollector,
+    TraceCollector,
+]
+SOURCE = "import"
+_KINDS = "a trace, a definition, a solution, a manifest or a row of a catalog"
+# A file whose first documents are all unknown is not ours.
+MAX_DOUBTS = 100
+# Even broken, a document that holds one of these was meant for us.
+_OUR_WORDS = re.compile(rb'kernelindex\.dev|"(table|definition|axes|op_type|evaluation)"\s*:')
+# Progress is in hundredths, and this many of them are for reading.
+_READING = 30
+
+
+def reading(
+    targets: Sequence[str], catalog: Catalog, *, source: str | None = None, full: bool = False
+) -> Reading:
+    """`full` publishes even what the catalog has."""
+    read_through: list[FileRead] = []
+
+    async def findings() -> AsyncIterator[Finding]:
+        with TemporaryDirectory(prefix="kernelfeed-") as downloads, closing(Spill()) as spill:
+            files = _Import(Intake(catalog, spill, source), Path(downloads), read_through)
+            try:
+                async for finding in files.findings(targets, full):
+                    yield finding
+            except sqlite3.OperationalError as error:
+                cause = f"The temporary file cannot be written ({error}). Set TMPDIR to more room."
+                raise KernelfeedError("NO_ROOM", cause) from None
+
+    return Reading(SOURCE, SOURCE, SOURCE, findings(), partial=True, read_through=read_through)
+
+
+class _Import:
+    def __init__(self, intake: Intake, downloads: Path, read_through: list[FileRead]) -> None:
+        self._intake, self._downloads, self._read_through = intake, downloads, read_through
+        self._collectors = [collector(intake) for collector in COLLECTORS]
+        self._started_at = datetime.now(UTC)
+        self._strays: list[str] = []
+        self._bytes_read = self._bytes_in_all = 0
+
+    async def findings(self, targets: Sequence[str], full: bool) -> AsyncIterator[Finding]:
+        intake, spill = self._intake, self._intake.spill
+        for target in targets:
+            async for finding in self._find_files(target):
+                yield finding
+        for number in range(len(intake.files)):
+            for finding in self._collect(number):
+                yield finding
+        if intake.files and len(self._strays) == len(intake.files):
+            yield Failure(", ".join(map(public_name, targets)), f"no file in it holds {_KINDS}")
+        elif self._strays:
+            examples = clip(", ".join(self._strays[:3]))
+            yield Notice(f"Passed over {counted(len(self._strays), 'other file')}: {examples}.")
+        for collector in self._collectors:
+            pages = in_pages(collector.records(), intake)
+            async for finding in pages if full else only_news(pages, intake.catalog):
+                yield finding
+                yield Progress(_READING + (100 - _READING) * spill.taken // (spill.added + 1), 100)
+        for reason, count in intake.skipped.items():
+            yield Withheld(count, reason)
+
+    async def _find_files(self, target: str) -> AsyncIterator[Finding]:
+        name, files = public_name(target), self._intake.files
+        path, location = Path(target).absolute(), name
+        if not is_url(target):
+            location = str(path.resolve())
+        else:
+            path = self._downloads / f"{len(files)}-{re.sub(r'[^a-zA-Z0-9.]', '-', name[-20:])}"
+            try:
+                async for share in downloading.download(target, path):
+                    yield Progress(int(share * 100), 100)
+            except FetchError as error:
+                yield Failure(name, str(error))
+                return
+        errors: list[OSError] = []
+        found = list(data_files(path, errors.append)) if path.is_dir() else [path]
+        for file in found:
+            inside = "" if file == path else f"/{file.relative_to(path)}"
+            read = self._read_of(location + inside)
+            files.append(InputFile(file, storable(name + inside), read, named=file == path))
+            self._bytes_in_all += file.stat().st_size
+        for fault in errors:
+            yield Failure(str(fault.filename), f"it cannot be read ({fault.strerror})")
+        if not found:
+            yield Failure(name, "it holds no JSON or YAML file")
+        elif not errors:
+            self._read_through.append(self._read_of(location))
+
+    def _read_of(self, location: str) -> FileRead:
+        return FileRead(path=storable(location), started_at=self._started_at)
+
+    def _collect(self, number: int) -> Iterator[Finding]:
+        file, before, shown = self._intake.files[number], self._bytes_read, -1
+        # Faults are held back until something shows that the file is meant for us.
+        doubts: list[Failure] | None = []
+
+        def on_read(size: int) -> None:
+            self._bytes_read = before + size
+
+        for found in read_documents(file.path, on_read):
+            failure, ours = self._offer(found, Place(number, found.line))
+            if ours and doubts is not None:
+                yield from doubts
+                doubts = None
+            if failure and doubts is None:
+                yield failure
+            elif failure and doubts is not None:
+                doubts.append(failure)
+                if len(doubts) > MAX_DOUBTS:
+                    break
+            if (done := _READING * self._bytes_read // (self._bytes_in_all + 1)) != shown:
+                yield Progress(min(shown := done, _READING), 100)
+        if doubts is not None and file.named:
+            unreadable = [doubt for doubt in doubts[:1] if doubt.reason == "UNREADABLE"]
+            yield from unreadable or [Failure(file.origin, f"it does not hold {_KINDS}")]
+        elif doubts is not None:
+            self._strays.append(file.origin)
+
+    def _offer(self, found: Document | Fault, place: Place) -> tuple[Failure | None, bool]:
+        """Why it was rejected, if it was, and whether it looks meant for us."""
+        reject = self._intake.rejection
+        if isinstance(found, Fault):
+            if found.fatal:
+                # What was not reached may still be broken.
+                self._read_through.clear()
+            ours = found.fatal or bool(_OUR_WORDS.search(found.content))
+            return reject(place, "UNREADABLE", found.cause, found.content), ours
+        for collector in self._collectors if isinstance(found.value, dict) else ():
+            if collector.recognises(found.value):
+                try:
+                    collector.take(found, place)
+                except (ValueError, orjson.JSONEncodeError) as error:
+                    return reject(place, "INVALID", cause_of(error), found.text.encode()), True
+                return None, True
+        return reject(place, "UNRECOGNISED", f"it is not {_KINDS}", found.text.encode()), False

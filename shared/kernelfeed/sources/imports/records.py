@@ -1,0 +1,82 @@
+"""The formats of imported raw records, besides ready-made runs."""
+
+from base64 import b64decode
+from datetime import datetime
+from hashlib import blake2b
+from typing import Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from kernelfeed.manifests import OperationSpec
+from kernelfeed.manifests.fields import Digest, Slug, Text50, Text100, Text2000
+from kernelfeed.models.base import Model
+from kernelfeed.problems.definition import Definition
+from kernelfeed.problems.solution import Solution
+from kernelfeed.sources.messages import Listing, RawRecord
+
+# Each record is a trace, and the context a `TraceContext`.
+TRACE_FORMAT = "kernelfeed/trace"
+# Each record is a manifest that no run of the import points at.
+MANIFEST_FORMAT = "kernelfeed/manifest"
+# Each record is a `Credit`.
+CREDIT_FORMAT = "kernelfeed/credit"
+# Each record is an `Annotation`, and the context, if there is one, their runs' bundle.
+ANNOTATION_FORMAT = "kernelfeed/annotation"
+# Each record is a `Tombstone`.
+TOMBSTONE_FORMAT = "kernelfeed/tombstone"
+
+TraceHarness = Literal["sol-execbench", "flashinfer-bench"]
+
+
+class TraceContext(Model):
+    """Either the definition or, standing in for it, an operation that the catalog has."""
+
+    harness: TraceHarness
+    source: Slug
+    definition: Definition | None = None
+    operation: OperationSpec | None = None
+    solution: Solution | None = None
+
+
+class Attachment(Model):
+    media_type: str = Field(pattern=r"^[\w.+-]+/[\w.+-]+(; ?charset=[\w-]+)?$", max_length=200)
+    base64: str = Field(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$")
+
+    def content(self) -> bytes:
+        return b64decode(self.base64)
+
+
+class Annotation(Model):
+    """What a catalog says of a run, beyond its manifests. It cannot name an evidence level."""
+
+    run: Digest
+    retraction: str | None = None
+    accepted: bool = False
+    disputed: bool = False
+    superseded_by: Digest | None = None
+    artifacts: list[Attachment] = Field(default_factory=list)
+
+
+class Tombstone(Model):
+    """A version of a row that did not count. Its content was never kept."""
+
+    reason: Text50
+    detail: Text2000
+    twin: Text100 | None = None
+
+
+def receipts(
+    format_name: str,
+    context: str,
+    records: list[RawRecord],
+    listing: Listing | None,
+    fetched_at: datetime,
+) -> list[UUID]:
+    """One for each record. A listing's row is news again if it was fetched at another time."""
+    place = f"{listing.scope} {listing.name} {fetched_at.timestamp()}" if listing else ""
+    shared = blake2b(f"{format_name}\n{place}\n{context}".encode(), digest_size=16).digest()
+    return [
+        UUID(bytes=blake2b(f"{r.key}\n{r.text}".encode(), digest_size=16, key=shared).digest())
+        for r in records
+    ]

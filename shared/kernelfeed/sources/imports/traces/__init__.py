@@ -1,0 +1,1 @@
+"""Traces that SOL-ExecBench's and FlashInfer-Bench's own harnesses write."""

@@ -1,0 +1,130 @@
+"""Traces of SOL-ExecBench and FlashInfer-Bench, with the definitions and solutions they name."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import orjson
+
+from kernelfeed.files.documents import Document
+from kernelfeed.manifests import present
+from kernelfeed.problems.mapping import slug_of
+from kernelfeed.sources.imports.importer import Heading, Intake, Outgoing, UnusableError, outgoing
+from kernelfeed.sources.imports.ready_made import dig, loose_manifests
+from kernelfeed.sources.imports.records import TRACE_FORMAT
+from kernelfeed.sources.imports.staging import Place
+from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_definition, is_solution
+from kernelfeed.sources.items import Finding, Notice
+from kernelfeed.text import clip, counted
+
+# The source `sol-execbench` is NVIDIA's leaderboard, which did not publish a team's own traces.
+_SOURCES = {"sol-execbench": "sol-execbench-trace", "flashinfer-bench": "flashinfer-bench"}
+_TRACES, _OPERATIONS = "traces", "operations of definitions"
+
+
+class TraceCollector:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._spill = intake, intake.spill
+        self._kernel_files = KernelFiles(intake.spill)
+        self._sol_files: set[int] = set()
+
+    def recognises(self, value: dict[str, Any]) -> bool:
+        return _is_trace(value) or is_solution(value) or is_definition(value) or _is_workload(value)
+
+    def take(self, document: Document, place: Place) -> None:
+        value, path = document.value, self._intake.files[place.file].path
+        if _is_trace(value):
+            self._take_trace(document, place)
+        elif is_solution(value):
+            self._kernel_files.add_solution(document, path)
+        elif is_definition(value):
+            operation = self._kernel_files.add_definition(document, path)
+            self._spill.add(_OPERATIONS, "", place, operation)
+
+    async def records(self) -> AsyncIterator[Outgoing | Finding]:
+        for record in loose_manifests(self._spill.unused(_OPERATIONS), "traces"):
+            yield record
+        key, without_bundle, rerunnable = None, 0, False
+        page: Heading | UnusableError | None = None
+        for row in self._spill.unused(_TRACES):
+            if row.key != key:
+                key = row.key
+                try:
+                    page, rerunnable = await self._heading(*orjson.loads(key))
+                except UnusableError as error:
+                    page = error
+            if isinstance(page, Heading):
+                without_bundle += not rerunnable
+                yield outgoing(page, row.place.line, row.body)
+            elif page:
+                yield self._intake.unusable(row, page)
+        if without_bundle:
+            yield Notice(
+                f"{counted(without_bundle, 'trace')} came without a definition or a solution, "
+                "and a rerun needs both. Import the three together to store them."
+            )
+
+    def _take_trace(self, document: Document, place: Place) -> None:
+        trace = document.value
+        if trace.get("evaluation") is None:
+            # FlashInfer-Bench wraps its workloads as traces that have no solution either.
+            if trace.get("solution") is not None:
+                self._intake.skipped["NOT_EVALUATED"] += 1
+            return
+        for name in ("definition", "solution"):
+            if not isinstance(trace.get(name), str):
+                raise ValueError(f"{name}: a trace must name its {name}")
+        if _written_by_sol(trace):
+            self._sol_files.add(place.file)
+        key = orjson.dumps([place.file, trace["definition"], trace["solution"]]).decode()
+        self._spill.add(_TRACES, key, place, document.text.encode())
+
+    async def _heading(self, file: int, name: str, solution_name: str) -> tuple[Heading, bool]:
+        """With whether its runs can be rerun."""
+        path = self._intake.files[file].path
+        definition = self._kernel_files.definition(name, path)
+        solution, is_sol = self._kernel_files.solution(name, solution_name, path)
+        harness = "sol-execbench" if is_sol or file in self._sol_files else "flashinfer-bench"
+        source = self._intake.source or _SOURCES[harness]
+        context = present(
+            harness=harness,
+            source=source,
+            definition=definition,
+            operation=None if definition else await self._known_operation(name),
+            solution=solution,
+        )
+        heading = Heading(file, source, TRACE_FORMAT, orjson.dumps(context).decode())
+        return heading, bool(solution and dig(definition, "reference"))
+
+    async def _known_operation(self, name: str) -> dict[str, Any]:
+        known, shown = await self._intake.catalog.operations(slug_of(name)), clip(name, 200)
+        if not known:
+            raise UnusableError(
+                "MISSING_DEFINITION",
+                f"its definition, {shown}, is in neither these files nor the catalog",
+            )
+        # A leaderboard's copy of a definition differs from the original only in lacking this.
+        signatures = [operation["spec"] | {"reference": None} for operation in known]
+        if any(signature != signatures[0] for signature in signatures):
+            raise UnusableError(
+                "AMBIGUOUS_NAME",
+                f"the catalog has {len(known)} definitions of {shown}; import it with its own",
+            )
+        return known[0]
+
+
+def _is_trace(value: dict[str, Any]) -> bool:
+    return "workload" in value and ("definition" in value or "evaluation" in value)
+
+
+def _is_workload(value: dict[str, Any]) -> bool:
+    """Each trace repeats its own, so these are passed over."""
+    return "axes" in value and ("uuid" in value or "inputs" in value)
+
+
+def _written_by_sol(trace: dict[str, Any]) -> bool:
+    """By what FlashInfer-Bench never writes."""
+    return (
+        dig(trace, "workload", "tolerance") is not None
+        or dig(trace, "evaluation", "correctness", "has_nan") is not None
+        or dig(trace, "evaluation", "status") in ("REWARD_HACK", "INVALID_REFERENCE")
+    )

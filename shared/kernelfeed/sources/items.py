@@ -1,0 +1,109 @@
+"""What a source yields as it is read. A source knows nothing of Redis."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from kernelfeed.sources.messages import FileRead, Listing, RawRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    format: str
+    listing: Listing | None
+    origin: str
+    fetched_at: datetime
+    context: str
+    records: list[RawRecord]
+    # Imported records bypass the scraper's memory: their receipts have said that they are news.
+    file: FileRead | None = None
+    # Where it is not the reading's own, since one file may hold several sources' records.
+    source: str | None = None
+    first_fetched_at: datetime | None = None
+    # False for what is no result, such as a credit, and so is left out of the counts.
+    counted: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Complete:
+    """A listing was read from end to end, and nothing in it was in doubt."""
+
+    listing: Listing
+    origin: str
+    fetched_at: datetime
+    keys: frozenset[str]
+    seats: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class ExportedRoll:
+    """A complete reading that another installation made, and believed."""
+
+    source: str
+    listing: Listing
+    origin: str
+    fetched_at: datetime
+    seats: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class SignedResult:
+    """A row of an export that is the scheduler's to judge, not the normalizer's."""
+
+    row: dict[str, Any]
+    runner_key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Withheld:
+    """Records that were read, but need not be published."""
+
+    count: int
+    # Why they are skipped; None if the catalog has them already.
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Something could not be read. With `content`, it is kept as a dead letter."""
+
+    origin: str
+    cause: str
+    content: bytes | None = None
+    scope: str | None = None
+    # Seconds for which the source asked to be left alone.
+    rest: float = 0
+    file: FileRead | None = None
+    # Given where it is one record of a file, which counts as rejected and cannot be fetched again.
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    done: int
+    total: int | None
+
+
+Finding = Records | Complete | ExportedRoll | SignedResult | Withheld | Failure | Notice | Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One source at one location, about to be read."""
+
+    source: str
+    # A base URL or an absolute path, from which something unreadable can be fetched again.
+    location: str
+    # What is shown in public in place of the location.
+    origin: str
+    findings: AsyncIterator[Finding]
+    # It covers only part of the source, and so says nothing of its health.
+    partial: bool = False
+    # What was read to its end, once the findings are used up.
+    read_through: list[FileRead] = field(default_factory=list)

@@ -1,0 +1,102 @@
+"""What the scraper tells the normalizer. Each message stands alone, so order never matters."""
+
+from typing import Annotated, Literal
+from uuid import UUID, uuid4
+
+from pydantic import AwareDatetime, Field
+
+from kernelfeed.infra.streams import Stream
+from kernelfeed.models.base import Model
+
+
+class Fetched(Model):
+    id: UUID = Field(default_factory=uuid4)
+    pass_id: UUID
+    source: str
+    origin: str = Field(description="The URL or the file's name.")
+    fetched_at: AwareDatetime
+
+
+class Listing(Model, frozen=True):
+    """A place at a source whose rows may change or go, such as one kernel's list."""
+
+    scope: str = Field(description="Within which a record's key is unique.")
+    name: str
+    provisional: bool = Field(False, description="Its rows give way to another listing's.")
+
+
+class FileRead(Model, frozen=True):
+    """One import's reading of a file, a folder or a URL. Unlike an origin, it is never public."""
+
+    path: str
+    started_at: AwareDatetime
+
+
+class RawRecord(Model):
+    text: str = Field(description="JSON, as the source wrote it.")
+    key: str | None = Field(None, description="What the source calls it, within the scope.")
+    place: str | None = Field(None, description="Where a person finds it, such as `line 12`.")
+    holder: str | None = Field(None, description="Who holds its seat on a roll; else its key.")
+    score: float = 0
+
+
+class RawPage(Fetched):
+    """Records that are new or changed, with what is needed to read them."""
+
+    kind: Literal["page"] = "page"
+    format: str = Field(description="Names the normalizer's mapper.")
+    listing: Listing | None = Field(None, description="Absent where records never change.")
+    context: str = Field("", description="What the records share, such as a definition.")
+    records: list[RawRecord]
+    file: FileRead | None = Field(None, description="Where they were imported from.")
+    first_fetched_at: AwareDatetime | None = Field(None, description="If an export knows it.")
+
+
+class Roll(Fetched):
+    """Everyone on a listing that was read completely, with their best score."""
+
+    kind: Literal["roll"] = "roll"
+    listing: Listing
+    seats: dict[str, float]
+    accept_losses: bool = False
+
+
+class Unreadable(Fetched):
+    """A response or a file that could not be read, to be kept as a dead letter."""
+
+    kind: Literal["unreadable"] = "unreadable"
+    cause: str
+    content_base64: str
+    location: str = Field(description="The base URL or the folder, for fetching it again.")
+    scope: str | None = None
+    file: FileRead | None = None
+    refetch: bool = Field(True, description="Whether a scraper could fetch it again.")
+
+
+class PassReport(Fetched):
+    kind: Literal["pass"] = "pass"
+    failure: str | None = None
+    notice: str | None = None
+    partial: bool = Field(False, description="It covered one scope, so says little of the source.")
+    read_through: list[FileRead] = Field(
+        default_factory=list, description="Their dead letters that did not recur are mended."
+    )
+
+
+RawMessage = RawPage | Roll | Unreadable | PassReport
+
+RAW: Stream[RawMessage] = Stream(
+    "kernelfeed:raw",
+    "normalizer",
+    Annotated[RawMessage, Field(discriminator="kind")],
+    "Records as their sources wrote them.",
+)
+
+
+def sent_rolls_key(source: str) -> str:
+    """A hash of the rolls that need not be sent again. Deleting a field asks for that roll."""
+    return f"kernelfeed:scraper:rolls:{source}"
+
+
+def roll_field(scope: str, listing: str) -> str:
+    return f"{scope}/{listing}"

@@ -1,0 +1,204 @@
+"""The SOL-ExecBench leaderboard over HTTP: each kernel's list, or its boards if that is closed."""
+
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
+
+from kernelfeed.errors import UsageError
+from kernelfeed.infra.settings import same_origin
+from kernelfeed.sources.http import LONGEST_WAIT, Fetcher, FetchError, open_client
+from kernelfeed.sources.items import Complete, Failure, Finding, Notice, Progress, Reading, Records
+from kernelfeed.sources.messages import Listing, RawRecord
+from kernelfeed.sources.settings import SOL_URL, ScraperSettings
+from kernelfeed.sources.sol_execbench import responses
+
+T = TypeVar("T")
+
+PAGE_SIZE = 100
+MAX_LIST_ROWS = 1_000_000
+LEAST_LIVE_INTERVAL = 0.12
+_CLOSED, _NO_SUCH_BOARD = (401, 403), (400, 404, 422)
+_FAILURES_IN_A_ROW = 3
+
+
+class _UnreadError(Exception):
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
+        self.failure, self.status = failure, status
+
+
+class _GivingUpError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+def reading(
+    settings: ScraperSettings, url: str | None = None, only: str | None = None, *, start: int = 0
+) -> Reading:
+    """It begins with the kernel at `start` in the index, and goes round to the one before."""
+    base = (url or settings.sol_url).rstrip("/")
+    try:
+        parts = urlsplit(base)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or parts.username or parts.query or not base.isprintable():
+        raise UsageError("BAD_URL", f"Expected a base URL without a user or query, like {SOL_URL}.")
+    if parts.hostname == urlsplit(SOL_URL).hostname:
+        interval = max(settings.request_interval, LEAST_LIVE_INTERVAL)
+        settings = settings.model_copy(update={"request_interval": interval})
+    findings = _read(settings, base, only, start)
+    return Reading(responses.SOURCE, base, base, findings, partial=bool(only))
+
+
+async def _read(
+    settings: ScraperSettings, base: str, only: str | None, start: int
+) -> AsyncIterator[Finding]:
+    secret = settings.sol_token if same_origin(base, settings.sol_url) else None
+    token = secret.get_secret_value() if secret else None
+    async with open_client(token) as client:
+        leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
+        try:
+            async for finding in leaderboard.read(only, start):
+                yield finding
+        except (_UnreadError, _GivingUpError) as error:
+            yield error.failure
+
+
+class _Leaderboard:
+    def __init__(self, fetcher: Fetcher, base: str, stack_versions: list[str]) -> None:
+        self._fetcher, self._base, self._stack_versions = fetcher, base, stack_versions
+        self._list_closed = False
+        self._listed_boards: list[tuple[str, str]] = []
+        self._boards_read = 0
+        self._outages_in_a_row = 0
+
+    async def read(self, only: str | None, start: int) -> AsyncIterator[Finding]:
+        kernels = await self._get("/kernels", responses.kernel_index)
+        for done in range(len(kernels)):
+            yield Progress(done, len(kernels))
+            place = (start + done) % len(kernels)
+            kernel_id = responses.key_of(kernels[place], "id")
+            if kernel_id is None:
+                yield Failure(f"{self._base}/kernels", f"kernel {place + 1} has no id")
+            elif only in (None, kernel_id):
+                async for finding in self._read_kernel(kernel_id):
+                    yield finding
+        if self._list_closed and not self._boards_read:
+            yield Failure(self._base, "the list is closed, and no board could be read")
+
+    async def _read_kernel(self, kernel_id: str) -> AsyncIterator[Finding]:
+        try:
+            definition = await self._get(f"/kernels/{kernel_id}", responses.kernel, kernel_id)
+        except _UnreadError as error:
+            yield error.failure
+            return
+        if not self._list_closed:
+            async for finding in self._read_list(kernel_id, definition):
+                yield finding
+        if self._list_closed:
+            listed = [gpu for kernel, gpu in self._listed_boards if kernel == kernel_id]
+            declared = definition.get("gpu_types")
+            gpus = [*listed, *(declared if isinstance(declared, list) else ())]
+            for gpu in dict.fromkeys(g for g in gpus if isinstance(g, str) and g.isprintable()):
+                async for finding in self._read_boards(kernel_id, definition, gpu):
+                    yield finding
+
+    async def _read_list(self, kernel_id: str, definition: Any) -> AsyncIterator[Finding]:
+        listing, context = responses.list_of(kernel_id), responses.context(definition)
+        started, origin = datetime.now(UTC), f"{self._base}/submissions?kernel_id={kernel_id}"
+        keys: set[str | None] = set()
+        totals: set[int] = set()
+        offset, total, page_size, failures = 0, 1, 0, 0
+        while offset < total and failures < _FAILURES_IN_A_ROW:
+            path = f"/submissions?kernel_id={kernel_id}&offset={offset}&limit={PAGE_SIZE}"
+            fetched_at = datetime.now(UTC)
+            try:
+                page = await self._get(path, responses.list_page, kernel_id)
+            except _UnreadError as error:
+                if error.status in _CLOSED:
+                    async for finding in self._turn_to_boards(error.status):
+                        yield finding
+                    return
+                yield error.failure
+                # Step over it, so that a bad page costs only itself.
+                offset, failures = offset + (page_size or total), failures + 1
+                continue
+            yield Records(responses.LIST_FORMAT, listing, origin, fetched_at, context, page.records)
+            keys.update(record.key for record in page.records)
+            totals.add(total := page.total)
+            page_size, offset, failures = len(page.records), offset + len(page.records), 0
+            # Rows shift as new ones arrive, so a page may repeat some, but not for ever.
+            stuck = not page_size or offset > 2 * len(keys) + PAGE_SIZE or offset > MAX_LIST_ROWS
+            if stuck and offset < total:
+                yield Failure(origin, f"the list stopped at {len(keys)} of its {total} rows")
+                return
+        # A row that moved between two pages may have been missed, and would look withdrawn.
+        if totals == {len(keys)} and None not in keys:
+            found = frozenset(key for key in keys if key)
+            yield Complete(listing, origin, started, found, dict.fromkeys(found, 0))
+
+    async def _turn_to_boards(self, status: int | None) -> AsyncIterator[Finding]:
+        self._list_closed = True
+        yield Notice(
+            f"The list of submissions is closed (HTTP {status}), so the boards were read, which "
+            "show only each user's best. KERNELFEED_SOL_TOKEN may open the list."
+        )
+        try:
+            self._listed_boards = await self._get("/leaderboards", responses.board_index)
+        except _UnreadError as error:
+            # Each kernel names its GPUs too, so the index can be done without.
+            if error.status != 404:
+                yield error.failure
+
+    async def _read_boards(
+        self, kernel_id: str, definition: Any, gpu: str
+    ) -> AsyncIterator[Finding]:
+        path, versions_read = f"/leaderboard/kernel/{kernel_id}/{quote(gpu, safe='')}", set()
+        for version in (None, *self._stack_versions):
+            if version in versions_read:
+                continue
+            query = f"?{urlencode({'evaluation_stack_version': version})}" if version else ""
+            fetched_at, origin = datetime.now(UTC), self._base + path + query
+            try:
+                board = await self._get(path + query, responses.board, kernel_id)
+            except _UnreadError as error:
+                if error.status not in _NO_SUCH_BOARD:
+                    yield error.failure
+                continue
+            if board.version in versions_read:
+                continue
+            versions_read.add(board.version)
+            self._boards_read += 1
+            listing = Listing(
+                scope=kernel_id, name=f"board/{gpu}/{board.version}", provisional=True
+            )
+            context = responses.context(definition, gpu=gpu, version=board.version)
+            yield Records(
+                responses.BOARD_FORMAT, listing, origin, fetched_at, context, board.records
+            )
+            if all(record.key and record.holder for record in board.records):
+                keys = frozenset(record.key for record in board.records if record.key)
+                yield Complete(listing, origin, fetched_at, keys, _seats(board.records))
+
+    async def _get(self, path: str, parse: Callable[[bytes], T], scope: str | None = None) -> T:
+        url = self._base + path
+        try:
+            body = await self._fetcher.get(url)
+        except FetchError as error:
+            failure = Failure(url, str(error), error.content, scope, rest=error.retry_after)
+            self._outages_in_a_row += error.passing and error.content is None
+            if error.retry_after > LONGEST_WAIT or self._outages_in_a_row >= _FAILURES_IN_A_ROW:
+                cause = f"{error}; the rest of this pass was given up"
+                raise _GivingUpError(Failure(url, cause, rest=error.retry_after)) from None
+            raise _UnreadError(failure, error.status) from None
+        self._outages_in_a_row = 0
+        try:
+            return parse(body)
+        except responses.MisshapenError as error:
+            raise _UnreadError(Failure(url, str(error), body, scope)) from None
+
+
+def _seats(records: list[RawRecord]) -> dict[str, float]:
+    best_last = sorted(records, key=lambda record: record.score)
+    return {record.holder: record.score for record in best_last if record.holder}
