@@ -15,8 +15,8 @@ from benchmarks.installation import installation
 from kernelfeed.events.pending import add_drafts
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
 from kernelfeed.infra.settings import Settings
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from tests.support.events import published
 from tests.support.waiting import until
 

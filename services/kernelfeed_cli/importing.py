@@ -1,16 +1,24 @@
 """`kernelfeed import`, from its arguments to its outcome."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.errors import KernelfeedError, NotFoundError, UsageError
+from kernelfeed.infra import presence
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.retries import outlast
 from kernelfeed.infra.settings import Settings
-from kernelfeed.sources.imports.targets import is_url
-from kernelfeed.sources.items import Reading
+from kernelfeed.reruns.messages import RESTORED_RESULTS
+from kernelfeed.reruns.results import restore_signed_results
+from kernelfeed.sources.imports.reader import is_url
+from kernelfeed.sources.items import Finding, Notice, Reading, SignedResult
 from kernelfeed.sources.sol_execbench import saved
+from kernelfeed.text import counted
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.scraping import Outcome, ingest
 from kernelfeed_cli.views.terminal import progress, warn
@@ -46,7 +54,6 @@ async def import_files(
 async def _ingest_files(
     settings: Settings, reading: Reading, lookups: Lookups, wait: bool
 ) -> Outcome:
-    from kernelfeed_cli.restoring import Restoration
 
     async with open_bus(settings) as bus:
         restoration = Restoration(bus, lookups)
@@ -72,3 +79,36 @@ def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: b
     from kernelfeed.sources.imports.reader import reading
 
     return reading(targets, lookups, source=source, full=full)
+
+
+class Restoration:
+    def __init__(self, bus: Bus, lookups: Lookups) -> None:
+        self._bus, self._lookups = bus, lookups
+        self._by_runner: Counter[str] = Counter()
+
+    async def divert(self, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+        async for finding in findings:
+            if isinstance(finding, SignedResult):
+                restore = partial(restore_signed_results, self._bus, [finding.row])
+                await outlast(restore, "restore a signed result")
+                self._by_runner[finding.runner_key] += 1
+            else:
+                yield finding
+        for key, count in self._by_runner.items():
+            if not await self._lookups.is_registered(key):
+                yield Notice(
+                    f"The runner {key}, which signed {counted(count, 'result')}, is not registered "
+                    "here, so it verifies nothing. If you trust it, add it with `kernelfeed "
+                    "runners add`, and then replay its dead letters."
+                )
+        if self._by_runner and not await self._has_scheduler():
+            yield Notice("No scheduler is running. The signed results wait in its queue.")
+
+    async def settled(self) -> bool:
+        if not self._by_runner or not await self._has_scheduler():
+            return True
+        queued = await self._bus.redis.xlen(RESTORED_RESULTS.name)
+        return not queued and not await self._lookups.has_unsettled_results()
+
+    async def _has_scheduler(self) -> bool:
+        return bool((await presence.copies(self._bus, ("scheduler",)))["scheduler"])

@@ -9,7 +9,7 @@ from kernelfeed.catalog.references import find_run_id
 from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database
-from kernelfeed.infra.nudges import GROUPS_TOUCHED
+from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed_cli.connections import with_both
 from kernelfeed_cli.scraping import until_announced
 from kernelfeed_cli.views.runs import print_runs

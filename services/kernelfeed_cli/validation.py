@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from kernelfeed.files.documents import Document, Fault, read_documents
+from kernelfeed.files.documents import Document, Fault, data_files, read_documents
 from kernelfeed.files.parsed import cause_of
-from kernelfeed.files.walking import data_files
 from kernelfeed.manifests import is_manifest, parse_manifest, seal
 from kernelfeed.models.base import Model
 

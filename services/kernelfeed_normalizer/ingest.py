@@ -10,33 +10,33 @@ from uuid import UUID, uuid5
 
 import asyncpg
 
-from kernelfeed.catalog.changes import record_changes
 from kernelfeed.catalog.evidence import refresh_evidence
 from kernelfeed.catalog.ingest.annotations import apply_annotations, order_with_annotations
-from kernelfeed.catalog.ingest.extras import annotated_runs, store_extras
 from kernelfeed.catalog.ingest.pages import MappedPage, letter_for, map_page
 from kernelfeed.catalog.ingest.reconcile import reconcile
-from kernelfeed.catalog.ingest.records import Stored, store_pages
+from kernelfeed.catalog.ingest.records import Stored, annotated_runs, store_extras, store_pages
 from kernelfeed.catalog.ingest.source_health import update_health
 from kernelfeed.catalog.ingest.stats import Tally, add_tallies
+from kernelfeed.catalog.write import record_changes
 from kernelfeed.events.pending import add_drafts
 from kernelfeed.infra import dead_letters
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, lock
 from kernelfeed.infra.dead_letters import Undeliverable
 from kernelfeed.infra.delivery import Delivery
-from kernelfeed.infra.nudges import EVENTS_DRAFTED, GROUPS_TOUCHED
+from kernelfeed.infra.streams import EVENTS_DRAFTED, GROUPS_TOUCHED
 from kernelfeed.sources.messages import (
     RAW,
+    SCRAPE_REQUESTS,
     PassReport,
     RawMessage,
     RawPage,
     Roll,
+    ScrapeRequest,
     Unreadable,
     roll_field,
     sent_rolls_key,
 )
-from kernelfeed.sources.requests import SCRAPE_REQUESTS, ScrapeRequest
 
 Batch = Sequence[Delivery[RawMessage]]
 

@@ -4,13 +4,12 @@ from kernelfeed.infra import outbox
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.dead_letters import burial
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from kernelfeed_notifier.retention import FORGET_EVERY, forget_expired
-from kernelfeed_notifier.sequencing import sequence_some
+from kernelfeed_notifier.sequencing import sequence_some, stream_some
 from kernelfeed_notifier.settings import NotifierSettings
-from kernelfeed_notifier.streaming import stream_some
 from kernelfeed_notifier.webhooks.dispatcher import Dispatcher
 from kernelfeed_notifier.webhooks.sender import Sender
 

@@ -4,19 +4,25 @@ A `bigserial` would leave gaps, and let a later number become visible before an 
 numbers are given under one row's lock, and commit with the events that bear them.
 """
 
+import logging
 from datetime import datetime
 
 import orjson
 
+from kernelfeed.events import stream
 from kernelfeed.events.index import add_to_index
+from kernelfeed.events.log import events_after, last_sequence
 from kernelfeed.events.pending import read_drafts
-from kernelfeed.infra.bulk import copy_in_order
-from kernelfeed.infra.database import Database, load_queries
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Database, copy_in_order, load_queries
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.events import format_sequence
 
 SQL = load_queries(__file__)
 _EVENTS_PER_TRANSACTION = 2000
+
+log = logging.getLogger(__name__)
+_EVENTS_PER_WRITE = 2000
 
 
 async def sequence_some(database: Database) -> bool:
@@ -36,4 +42,24 @@ async def sequence_some(database: Database) -> bool:
             await copy_in_order(transaction, "events", "sequence type time body", rows)
             await add_to_index(transaction, last + 1, events)
             await transaction.execute(SQL["move_head"], last + len(rows))
+    return True
+
+
+async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
+    """False if the stream was up to date."""
+    head = await stream.head(bus)
+    last = await last_sequence(database.pool)
+    if head > last:
+        # Postgres was restored from a backup. Left alone, the stream would refuse new events.
+        log.warning("the stream is ahead of the database, and is rebuilt", extra={"head": head})
+        await bus.redis.delete(stream.EVENTS_STREAM)
+        return True
+    if head == last:
+        return False
+    # After a flush, refill no more than the stream would keep.
+    events = await events_after(database.pool, head or max(0, last - keep), _EVENTS_PER_WRITE)
+    if not events:
+        return False
+    bodies = [body for _, body in events]
+    await stream.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
     return True

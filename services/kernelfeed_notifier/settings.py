@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kernelfeed.events.settings import GuardSettings
+from kernelfeed.events.addresses import GuardSettings
 from kernelfeed.infra.settings import CommaSeparated, Seconds
 
 _Days = Annotated[float, Field(gt=0, le=36_500)]

@@ -1,9 +1,9 @@
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.dead_letters import burial
-from kernelfeed.infra.nudges import GROUPS_TOUCHED
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.settings import Settings
+from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed_ranker.ranker import Ranker
 
 

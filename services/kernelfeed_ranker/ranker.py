@@ -2,20 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.changes import ChangeKind
-from kernelfeed.catalog.ranking import Comparison, Interval, native_floors, rank_of, strict_floors
+from kernelfeed.catalog.ranking import (
+    Comparison,
+    Interval,
+    improvement,
+    native_floors,
+    rank_of,
+    strict_floors,
+)
 from kernelfeed.catalog.runs import run_from_row
-from kernelfeed.events.pending import Draft, add_drafts
+from kernelfeed.catalog.write import ChangeKind
+from kernelfeed.events.pending import Draft, add_drafts, draft
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from kernelfeed.infra.telemetry.tracing import span
+from kernelfeed.models.events import EventType
 from kernelfeed.models.runs import Run
-from kernelfeed_ranker import announcements
 
 SQL = load_queries(__file__)
 _CHANGES_LOOKED_AT, _RUNS_PER_TRANSACTION = 100, 3000
@@ -90,14 +98,14 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
         kind, data = ChangeKind(change["kind"]), orjson.loads(change["data"] or b"{}")
         if kind != ChangeKind.AMENDED:
             drafts += [
-                announcements.run_changed(kind, ranked(run_id), data, change["traceparent"])
+                run_changed(kind, ranked(run_id), data, change["traceparent"])
                 for run_id in change["run_ids"]
             ]
     if leaders:
         leader, previous = (ranked(run_id) if run_id else None for run_id in leaders)
         cause = next((c for c in reversed(changes) if leader_id in c["run_ids"]), None)
         drafts.append(
-            announcements.leader_changed(
+            leader_changed(
                 group["key"],
                 leader,
                 previous,
@@ -106,3 +114,27 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
             )
         )
     return drafts
+
+
+def run_changed(kind: ChangeKind, run: Run, data: dict[str, Any], traceparent: str | None) -> Draft:
+    event = EventType(f"kernelfeed.run.{kind}")
+    return draft(event, str(run.id), {"run": run.as_json(), **data}, traceparent)
+
+
+def leader_changed(
+    key: str, leader: Run | None, previous: Run | None, *, reinstated: bool, traceparent: str | None
+) -> Draft:
+    """`leader` is None when a group loses its last ranked run, `previous` when it gains a first."""
+    gain = None
+    if leader and leader.primary and previous and previous.primary:
+        gain = improvement(previous.primary.value, leader.primary.value)
+    cause = "reinstatement" if reinstated else "new_run"
+    if previous and previous.ineligible and not reinstated:
+        cause = "supersession" if "SUPERSEDED" in previous.ineligible else "retraction"
+    data = {
+        "leader": leader and leader.as_json(),
+        "previous": previous and previous.as_json(),
+        "improvement": gain,
+        "cause": cause,
+    }
+    return draft(EventType.LEADER_CHANGED, key, data, traceparent)

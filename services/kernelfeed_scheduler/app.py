@@ -12,8 +12,7 @@ from kernelfeed.reruns.requests import read_request
 from kernelfeed.reruns.submit import forget_old_requests
 from kernelfeed_scheduler import dispatch, leaders, leases, reports, requests
 from kernelfeed_scheduler import results as settling
-from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.settings import SchedulerSettings
+from kernelfeed_scheduler.context import Context, SchedulerSettings
 
 _BUSY_PAUSE = 0.2
 _FORGET_EVERY = 600

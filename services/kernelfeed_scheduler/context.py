@@ -1,13 +1,33 @@
+"""The scheduler's settings, and what each of its handlers works with."""
+
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
 
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database
+from kernelfeed.infra.settings import CommaSeparated
 from kernelfeed.reruns.routing import Machine
 from kernelfeed.reruns.runners import machines_of
 from kernelfeed.reruns.store import changing_reruns
+from kernelfeed.reruns.submit import AdmissionSettings
+from kernelfeed.reruns.verdicts import DEFAULT_TOLERANCE
 from kernelfeed.reruns.workers import live_workers
-from kernelfeed_scheduler.settings import SchedulerSettings
+
+
+class SchedulerSettings(AdmissionSettings):
+    rerun_tolerance: float = Field(
+        DEFAULT_TOLERANCE,
+        ge=0,
+        le=10,
+        description="How much slower than claimed a rerun may be and still confirm: 0.1 is 10%.",
+    )
+    rerun_leaders: Annotated[list[str], CommaSeparated] = Field(
+        default_factory=list,
+        description="Sources whose new leaders are rerun unasked, where their bundle is stored.",
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Keeping each hardware's stream equal to its queue in Postgres, in order of priority."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 from uuid import UUID
 
 from kernelfeed.infra.bus import entry_fields
@@ -10,7 +12,6 @@ from kernelfeed.reruns import routing, workers
 from kernelfeed.reruns.messages import Offer, WorkerState, jobs_stream
 from kernelfeed.reruns.runners import machines_of
 from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.offer_changes import Read, changes
 
 SQL = load_queries(__file__)
 _SLUGS = "kernelfeed:scheduler:slugs"
@@ -71,3 +72,40 @@ async def _offer(
 
 def _body(rerun_id: UUID) -> bytes:
     return Offer(rerun_id=rerun_id).model_dump_json().encode()
+
+
+class Read(NamedTuple):
+    """An entry that a worker has been given."""
+
+    entry_id: bytes
+    worker: bytes
+    # So lately that the worker's heartbeat may not name it yet.
+    recent: bool
+
+
+class Changes(NamedTuple):
+    remove: list[bytes]
+    append: list[bytes]
+
+
+def changes(
+    entries: Mapping[bytes, bytes | None],
+    reads: Iterable[Read],
+    working_on: Mapping[bytes, bytes],
+    wanted: Sequence[bytes],
+) -> Changes:
+    """`entries` are offers by entry id, and `working_on` by worker. Ids go, and offers are added.
+
+    A stream grows only at its end, so all that follows the first misplaced offer is written again.
+    """
+    unread, taken, abandoned = dict(entries), set(), []
+    for read in reads:
+        offer = unread.pop(read.entry_id, None)
+        if offer and (read.recent or working_on.get(read.worker) == offer):
+            taken.add(offer)
+        else:
+            abandoned.append(read.entry_id)
+    due = [offer for offer in wanted if offer not in taken]
+    pairs = zip(unread.values(), due, strict=False)
+    in_order = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return Changes([*abandoned, *list(unread)[in_order:]], due[in_order:])

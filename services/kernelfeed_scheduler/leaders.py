@@ -9,7 +9,7 @@ from kernelfeed.errors import KernelfeedError, RateLimitedError
 from kernelfeed.infra.database import load_queries
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.reruns import rerun_plans, submit
+from kernelfeed.reruns import submit
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ SQL = load_queries(__file__)
 
 # What a person asks for goes first.
 PRIORITY = -10
-_REQUESTER = rerun_plans.Requester("new leader")
+_REQUESTER = submit.Requester("new leader")
 _EVENTS_AT_ONCE = 20_000
 
 
@@ -45,7 +45,7 @@ async def _consider(context: Context, run_id: UUID) -> bool:
         return True
     try:
         request = RerunRequest(run=str(run_id), priority=PRIORITY)
-        planned = await rerun_plans.plan(pool, request, _REQUESTER)
+        planned = await submit.plan(pool, request, _REQUESTER)
         machines, limit = await context.machines(), (settings.max_queued_reruns + 1) // 2
         async with context.changing() as transaction:
             await submit.admit(transaction, planned, machines, queue_limit=limit)

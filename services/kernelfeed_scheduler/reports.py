@@ -19,8 +19,8 @@ from kernelfeed.reruns.messages import (
     Result,
     Subject,
 )
+from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed.reruns.signing import Signed
-from kernelfeed.reruns.trust import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed_scheduler import leases
 from kernelfeed_scheduler.context import Context
 

@@ -11,14 +11,14 @@ from kernelfeed.infra.retries import is_outage
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.reruns import rerun_plans, store, submit
-from kernelfeed.reruns.idempotency import earlier_answer, keep_answer
+from kernelfeed.reruns import store, submit
 from kernelfeed.reruns.requests import read_request, request_id_in
+from kernelfeed.reruns.submit import earlier_answer, keep_answer
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
 
-_REQUESTER = rerun_plans.Requester("redis")
+_REQUESTER = submit.Requester("redis")
 _ENTRIES = "redis entry"
 
 
@@ -43,7 +43,7 @@ async def handle_unread(context: Context, stream: str, entry: Entry, cause: str)
 async def _answer(context: Context, entry: Entry) -> None:
     try:
         request = await asyncio.to_thread(read_request, entry.body)
-        planned = await rerun_plans.plan(context.database.pool, request, _REQUESTER)
+        planned = await submit.plan(context.database.pool, request, _REQUESTER)
         machines, limit = await context.machines(), context.settings.max_queued_reruns
         async with context.changing() as transaction:
             if await earlier_answer(transaction, _ENTRIES, _name(entry)):

@@ -1,22 +1,33 @@
-"""Sending a stored result's runs through the normalizer. It is judged once they can be read."""
+"""A stored result's way to its verdict: its runs are published and ranked, then it is judged."""
 
 import logging
 from datetime import UTC, datetime
+from typing import Any
 
-from kernelfeed.infra.database import Row, load_queries
+import orjson
+
+from kernelfeed.catalog import artifacts
+from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.infra.retries import is_outage
+from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed.infra.telemetry.tracing import span
-from kernelfeed.reruns import results
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.problems.mapping import operation_slug
+from kernelfeed.reruns import effects, lifecycle, results, store
+from kernelfeed.reruns.claims import ClaimedRun, claimed_run
 from kernelfeed.reruns.publication import SOURCE
 from kernelfeed.reruns.results import StoredResult
-from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.reruns.verdicts import Claim, Judgement, judge
+from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.messages import RAW, RawPage, RawRecord
-from kernelfeed_scheduler import judging
+from kernelfeed.text import clip
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
 SQL = load_queries(__file__)
 _RESULTS_AT_ONCE = 50
+
+_REVOKED = Judgement("inconclusive", "Its runner was revoked before it was published.", None)
 
 
 async def settle(context: Context) -> bool:
@@ -41,7 +52,7 @@ async def _move_on(context: Context, row: Row) -> None:
     overdue = row["page_age"] is None or row["page_age"] > context.settings.reclaim_after
     if progress["stored"] and progress["ranked"]:
         with span("give verdict", [row["traceparent"]]):
-            await judging.give_verdict(context, row["digest"])
+            await give_verdict(context, row["digest"])
     elif overdue and not progress["stored"] and not in_stream:
         with span("publish runs", [row["traceparent"]]):
             await _send_page(context, await results.read(pool, row["digest"]))
@@ -60,3 +71,74 @@ async def _send_page(context: Context, stored: StoredResult) -> None:
     if await context.bus.has_room(RAW.name, len(page.model_dump_json())):
         entry_id = await context.bus.publish(RAW, page)
         await context.database.pool.execute(SQL["page_sent"], stored.row["digest"], entry_id)
+
+
+async def give_verdict(context: Context, digest: str) -> None:
+    async with context.changing() as transaction:
+        stored = await results.read(transaction, digest)
+        row, subject = stored.row, stored.result.subject
+        if row["settled"]:
+            return
+        claim = await claimed_run(transaction, subject.claim) if subject.claim else None
+        judgement = _judge(stored, claim, context.settings.rerun_tolerance)
+        vouched = stored.published.runs
+        if row["revoked_at"]:
+            await effects.retract_unsupported(transaction, row["runner_key"], vouched)
+        elif claim and judgement.verdict == "confirmed":
+            vouched = [*vouched, claim.digest]
+            await effects.vouch(transaction, [claim.digest], digest, row["operator"])
+            await artifacts.link_bundles(transaction, {claim.digest: subject.bundle})
+        await _finish(transaction, stored, claim, judgement)
+        rerun = await store.get_rerun(transaction, row["rerun_id"])
+        await effects.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
+        await transaction.execute(SQL["settle"], digest)
+    await context.bus.nudge(GROUPS_TOUCHED)
+
+
+def _judge(stored: StoredResult, run: ClaimedRun | None, tolerance: float) -> Judgement:
+    if stored.row["revoked_at"]:
+        return _REVOKED
+    is_source, published = stored.result.subject.is_source, stored.published
+    return judge(
+        Claim(run.gpu, run.nanoseconds, run.high, is_source) if run else None,
+        stored.result.measurement.cases,
+        hardware=published.hardware,
+        timer=published.timer,
+        tolerance=tolerance,
+    )
+
+
+async def _finish(
+    transaction: Connection, stored: StoredResult, claim: ClaimedRun | None, judgement: Judgement
+) -> None:
+    result, published = stored.result, stored.published
+    # A suite's claim is one figure for all its cases.
+    claimed = claim.nanoseconds if claim and len(published.cases) == 1 else None
+    outcome: dict[str, Any] = judgement._asdict() | {
+        "cases": orjson.dumps([case.as_case(claimed).as_json() for case in published.cases]),
+        "runs": published.runs,
+        "log": digest_bytes(published.log) if published.log else None,
+        "hardware": published.hardware,
+        "sandbox": result.measurement.sandbox,
+    }
+    if row := await store.rerun_row(transaction, result.rerun_id):
+        await store.advance(transaction, row, lifecycle.Published(), **outcome)
+        return
+    # It ran, and was announced, at the installation that exported it.
+    await store.insert(
+        transaction,
+        id=result.rerun_id,
+        state="finished",
+        attempts=result.attempt,
+        measured=True,
+        subject=result.subject.model_dump_json().encode(),
+        claim=claim and claim.id,
+        claimed_ns=claim and claim.nanoseconds,
+        operation=operation_slug(stored.bundle.definition),
+        author=clip(stored.bundle.solution.author),
+        runner_key=stored.row["runner_key"],
+        created_at=result.started_at,
+        started_at=result.started_at,
+        finished_at=result.observed_at,
+        **outcome,
+    )

@@ -19,3 +19,6 @@ FROM result;
 
 -- name: page_sent
 UPDATE signed_results SET page_entry_id = $2, page_sent_at = clock_timestamp() WHERE digest = $1;
+
+-- name: settle
+UPDATE signed_results SET settled = true WHERE digest = $1;

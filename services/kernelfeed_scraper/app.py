@@ -7,8 +7,8 @@ from functools import partial
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.infra.service import Service
+from kernelfeed.sources.messages import SCRAPE_REQUESTS, ScrapeRequest
 from kernelfeed.sources.registry import reading_again
-from kernelfeed.sources.requests import SCRAPE_REQUESTS, ScrapeRequest
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_scraper.bookmarks import resumed_reading
 from kernelfeed_scraper.scrapes import Pass, PassSummary

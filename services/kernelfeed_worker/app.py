@@ -1,12 +1,17 @@
+"""The worker as a service: one harness on one device, serving one job at a time."""
+
 import asyncio
+import errno
 import logging
-from contextlib import suppress
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from redis.exceptions import RedisError
 
-from kernelfeed.errors import UsageError
+from kernelfeed.errors import ConflictError, UsageError
 from kernelfeed.harness.harness import Harness
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.service import Service
@@ -15,7 +20,6 @@ from kernelfeed.reruns.signing import public_half
 from kernelfeed_worker import jobs
 from kernelfeed_worker.key import read_key
 from kernelfeed_worker.link import Link
-from kernelfeed_worker.reservation import reserved
 from kernelfeed_worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -59,3 +63,25 @@ async def serve(settings: WorkerSettings, key: Ed25519PrivateKey, harness: Harne
         finally:
             with suppress(RedisError, OSError):
                 await asyncio.wait_for(link.leave(), 1)
+
+
+@contextmanager
+def reserved(gpu_uuid: str | None) -> Iterator[None]:
+    """An abstract socket's name needs no file, and is free again however its holder dies.
+
+    A GPU's number would not do: it depends on each process's variables, and on its container.
+    """
+    if gpu_uuid is None:
+        yield
+        return
+    with socket.socket(socket.AF_UNIX) as name:
+        try:
+            name.bind(f"\0kernelfeed-{gpu_uuid}")
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            raise ConflictError(
+                "DEVICE_IN_USE",
+                f"Another worker has {gpu_uuid}. Choose a GPU with --device cuda:N.",
+            ) from None
+        yield

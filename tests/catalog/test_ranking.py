@@ -3,9 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kernelfeed.catalog.levels import evidence_level
 from kernelfeed.catalog.ranking import Contender, improvement, rank_of, record_history, tie_floors
-from kernelfeed.catalog.state import ineligibility
+from kernelfeed.catalog.state import evidence_level, ineligibility
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

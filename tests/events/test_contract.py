@@ -122,7 +122,7 @@ def test_every_filter_is_tried():
 
 @pytest.mark.parametrize("held", [2000, 1], ids=["from memory", "from Postgres"])
 async def test_each_filter_picks_the_same_events_on_every_channel(channels, monkeypatch, held):
-    monkeypatch.setattr("kernelfeed.events.tail._EVENTS_HELD", held)
+    monkeypatch.setattr("kernelfeed.events.log._EVENTS_HELD", held)
     named = events()
     names = dict(zip(await announce(channels, *named.values()), named, strict=True))
     for channel in CHANNELS:

@@ -1,3 +1,4 @@
+# ruff: noqa: E402
 """Inputs, decoding, comparison and statistics, without a sandbox."""
 
 import json
@@ -10,22 +11,14 @@ from tests.support.kernels import bundle_of
 
 torch = pytest.importorskip("torch")
 
-import numpy as np  # noqa: E402
+import numpy as np
 
-from kernelfeed.harness import timing  # noqa: E402
-from kernelfeed.harness.arrays import (
-    Array,
-    Layout,  # noqa: E402
-)
-from kernelfeed.harness.child import tensors  # noqa: E402
-from kernelfeed.harness.child.inputs import make_inputs  # noqa: E402
-from kernelfeed.harness.comparison import (
-    History,
-    Rule,
-    compare,
-    is_finite,  # noqa: E402
-)
-from kernelfeed.harness.plan import case_plan  # noqa: E402
+from kernelfeed.harness import timing
+from kernelfeed.harness.arrays import Array, Layout
+from kernelfeed.harness.child import tensors
+from kernelfeed.harness.child.inputs import make_inputs
+from kernelfeed.harness.comparison import History, Rule, compare, is_finite
+from kernelfeed.harness.plan import case_plan
 
 CPU = torch.device("cpu")
 

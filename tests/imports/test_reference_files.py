@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import jsonschema
 import pytest
 
-from kernelfeed.sources.imports.traces import manifests
+from kernelfeed.sources.imports.traces import mapper
 from kernelfeed.sources.imports.traces.trace import Trace
 from kernelfeed_cli.validation import check_manifests
 from tests.support.commands import kernelfeed
@@ -94,7 +94,7 @@ def test_a_flashinfer_trace_gives_the_run_that_kernelindex_made_of_it(kernelinde
             definition=benchmark, workload={"axes": {}}, solution="s", evaluation=evaluation
         )
         digests = (run["workloadDigest"], run["implementationDigest"])
-        assert manifests.run("flashinfer-bench", trace, *digests).digest == row["runDigest"]
+        assert mapper.run("flashinfer-bench", trace, *digests).digest == row["runDigest"]
         compared += 1
     assert compared == 1730
 
@@ -102,7 +102,7 @@ def test_a_flashinfer_trace_gives_the_run_that_kernelindex_made_of_it(kernelinde
 def test_sol_traces_parse_and_the_amd_part_is_not_called_nvidia(reference):
     files = (reference / "traces/sol-execbench").iterdir()
     traces = [Trace(**json.loads(line)) for file in files for line in file.read_text().splitlines()]
-    machines = (manifests.environment(trace.evaluation.environment) for trace in traces)
+    machines = (mapper.environment(trace.evaluation.environment) for trace in traces)
     assert Counter(m.manifest.spec.hardware.vendor for m in machines) == {"nvidia": 9, "amd": 3}
 
 

@@ -7,7 +7,7 @@ import pytest
 import uvloop
 from pydantic import SecretStr
 
-from kernelfeed.infra import bulk
+from kernelfeed.infra import database as bulk
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.retries import is_outage
 from tests.chaos.proxy import Proxy

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 from kernelfeed.infra import outbox
 from kernelfeed.infra.telemetry.tracing import span
-from kernelfeed.sources.requests import SCRAPE_REQUESTS, ScrapeRequest
+from kernelfeed.sources.messages import SCRAPE_REQUESTS, ScrapeRequest
 
 REQUEST = ScrapeRequest(source="a", location="b")
 PARENT = "00-" + "ab" * 16 + "-" + "cd" * 8 + "-01"

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kernelfeed.infra.retry_after import retry_after
+from kernelfeed.infra.retries import retry_after
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from kernelfeed.catalog.reads.comparisons import MAX_RUNS
+from kernelfeed.catalog.reads.groups import MAX_RUNS
 from kernelfeed.events.subscriptions import MAX_PER_KEY
 from kernelfeed.infra.cursors import MAX_LIMIT
 from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest

@@ -10,7 +10,8 @@ import zstandard
 
 from kernelfeed.files import limits
 from kernelfeed.files.documents import Document, Fault, read_documents
-from kernelfeed.sources.imports import downloading, reader
+from kernelfeed.sources import http
+from kernelfeed.sources.imports import reader
 from kernelfeed.sources.sol_execbench import saved
 from tests.limits.trials import heavy, holding_less_than
 from tests.support import sol
@@ -151,7 +152,7 @@ async def test_silence_from_a_url(leaderboard, monkeypatch):
     asyncio.get_running_loop().call_later(0.2, release.set)
     assert (await imported(leaderboard.url, dry_run=True))["new"] == 1
     release.clear()
-    monkeypatch.setattr(downloading, "SILENCE", 0.1)
+    monkeypatch.setattr(http, "SILENCE", 0.1)
     (fault,) = (await imported(leaderboard.url, dry_run=True))["faults"]
     release.set()
     assert "nothing arrived for 0.1 s" in fault

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kernelfeed.catalog.reads.comparisons import MAX_RUNS
+from kernelfeed.catalog.reads.groups import MAX_RUNS
 from kernelfeed.events import subscriptions
 from kernelfeed.files import limits as files
 from kernelfeed.harness import processes
@@ -21,7 +21,8 @@ from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import AdmissionSettings
 from kernelfeed.sources import http
-from kernelfeed.sources.imports import downloading, reader
+from kernelfeed.sources import http as downloading
+from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, saved
 from kernelfeed_api import connections, request_limits

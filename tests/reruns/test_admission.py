@@ -7,8 +7,7 @@ from copy import deepcopy
 from kernelfeed.infra.delivery import Entry
 from kernelfeed.reruns.requests import MAX_REQUEST_BYTES
 from kernelfeed_scheduler import requests
-from kernelfeed_scheduler.context import Context
-from kernelfeed_scheduler.settings import SchedulerSettings
+from kernelfeed_scheduler.context import Context, SchedulerSettings
 from tests.support.commands import kernelfeed
 from tests.support.reruns import WRONG, bundle_json
 from tests.support.waiting import until

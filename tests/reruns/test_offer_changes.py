@@ -1,4 +1,4 @@
-from kernelfeed_scheduler.offer_changes import Read, changes
+from kernelfeed_scheduler.dispatch import Read, changes
 
 STREAM = {b"1": b"a", b"2": b"b", b"3": b"c"}
 

@@ -5,7 +5,7 @@ import pytest
 
 from kernelfeed.errors import ConflictError
 from kernelfeed.reruns.routing import Machine, hardware_slug, offers, route_to, same_product, serves
-from kernelfeed_worker.reservation import reserved
+from kernelfeed_worker.app import reserved
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from kernelfeed.examples import EXAMPLES
 from kernelfeed.infra import dead_letters, outbox
 from kernelfeed.reruns.messages import RESULTS, Result
+from kernelfeed.reruns.results import export_signed_results, restore_signed_results
 from kernelfeed.reruns.runners import revoke_runner
-from kernelfeed.reruns.signed_results import export_signed_results, restore_signed_results
 from kernelfeed.reruns.signing import Signed, sign
 from kernelfeed.reruns.store import changing_reruns, reruns_of_run
 from tests.support.commands import kernelfeed

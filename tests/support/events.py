@@ -10,7 +10,7 @@ import pytest
 from kernelfeed import AsyncClient
 from kernelfeed.events.pending import add_drafts, draft
 from kernelfeed.infra.api_keys import create_key
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from kernelfeed.models.events import EventType
 from tests.support.waiting import until
 

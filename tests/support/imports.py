@@ -11,7 +11,7 @@ from kernelfeed.infra.schema import migrate
 from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make
 from kernelfeed.problems import mapping
 from kernelfeed.problems.definition import Definition, Workload
-from kernelfeed.sources.imports.traces import manifests as trace_manifests
+from kernelfeed.sources.imports.traces import mapper as trace_manifests
 from kernelfeed_cli.importing import import_files
 from kernelfeed_cli.views.scrapes import account_of
 

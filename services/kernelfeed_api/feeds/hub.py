@@ -12,9 +12,8 @@ from redis.exceptions import RedisError
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events import stream
 from kernelfeed.events.filters import Selector
-from kernelfeed.events.tail import Batch, EventTail
-from kernelfeed.infra.cancellation import heeding_cancellation
-from kernelfeed.infra.retries import outlast
+from kernelfeed.events.log import Batch, EventTail
+from kernelfeed.infra.retries import heeding_cancellation, outlast
 from kernelfeed.infra.service import repeat
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.feeds.settings import StreamSettings

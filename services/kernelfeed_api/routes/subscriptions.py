@@ -6,9 +6,8 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, FastAPI, Query, Request
 
 from kernelfeed.events import subscriptions
-from kernelfeed.events.addresses import check_url
-from kernelfeed.events.settings import GuardSettings
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.events.addresses import GuardSettings, check_url
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from kernelfeed.models.base import Page
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.subscriptions import (

@@ -75,7 +75,7 @@ def revoke(runner: Annotated[str, typer.Argument(help="Its name, or its public k
     """Revoke a runner for good, and withdraw all that it verified."""
     from kernelfeed.infra.bus import Bus
     from kernelfeed.infra.database import Database
-    from kernelfeed.infra.nudges import GROUPS_TOUCHED
+    from kernelfeed.infra.streams import GROUPS_TOUCHED
     from kernelfeed.reruns.runners import revoke_runner
     from kernelfeed.reruns.store import changing_reruns
     from kernelfeed.text import counted

@@ -12,17 +12,15 @@ import orjson
 from uuid_utils.compat import uuid7
 
 from kernelfeed.events.filters import Selector
-from kernelfeed.events.log import PositionGoneError
-from kernelfeed.events.tail import EventTail
+from kernelfeed.events.log import EventTail, PositionGoneError
 from kernelfeed.infra.database import Executor
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.telemetry.tracing import current_traceparent, span
 from kernelfeed.models.events import TEST_EVENT, EventFilter
 from kernelfeed.models.subscriptions import DeliveryState
 from kernelfeed_notifier.settings import NotifierSettings
-from kernelfeed_notifier.webhooks.deliveries import Attempt, Parcel, due_retries
 from kernelfeed_notifier.webhooks.formats import DIALECTS
-from kernelfeed_notifier.webhooks.leases import Endpoint
+from kernelfeed_notifier.webhooks.leases import Attempt, Endpoint, Parcel, due_retries
 from kernelfeed_notifier.webhooks.retries import (
     Answer,
     endpoint_pause,

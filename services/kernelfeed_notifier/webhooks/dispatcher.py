@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import UUID
 
-from kernelfeed.events.tail import EventTail
+from kernelfeed.events.log import EventTail
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.retries import describe, outlast
 from kernelfeed_notifier.settings import NotifierSettings

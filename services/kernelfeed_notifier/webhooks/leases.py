@@ -1,15 +1,52 @@
-"""A notifier's hold on subscriptions, and what it stores when it lets them go."""
+"""A notifier's leases on subscriptions, and the deliveries that it stores when it lets them go."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from kernelfeed.infra.database import Database, Executor, load_queries
-from kernelfeed.models.subscriptions import Format
-from kernelfeed_notifier.webhooks.deliveries import Attempt, log_attempts
+from kernelfeed.models.subscriptions import DeliveryState, Format
 
 SQL = load_queries(__file__)
+
+
+class Parcel(NamedTuple):
+    """A delivery, before an attempt."""
+
+    id: UUID
+    sequence: int
+    attempts: int
+    created_at: datetime
+    body: bytes
+
+
+class Attempt(NamedTuple):
+    """A delivery, after one."""
+
+    subscription_id: UUID
+    id: UUID
+    sequence: int
+    event_id: str
+    type: str
+    state: DeliveryState
+    attempts: int
+    status: int | None
+    error: str | None
+    created_at: datetime
+    attempted_at: datetime
+    next_attempt_at: datetime | None
+    body: bytes | None
+
+
+async def due_retries(database: Executor, subscription_id: UUID, limit: int) -> list[Parcel]:
+    return [Parcel(*row) for row in await database.fetch(SQL["due"], subscription_id, limit)]
+
+
+async def log_attempts(database: Executor, attempts: Sequence[Attempt]) -> None:
+    if attempts:
+        await database.execute(SQL["log"], *zip(*attempts, strict=True))
 
 
 @dataclass(repr=False)

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook
 from yarl import URL
 
 from kernelfeed.events.addresses import Networks, may_connect
-from kernelfeed.infra.retry_after import retry_after
+from kernelfeed.infra.retries import retry_after
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.retries import Answer
 

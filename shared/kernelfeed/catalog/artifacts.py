@@ -1,6 +1,6 @@
 """Bundles, samples and logs, named by the digest of their bytes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.manifests.digests import digest_bytes
@@ -28,3 +28,15 @@ async def link_bundles(database: Executor, bundles: Mapping[str, str]) -> None:
 async def bundle_digest_of(database: Executor, run_digest: str) -> str | None:
     digest: str | None = await database.fetchval(SQL["bundle_digest_of"], run_digest)
     return digest
+
+
+async def artifact_sizes(database: Executor, digests: Sequence[str]) -> dict[str, int]:
+    """Bytes, for those that are stored here."""
+    rows = await database.fetch(SQL["sizes"], digests) if digests else []
+    return {row["digest"]: row["size"] for row in rows}
+
+
+async def artifact_tail(database: Executor, digest: str, limit: int) -> tuple[str, bool]:
+    """Its last `limit` bytes as text, and whether that is all of it."""
+    row = await database.fetchrow(SQL["tail"], digest, limit)
+    return (row["tail"].decode(errors="replace"), row["whole"]) if row else ("", True)

@@ -7,8 +7,7 @@ from kernelfeed.infra.consumer_groups import backlog
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.status import Queue
 from kernelfeed.reruns.messages import RERUN_REQUESTS, RESTORED_RESULTS, RESULTS
-from kernelfeed.sources.messages import RAW
-from kernelfeed.sources.requests import SCRAPE_REQUESTS
+from kernelfeed.sources.messages import RAW, SCRAPE_REQUESTS
 
 SQL = load_queries(__file__)
 

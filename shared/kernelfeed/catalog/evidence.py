@@ -6,7 +6,7 @@ from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.levels import Evidence, evidence_level
+from kernelfeed.catalog.state import Evidence, evidence_level
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.manifests import BenchmarkRun
 

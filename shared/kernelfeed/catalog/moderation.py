@@ -3,8 +3,8 @@
 from typing import Any
 from uuid import UUID
 
-from kernelfeed.catalog.changes import RunChange, change_between, record_changes
 from kernelfeed.catalog.runs import reasons_unranked, run_from_row
+from kernelfeed.catalog.write import RunChange, change_between, record_changes
 from kernelfeed.infra.database import Connection, Executor, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.runs import Run

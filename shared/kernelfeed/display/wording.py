@@ -1,7 +1,7 @@
 """What the catalog's codes mean, in sentences."""
 
-from kernelfeed.catalog.levels import Evidence
 from kernelfeed.catalog.ranking import Comparison
+from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.community import AttestationType, ReportReason
 from kernelfeed.models.reruns import Rerun, Verdict
 

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from typing import Annotated
 from urllib.parse import urlsplit
 
+from pydantic import Field, IPvAnyNetwork
+
 from kernelfeed.errors import InvalidError
+from kernelfeed.infra.settings import CommaSeparated, Settings
 from kernelfeed.models.subscriptions import Format
 
 Networks = Sequence[IPv4Network | IPv6Network]
@@ -16,6 +20,12 @@ _INTERNAL = tuple(map(IPv4Network, ("192.0.0.0/24", "192.88.99.0/24", "168.63.12
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*(?P<last>[a-z0-9_-]{1,63})\.?")
 _NUMBER = re.compile(r"\d+|0x[0-9a-f]*")
 _DISCORD = re.compile(r"((ptb|canary)\.)?discord(app)?\.com")
+
+
+class GuardSettings(Settings):
+    webhook_allow: Annotated[list[IPvAnyNetwork], CommaSeparated] = Field(
+        [], description="Addresses or networks that webhooks may go to although they are private."
+    )
 
 
 def may_connect(address: str, allowed: Networks) -> bool:

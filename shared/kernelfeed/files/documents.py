@@ -1,5 +1,6 @@
-"""The documents in a file of JSON, JSON lines or YAML, however it was saved."""
+"""The documents in a file of JSON, JSON lines or YAML, and the files of a folder that hold some."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +18,8 @@ _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _JSON_LINE = re.compile(r'^\{\s*"', re.MULTILINE)
 _YAML_START = re.compile(r"^(---|[\w-]+:)\s", re.MULTILINE)
 _HEAD = 64 << 10
+
+_NEVER_DATA = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
 
 
 def data_suffix(path: Path) -> str | None:
@@ -72,3 +75,18 @@ def _is_json(head: str, suffix: str | None) -> bool:
     if _JSON_LINE.search(head) or head.lstrip().startswith(("{", "[")):
         return True
     return suffix in _JSON_SUFFIXES and not _YAML_START.search(head)
+
+
+def data_files(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """Those named as JSON or YAML, in order. Hidden files and editors' copies are left out."""
+    visited: set[Path] = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NEVER_DATA)
+        for name in sorted(names):
+            path = Path(parent, name)
+            if name[0] not in ".~#" and data_suffix(path) and path.is_file():
+                yield path

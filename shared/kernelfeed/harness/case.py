@@ -12,7 +12,7 @@ from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.harness.plan import case_plan
 from kernelfeed.harness.processes import Call, KernelParty, ReferenceParty
-from kernelfeed.harness.sandbox.faults import forged
+from kernelfeed.harness.sandbox.limits import forged
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import Workload
 from kernelfeed.problems.runnable import size_in_bytes

@@ -10,7 +10,7 @@ from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.harness.processes import KernelParty, ReferenceParty
 from kernelfeed.harness.sandbox.confinement import Confinement
-from kernelfeed.harness.sandbox.faults import OutOfTimeError, ProcessLostError
+from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError
 from kernelfeed.harness.sandbox.process import Sandboxed
 from kernelfeed.manifests import names
 from kernelfeed.problems.bundle import Bundle

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from kernelfeed.harness.arrays import Array, Layout, read_arrays
 from kernelfeed.harness.child.wire import KernelError, Message
-from kernelfeed.harness.sandbox.faults import OutOfTimeError, ProcessLostError, forged
+from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError, forged
 from kernelfeed.harness.sandbox.process import Sandboxed
 
 M = TypeVar("M", bound=BaseModel)

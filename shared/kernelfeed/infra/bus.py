@@ -12,11 +12,9 @@ from redis.backoff import NoBackoff
 from redis.exceptions import AuthenticationError, NoPermissionError
 
 from kernelfeed.errors import UsageError
-from kernelfeed.infra.cancellation import heeding_cancellation
-from kernelfeed.infra.nudges import Nudge
-from kernelfeed.infra.retries import describe, is_outage
+from kernelfeed.infra.retries import describe, heeding_cancellation, is_outage
 from kernelfeed.infra.settings import Settings
-from kernelfeed.infra.streams import M, Stream
+from kernelfeed.infra.streams import M, Nudge, Stream
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 
 log = logging.getLogger(__name__)

@@ -14,10 +14,9 @@ from faststream.redis.exceptions import StreamGroupNotFoundError
 from redis.exceptions import RedisError
 
 from kernelfeed.infra.bus import SOCKET_TIMEOUT, Bus, connection_options
-from kernelfeed.infra.cancellation import heeding_cancellation
 from kernelfeed.infra.consumer_groups import ConsumerGroup
 from kernelfeed.infra.delivery import Bury, Courier, Entry, Handler
-from kernelfeed.infra.retries import describe, outlast, shorten_outages
+from kernelfeed.infra.retries import describe, heeding_cancellation, outlast, shorten_outages
 from kernelfeed.infra.streams import M, Stream
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
-"""The connection pool, and named queries."""
+"""Postgres: the connection pool, named queries, locks, and writing many rows at once."""
 
 import asyncio
+import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
@@ -10,9 +11,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import asyncpg
 from asyncpg.pool import PoolConnectionProxy
 
+from kernelfeed.infra.retries import shorten_outages
 from kernelfeed.infra.settings import Settings
 
 Row: TypeAlias = asyncpg.Record
+
+_COPY_TIMEOUT = 30
+
+# When a connection dies during a COPY, asyncpg also leaves the error in a future that nobody reads.
+
 if TYPE_CHECKING:
     Connection: TypeAlias = PoolConnectionProxy[Row]
     Executor: TypeAlias = Connection | asyncpg.Pool[Row]
@@ -125,3 +132,44 @@ async def lock(transaction: Connection, *names: str) -> None:
 
 async def _keep_session(_: object) -> None:
     """We leave no session state behind, so the pool's reset would be a wasted round trip."""
+
+
+logging.getLogger("asyncio").addFilter(shorten_outages)
+
+
+async def insert_in_order(
+    transaction: Connection, query: str, rows: Iterable[tuple[Any, ...]]
+) -> list[Row]:
+    """The query takes an array for each column."""
+    columns = list(zip(*sorted(rows), strict=True))
+    return await transaction.fetch(query, *columns) if columns else []
+
+
+async def copy_in_order(
+    transaction: Connection, table: str, columns: str, rows: Iterable[tuple[Any, ...]]
+) -> None:
+    """asyncpg waits for room to write without a timeout, even once its connection has died."""
+    if not (records := sorted(rows)):
+        return
+    copying = asyncio.create_task(
+        transaction.copy_records_to_table(table, records=records, columns=columns.split())
+    )
+
+    def give_up(_: object = None) -> None:
+        copying.cancel()
+
+    transaction.add_termination_listener(give_up)
+    try:
+        await asyncio.wait([copying], timeout=_COPY_TIMEOUT)
+        # uvloop raises RuntimeError for a write to a connection that it has just found closed.
+        if not copying.done() or copying.cancelled() or type(copying.exception()) is RuntimeError:
+            raise ConnectionError(f"The connection stalled or died during a COPY into {table}.")
+    except BaseException:
+        give_up()
+        copying.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        with suppress(asyncpg.InterfaceError):
+            transaction.terminate()
+        raise
+    with suppress(asyncpg.InterfaceError):
+        transaction.remove_termination_listener(give_up)
+    copying.result()

@@ -1,16 +1,17 @@
-"""Telling an outage from a fault in the work. An outage is retried for as long as it lasts."""
+"""What is worth trying again, and when. An outage is retried for as long as it lasts."""
 
 import asyncio
 import errno
 import logging
 import random
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import redis.exceptions
-
-from kernelfeed.infra.cancellation import heeding_cancellation
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,6 +25,23 @@ _PASSING_REDIS_REPLY = re.compile(
     r"(^|caused error: \W*)(MISCONF|NOREPLICAS|BUSY|UNBLOCKED force unblock) "
 )
 _DEAD_CONNECTION = re.compile(r"\b(closed|released|in progress|is cancelling|state)\b")
+
+
+@contextmanager
+def heeding_cancellation() -> Iterator[None]:
+    """Raise a cancellation that the block swallowed. Put it in any loop that runs until cancelled.
+
+    On Python 3.11, `asyncio.wait_for` drops a cancellation that arrives just as its work ends, and
+    redis-py sends every command through it. The loop would go on, and SIGTERM would not stop it.
+    """
+    task = asyncio.current_task()
+    assert task is not None
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
 
 
 def is_outage(error: BaseException) -> bool:
@@ -85,3 +103,16 @@ async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
             log.warning("waiting out an outage", extra={"doing": doing, "cause": describe(error)})
         await asyncio.sleep(pause * random.uniform(0.5, 1))
         pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def retry_after(header: str | None, now: datetime, *, longest: float) -> float:
+    """The seconds that the header asks for, up to `longest`. Nonsense asks for none."""
+    try:
+        seconds = float(header or 0)
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(header or "")
+        except (ValueError, OverflowError):
+            return 0
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
+    return min(seconds, longest) if seconds > 0 else 0

@@ -16,14 +16,12 @@ from redis.exceptions import RedisError
 
 from kernelfeed.infra import presence, probes
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.cancellation import heeding_cancellation
 from kernelfeed.infra.consumer import Consumer, make_broker
 from kernelfeed.infra.consumer_groups import is_gone
 from kernelfeed.infra.delivery import Bury, Delivery, Handler
-from kernelfeed.infra.nudges import Nudge
-from kernelfeed.infra.retries import describe, is_outage, outlast
+from kernelfeed.infra.retries import describe, heeding_cancellation, is_outage, outlast
 from kernelfeed.infra.settings import Settings
-from kernelfeed.infra.streams import M, Stream
+from kernelfeed.infra.streams import M, Nudge, Stream
 from kernelfeed.infra.telemetry.metrics import exposition
 
 log = logging.getLogger(__name__)

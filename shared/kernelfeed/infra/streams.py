@@ -1,3 +1,5 @@
+"""Our Redis streams, and those that only say that there is work in Postgres."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,3 +26,15 @@ class Stream(Generic[M]):
     @cached_property
     def adapter(self) -> TypeAdapter[M]:
         return TypeAdapter(self.message_type)
+
+
+class Nudge(Model):
+    pass
+
+
+GROUPS_TOUCHED: Stream[Nudge] = Stream(
+    "kernelfeed:groups-touched", "ranker", Nudge, "Runs have changed, so groups need ranking."
+)
+EVENTS_DRAFTED: Stream[Nudge] = Stream(
+    "kernelfeed:events-drafted", "notifier", Nudge, "Events wait for their sequence numbers."
+)

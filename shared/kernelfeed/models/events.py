@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from kernelfeed.catalog.levels import Evidence
+from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run

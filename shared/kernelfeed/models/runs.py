@@ -4,7 +4,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from kernelfeed.catalog.levels import Evidence
+from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.community import Attestation
 from kernelfeed.models.reruns import Rerun

@@ -1,4 +1,4 @@
-"""From a definition and its workloads to operation and workload manifests."""
+"""From a definition and its workloads to operation and workload manifests, and back."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ from kernelfeed.manifests import (
     names,
     present,
 )
+from kernelfeed.manifests.operation import Argument, Axis
 from kernelfeed.problems.definition import AxisSpec, Definition, TensorSpec, Tolerance, Workload
 from kernelfeed.text import clip
 
@@ -153,3 +154,35 @@ def _argument(name: str, tensor: TensorSpec) -> dict[str, Any]:
         return {"name": name, "scalar": {"dtype": dtype}}
     shape = [int(size) if str(size).isdecimal() else str(size).lower() for size in tensor.shape]
     return {"name": name, "tensor": {"shape": shape, "dtype": dtype}}
+
+
+def definition_from(operation: OperationSpec) -> Definition:
+    """It gives the same workload manifests as the original, but has no reference to run."""
+    spec = operation.spec
+    return Definition(
+        name=operation.metadata.title or operation.metadata.name,
+        op_type=spec.family,
+        axes={name: _axis_spec(axis) for name, axis in spec.axes.items()},
+        inputs={argument.name: _tensor_spec(argument) for argument in spec.inputs},
+        outputs={argument.name: _tensor_spec(argument) for argument in spec.outputs},
+    )
+
+
+def in_manifest_spelling(workload: Workload) -> Workload:
+    """Such a definition knows its inputs only by the names that manifests give them."""
+    inputs = {names.argument_name(name): given for name, given in workload.inputs.items()}
+    return workload.model_copy(update={"inputs": inputs})
+
+
+def _axis_spec(axis: Axis) -> AxisSpec:
+    if axis.role == "constant":
+        return AxisSpec(type="const", value=axis.value)
+    if axis.role == "derived":
+        return AxisSpec(type="expr", expression=axis.expression)
+    return AxisSpec(type="var")
+
+
+def _tensor_spec(argument: Argument) -> TensorSpec:
+    if argument.tensor:
+        return TensorSpec(shape=list(argument.tensor.shape), dtype=argument.tensor.dtype)
+    return TensorSpec(dtype=argument.scalar.dtype if argument.scalar else "")

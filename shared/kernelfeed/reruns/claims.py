@@ -1,16 +1,23 @@
-"""A stored run, seen as the claim that a rerun checks."""
+"""A stored run as the claim that a rerun checks, and whether a bundle computes what it measured."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
 import orjson
 
+from kernelfeed.errors import InvalidError
 from kernelfeed.infra.database import Executor, load_queries
-from kernelfeed.manifests import OperationSpec, WorkloadCase, WorkloadSuite, parse_manifest
+from kernelfeed.manifests import OperationSpec, WorkloadCase, WorkloadSuite, parse_manifest, seal
+from kernelfeed.manifests.operation import Signature
+from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.reruns.matching import narrow_to_claim
+from kernelfeed.text import clip
 
 SQL = load_queries(__file__)
+
+_Sizes = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +51,55 @@ async def claimed_run(database: Executor, run: UUID | str) -> ClaimedRun:
         operation=OperationSpec.model_validate(orjson.loads(row["operation_body"])),
         workload=workload,
     )
+
+
+def narrow_to_claim(
+    bundle: Bundle, operation: OperationSpec, workload: WorkloadCase | WorkloadSuite
+) -> Bundle:
+    """The bundle with just the run's workloads. Raises `InvalidError` where it does not match."""
+    signature = operation.spec
+    _check_signature(mapping.operation_manifest(bundle.definition).manifest.spec, signature)
+    given = [_sizes(case.axes, signature) for case in bundle.workloads]
+    if isinstance(workload, WorkloadSuite):
+        wanted = Counter(_sizes(case.axes, signature) for case in workload.spec.cases)
+        if missing := wanted - Counter(given):
+            raise _lacks(min(missing))
+        if extra := Counter(given) - wanted:
+            raise InvalidError(
+                "CASES_MISMATCH", f"The run's suite has no case for {_named(min(extra))}."
+            )
+        return bundle
+    sizes = _sizes(workload.spec.axes, signature)
+    alike = [case for case, its in zip(bundle.workloads, given, strict=True) if its == sizes]
+    if not alike:
+        raise _lacks(sizes)
+    # Cases of one size may still differ in their scalars or their tolerance.
+    exact, owner = seal(workload).digest, workload.spec.operation_spec_digest
+    same = (c for c in alike if mapping.case_manifest(bundle.definition, owner, c).digest == exact)
+    return bundle.model_copy(update={"workloads": [next(same, alike[0])]})
+
+
+def case_name(axes: Mapping[str, int]) -> str:
+    return _named(tuple(axes.items()))
+
+
+def _check_signature(given: Signature, wanted: Signature) -> None:
+    """Leaderboards leave out the reference, and name families in their own way."""
+    for part in ("inputs", "outputs", "axes"):
+        if getattr(given, part) != getattr(wanted, part):
+            raise InvalidError(
+                "SIGNATURE_MISMATCH", f"The bundle's {part} are not those of the run's operation."
+            )
+
+
+def _sizes(axes: Mapping[str, int], signature: Signature) -> _Sizes:
+    variable = {name for name, axis in signature.axes.items() if axis.role == "variable"}
+    return tuple(sorted((n.lower(), size) for n, size in axes.items() if n.lower() in variable))
+
+
+def _lacks(sizes: _Sizes) -> InvalidError:
+    return InvalidError("CASES_MISMATCH", f"The bundle lacks the run's case for {_named(sizes)}.")
+
+
+def _named(sizes: _Sizes) -> str:
+    return clip(", ".join(f"{name}={size}" for name, size in sizes) or "its one size")

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from uuid import UUID
 
 from kernelfeed.catalog import moderation
-from kernelfeed.catalog.changes import ChangeKind, RunChange, change_between, record_changes
 from kernelfeed.catalog.evidence import refresh_evidence
-from kernelfeed.catalog.levels import EVIDENCE_LEVELS
 from kernelfeed.catalog.runs import reasons_unranked
+from kernelfeed.catalog.state import EVIDENCE_LEVELS
+from kernelfeed.catalog.write import ChangeKind, RunChange, change_between, record_changes
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.reruns import Rerun

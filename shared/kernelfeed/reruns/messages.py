@@ -10,8 +10,7 @@ from uuid import UUID
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from kernelfeed.harness.measurement import Measurement
-from kernelfeed.infra.nudges import Nudge
-from kernelfeed.infra.streams import Stream
+from kernelfeed.infra.streams import Nudge, Stream
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.reruns.routing import Machine, hardware_slug

@@ -18,9 +18,9 @@ from kernelfeed.manifests.digests import artifact_reference
 from kernelfeed.models.reruns import RerunCase
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
-from kernelfeed.reruns.matching import case_name
+from kernelfeed.reruns.claims import case_name
 from kernelfeed.reruns.messages import Result
-from kernelfeed.sources.imports.run_record import RunRecord
+from kernelfeed.sources.imports.records import RunRecord
 from kernelfeed.text import clip, format_time
 
 SOURCE = "kernelfeed"

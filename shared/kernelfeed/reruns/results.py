@@ -1,12 +1,14 @@
-"""Results that count, whether they come from a worker or from an export."""
+"""Signed results: whether one counts, storing it, and its way into an export and back."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from kernelfeed.catalog import artifacts
 from kernelfeed.errors import explain
+from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries
 from kernelfeed.infra.dead_letters import burial
 from kernelfeed.infra.delivery import Delivery, Entry
@@ -17,12 +19,42 @@ from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.reruns import effects
 from kernelfeed.reruns.messages import RESTORED_RESULTS, ExportedResult, Result
 from kernelfeed.reruns.publication import Publication, publication_of
+from kernelfeed.reruns.runners import runner_with_key
 from kernelfeed.reruns.signing import Signed
-from kernelfeed.reruns.trust import UntrustedError, opened, runner_of
 from kernelfeed_scheduler.context import Context
+
+T = TypeVar("T")
 
 SQL = load_queries(__file__)
 _RESULT = TypeAdapter(Result)
+
+_PREFETCH = 10
+
+
+class UntrustedError(Exception):
+    """It must change nothing. The message is its dead letter's cause."""
+
+
+class UnregisteredError(UntrustedError):
+    pass
+
+
+def opened(signed: Signed, adapter: TypeAdapter[T]) -> T:
+    if not signed.is_intact():
+        raise UntrustedError("Its signature does not match: it was altered, or never signed.")
+    try:
+        return adapter.validate_json(signed.payload)
+    except ValidationError as error:
+        raise UntrustedError(f"What was signed is malformed: {explain(error)}") from None
+
+
+async def runner_of(database: Executor, signed: Signed) -> Runner:
+    runner = await runner_with_key(database, signed.public_key)
+    if runner is None:
+        raise UnregisteredError(f"Its key, {signed.public_key}, is not a registered runner's.")
+    if runner.revoked_at:
+        raise UnregisteredError(f"Its runner, {runner.name}, has been revoked.")
+    return runner
 
 
 @dataclass(frozen=True)
@@ -99,3 +131,20 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
                     )
         except UntrustedError as refusal:
             await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))
+
+
+async def export_signed_results(connection: Connection) -> AsyncIterator[dict[str, Any]]:
+    """All but those of revoked runners, each with its bundle. It needs an open transaction."""
+    async for row in connection.cursor(SQL["export"], prefetch=_PREFETCH):
+        signed = Signed.model_validate_json(row["body"])
+        exported = ExportedResult(signed=signed, bundle=row["bundle"], reviewed=row["reviewed"])
+        yield exported.as_json()
+
+
+async def restore_signed_results(bus: Bus, rows: Iterable[dict[str, Any]]) -> None:
+    """Hand them to the scheduler. Raises `ValueError` at a row of another shape.
+
+    One whose runner is not registered becomes a dead letter, to be replayed once it is.
+    """
+    for row in rows:
+        await bus.publish(RESTORED_RESULTS, ExportedResult.model_validate(row))

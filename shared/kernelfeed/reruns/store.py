@@ -14,7 +14,7 @@ from kernelfeed.events.pending import add_drafts, draft
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, decode_cursor, page_of
 from kernelfeed.infra.database import Connection, Database, Executor, Row, load_queries, lock
-from kernelfeed.infra.nudges import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_DRAFTED
 from kernelfeed.models.base import Page
 from kernelfeed.models.events import EventType
 from kernelfeed.models.keys import ApiKey

@@ -1,34 +1,113 @@
 """The one path by which a request becomes a rerun, whichever way it came in."""
 
+import asyncio
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 from uuid_utils.compat import uuid7
 
 from kernelfeed.catalog import artifacts
+from kernelfeed.catalog.references import find_run_id
 from kernelfeed.errors import (
     ConflictError,
+    ForbiddenError,
+    InvalidError,
     KernelfeedError,
     RateLimitedError,
+    explain,
 )
-from kernelfeed.infra.database import Connection, Executor, load_queries
+from kernelfeed.infra.database import Connection, Executor, Row, load_queries
 from kernelfeed.infra.settings import Settings
 from kernelfeed.infra.telemetry.tracing import current_traceparent
-from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.manifests.digests import digest, digest_bytes
 from kernelfeed.models.events import EventType
-from kernelfeed.models.reruns import Rerun
-from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE
+from kernelfeed.models.reruns import Rerun, RerunRequest
+from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.problems.mapping import operation_slug
 from kernelfeed.reruns import store
-from kernelfeed.reruns.idempotency import earlier_answer, forget_old_answers, keep_answer
-from kernelfeed.reruns.rerun_plans import Plan
+from kernelfeed.reruns.claims import ClaimedRun, claimed_run
+from kernelfeed.reruns.messages import Subject
+from kernelfeed.reruns.requests import subject_of
 from kernelfeed.reruns.routing import Machine, route_to, waiting_reason
 from kernelfeed.text import clip
 
 SQL = load_queries(__file__)
 _RETRY_AFTER = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Requester:
+    """Who asks: an API key's id, or the name of a way in that has no keys."""
+
+    name: str
+    is_admin: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A request that has passed every check that does not depend on the queue."""
+
+    request: RerunRequest
+    requester: Requester
+    bundle: Bundle
+    subject: Subject
+    claim: ClaimedRun | None
+
+    @property
+    def hardware(self) -> str | None:
+        return self.request.hardware or (self.claim.gpu if self.claim else None)
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for requests that would do the same work."""
+        return digest([self.subject.as_json(), route_to(self.hardware)])
+
+
+async def plan(database: Executor, request: RerunRequest, requester: Requester) -> Plan:
+    if request.as_source and not requester.is_admin:
+        raise ForbiddenError("MISSING_SCOPE", "`asSource` needs a key with the admin scope.")
+    claim, stored = None, None
+    if request.run is not None:
+        claim = await claimed_run(database, await find_run_id(database, request.run.strip()))
+        stored = await _stored_bundle(database, claim)
+    # A large bundle takes long enough to check that it would hold up other requests.
+    return await asyncio.to_thread(_plan, request, requester, claim, stored)
+
+
+def _plan(
+    request: RerunRequest, requester: Requester, claim: ClaimedRun | None, stored: Bundle | None
+) -> Plan:
+    bundle = request.bundle or stored
+    if bundle is None:
+        raise InvalidError(
+            "NO_SOURCE",
+            "This run's source code was never published, so there is nothing to run. Attach it: "
+            "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
+        )
+    if claim is None:
+        return Plan(request, requester, bundle, subject_of(bundle), None)
+    if request.bundle:
+        # A bundle's own faults are named before it is compared with anything.
+        subject_of(bundle)
+    bundle = claim.narrowed(bundle)
+    # All of it must be the same: a false reference could make an honest kernel look wrong.
+    is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
+    subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
+    return Plan(request, requester, bundle, subject, claim)
+
+
+async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None:
+    name = await artifacts.bundle_digest_of(database, claim.digest)
+    found = await artifacts.get_artifact(database, name) if name else None
+    try:
+        return Bundle.model_validate_json(found[1]) if found else None
+    except ValidationError as error:
+        raise InvalidError(
+            "INVALID_BUNDLE", f"The run's stored bundle cannot be read: {explain(error)}."
+        ) from None
 
 
 class AdmissionSettings(Settings):
@@ -118,3 +197,21 @@ async def _enqueue(
         traceparent=current_traceparent(),
     )
     return rerun_id
+
+
+async def earlier_answer(database: Executor, requester: str, key: str) -> Row | None:
+    return await database.fetchrow(SQL["find"], requester, _hashed(key))
+
+
+async def keep_answer(
+    transaction: Connection, requester: str, key: str, rerun_id: UUID, fingerprint: str = ""
+) -> None:
+    await transaction.execute(SQL["add"], requester, _hashed(key), fingerprint, rerun_id)
+
+
+async def forget_old_answers(database: Executor) -> None:
+    await database.execute(SQL["forget_old"])
+
+
+def _hashed(key: str) -> str:
+    return digest_bytes(key.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Polite HTTP: one request at a time, paced, bounded in size and time, and retried."""
+"""Polite HTTP for sources and for files to import: paced, bounded in size and time, and retried."""
 
 import asyncio
 import random
@@ -10,10 +10,12 @@ from contextlib import aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import httpx
 
-from kernelfeed.infra.retry_after import retry_after
+from kernelfeed.files.limits import MAX_FILE_BYTES
+from kernelfeed.infra.retries import retry_after
 from kernelfeed.sources.settings import ScraperSettings
 
 # A pass gives up, rather than hold its lock through a longer wait than this.
@@ -22,6 +24,8 @@ _LONGEST_REST = 86_400
 MAX_REDIRECTS = 20
 _PIECE = 256 << 10
 _RETRIED = {408, 425, 429, 500, 502, 503, 504}
+
+SILENCE = 60
 
 
 class FetchError(Exception):
@@ -140,3 +144,31 @@ def _check_status(response: httpx.Response) -> None:
                 response.headers.get("Retry-After"), datetime.now(UTC), longest=_LONGEST_REST
             ),
         )
+
+
+async def download(url: str, to: Path) -> AsyncIterator[float]:
+    """Yields the share that has arrived. Raises `FetchError`."""
+    # Left as it was sent, compressed data meets the reader's limits, and not httpx's decoder.
+    headers = {"Accept": "*/*", "Accept-Encoding": "identity"}
+    try:
+        async with (
+            open_client(None) as client,
+            answer_to(
+                client, client.build_request("GET", url, headers=headers, timeout=SILENCE)
+            ) as response,
+        ):
+            length = response.headers.get("Content-Length", "")
+            total = int(length) if length.isdecimal() else 0
+            with to.open("wb") as file:
+                async for chunk in response.aiter_raw():
+                    if max(total, file.tell() + len(chunk)) > MAX_FILE_BYTES:
+                        raise FetchError(f"it is larger than {MAX_FILE_BYTES >> 30} GiB")
+                    file.write(chunk)
+                    yield file.tell() / total if total else 0
+    except httpx.TimeoutException:
+        raise FetchError(f"nothing arrived for {SILENCE} s") from None
+    except httpx.InvalidURL:
+        # httpx quotes the part at fault, which may be a password.
+        raise FetchError("it is malformed; in a password, write / ? # as %2F %3F %23") from None
+    except (httpx.HTTPError, OSError, ValueError) as error:
+        raise FetchError(f"it cannot be fetched ({error or type(error).__name__})") from None

@@ -100,3 +100,17 @@ def sent_rolls_key(source: str) -> str:
 
 def roll_field(scope: str, listing: str) -> str:
     return f"{scope}/{listing}"
+
+
+class ScrapeRequest(Model):
+    source: str
+    location: str
+    scope: str | None = None
+
+
+SCRAPE_REQUESTS: Stream[ScrapeRequest] = Stream(
+    "kernelfeed:scrape-requests",
+    "scraper",
+    ScrapeRequest,
+    "Asks for something unreadable to be fetched again.",
+)

@@ -3,8 +3,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Query, Request, Response
 
 from kernelfeed.catalog.comparison import Conditions
-from kernelfeed.catalog.reads.comparisons import MAX_RUNS, compare
-from kernelfeed.catalog.reads.groups import get_group
+from kernelfeed.catalog.reads.groups import MAX_RUNS, compare, get_group
 from kernelfeed.display.labels import readable_name, statistic_of
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import Run

@@ -3,7 +3,7 @@ from typing import Literal
 from fastapi import Request, Response
 
 from kernelfeed.catalog.reads import groups
-from kernelfeed.catalog.reads.manifests import manifests_by_digest
+from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.errors import ConflictError
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed_api.backend import Using

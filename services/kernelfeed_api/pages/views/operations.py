@@ -1,7 +1,7 @@
 from fastapi import Request, Response
 
-from kernelfeed.catalog.reads.manifests import manifests_by_digest
 from kernelfeed.catalog.reads.operations import list_operations, operation_detail
+from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import workloads

@@ -2,7 +2,7 @@ from typing import get_args
 
 from fastapi import Request, Response
 
-from kernelfeed.catalog.reads.artifacts import artifact_tail
+from kernelfeed.catalog.artifacts import artifact_tail
 from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.reruns import RerunState

@@ -4,12 +4,10 @@ from datetime import UTC, datetime
 from fastapi import Request, Response
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from kernelfeed.catalog.artifacts import bundle_digest_of, get_artifact
+from kernelfeed.catalog.artifacts import artifact_sizes, bundle_digest_of, get_artifact
 from kernelfeed.catalog.credits import credit_of
-from kernelfeed.catalog.reads.artifacts import artifact_sizes
 from kernelfeed.catalog.reads.groups import case_sizes, get_group
-from kernelfeed.catalog.reads.manifests import manifests_by_digest
-from kernelfeed.catalog.reads.runs import run_detail, runs_starting_with
+from kernelfeed.catalog.reads.runs import manifests_by_digest, run_detail, runs_starting_with
 from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.display.labels import case_of, statistic_of
 from kernelfeed.errors import ConflictError

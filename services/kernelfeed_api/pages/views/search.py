@@ -7,12 +7,12 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
-from kernelfeed.catalog.levels import EVIDENCE_LEVELS
-from kernelfeed.catalog.reads.authors import get_author
 from kernelfeed.catalog.reads.groups import case_sizes
 from kernelfeed.catalog.reads.operations import list_operations
+from kernelfeed.catalog.reads.totals import get_author
 from kernelfeed.catalog.references import find_run_id
 from kernelfeed.catalog.search.lists import list_runs
+from kernelfeed.catalog.state import EVIDENCE_LEVELS
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError, explain
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.runs import RunFilter

@@ -5,9 +5,9 @@ import io
 import re
 from typing import BinaryIO
 
-from kernelfeed.catalog.levels import EVIDENCE_LEVELS
 from kernelfeed.catalog.references import find_group_id
 from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.catalog.state import EVIDENCE_LEVELS
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.models.runs import Run
 from kernelfeed.text import printable

@@ -13,7 +13,7 @@ from kernelfeed.catalog.ingest.snapshots import load_rolls
 from kernelfeed.catalog.retractions import ROLLS_TO_VANISH, believed
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.infra.database import Connection, Row, load_queries
-from kernelfeed.reruns.signed_results import export_signed_results
+from kernelfeed.reruns.results import export_signed_results
 from kernelfeed.sources.imports import export_rows
 from kernelfeed.sources.imports.records import Tombstone
 from kernelfeed.sources.mapped import PRIVATE

@@ -13,8 +13,8 @@ from uuid import UUID
 import orjson
 
 from kernelfeed.catalog.artifacts import link_bundles
-from kernelfeed.catalog.changes import ChangeKind, RunChange, change_between
 from kernelfeed.catalog.runs import reasons_unranked
+from kernelfeed.catalog.write import ChangeKind, RunChange, change_between
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest_bytes

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.ingest.receipts import known_receipts
+from kernelfeed.catalog.ingest.records import known_receipts
 from kernelfeed.infra.database import Database, Row, load_queries
 from kernelfeed.infra.retries import outlast
 

@@ -14,8 +14,8 @@ from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.sources.imports.records import receipts
 from kernelfeed.sources.mapped import Candidate, Mapped, Mapper, Skip
-from kernelfeed.sources.mappers import mapper_for
 from kernelfeed.sources.messages import RAW, RawPage, RawRecord
+from kernelfeed.sources.registry import mapper_for
 
 _RECORDS_PER_STEP = 16
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from kernelfeed.catalog.changes import ChangeKind, RunChange, change_between
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.records import Stored, author_of
 from kernelfeed.catalog.ingest.snapshots import Scope, add_roll, load_rolls
 from kernelfeed.catalog.retractions import RollCall, Standing, Version, believed, resolve
 from kernelfeed.catalog.runs import reasons_unranked
+from kernelfeed.catalog.write import ChangeKind, RunChange, change_between
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.sources.mapped import Candidate

@@ -12,13 +12,22 @@ from uuid import UUID
 
 from uuid_utils.compat import uuid7
 
-from kernelfeed.catalog.changes import ChangeKind, RunChange
+from kernelfeed.catalog.artifacts import link_bundles, put_artifacts
+from kernelfeed.catalog.credits import add_credits
+from kernelfeed.catalog.ingest.annotations import add_annotations, annotation_row
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
-from kernelfeed.catalog.write import Shelf, shelve, title_of
-from kernelfeed.infra.bulk import copy_in_order, insert_in_order
-from kernelfeed.infra.database import Connection, load_queries
+from kernelfeed.catalog.write import ChangeKind, RunChange, Shelf, shelve, title_of
+from kernelfeed.infra.database import (
+    Connection,
+    Executor,
+    copy_in_order,
+    insert_in_order,
+    load_queries,
+)
 from kernelfeed.manifests import OperationSpec, Sealed
+from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.manifests.fields import Envelope
+from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE
 from kernelfeed.sources.mapped import Candidate, Skip
 from kernelfeed.text import clip, storable
 
@@ -166,3 +175,40 @@ def _run_row(candidate: Candidate, run_id: UUID, shelf: Shelf) -> tuple[Any, ...
 async def _run_ids(transaction: Connection, digests: list[str]) -> dict[str, UUID]:
     rows = await transaction.fetch(SQL["run_ids"], digests) if digests else []
     return {row["digest"]: row["id"] for row in rows}
+
+
+def annotated_runs(pages: Sequence[MappedPage]) -> list[str]:
+    extras = (mapped.extras for page in pages for _, mapped in page.imported)
+    return [each.annotation.run for each in extras if each and each.annotation]
+
+
+async def store_extras(transaction: Connection, pages: Sequence[MappedPage]) -> None:
+    artifacts: set[tuple[str, bytes]] = set()
+    bundles, annotations, given_credits = {}, list[tuple[Any, ...]](), []
+    for mapped in (mapped for page in pages for _, mapped in page.imported):
+        if (extras := mapped.extras) is None:
+            continue
+        artifacts.update(extras.artifacts)
+        bundle, run = extras.bundle, mapped.outcome
+        if bundle:
+            artifacts.add((BUNDLE_MEDIA_TYPE, bundle.body))
+        if bundle and isinstance(run, Candidate):
+            bundles[run.run.digest] = digest_bytes(bundle.body)
+        if extras.annotation:
+            annotations.append(annotation_row(extras.annotation, None if run else bundle))
+        if extras.credit:
+            given_credits.append(extras.credit)
+    await put_artifacts(transaction, artifacts)
+    await link_bundles(transaction, bundles)
+    await add_annotations(transaction, annotations)
+    await add_credits(transaction, given_credits)
+    await add_receipts(transaction, [receipt for page in pages for receipt in page.receipts()])
+
+
+async def add_receipts(database: Executor, receipts: Sequence[UUID]) -> None:
+    if receipts:
+        await database.execute(SQL["add"], receipts)
+
+
+async def known_receipts(database: Executor, receipts: Sequence[UUID]) -> set[UUID]:
+    return {row["fingerprint"] for row in await database.fetch(SQL["known"], receipts)}

@@ -40,3 +40,9 @@ ON CONFLICT (source, scope, key, fingerprint) DO UPDATE SET
     last_fetched_at = greatest(known.last_fetched_at, excluded.last_fetched_at),
     origin = CASE WHEN excluded.last_fetched_at > known.last_fetched_at
         THEN excluded.origin ELSE known.origin END;
+
+-- name: add
+INSERT INTO receipts SELECT unnest($1::uuid[]) ORDER BY 1 ON CONFLICT DO NOTHING;
+
+-- name: known
+SELECT fingerprint FROM receipts WHERE fingerprint = ANY($1);

@@ -57,3 +57,8 @@ WHERE id = ANY(ARRAY(SELECT id FROM shown))
     )
 ORDER BY rank, array_position($6, evidence) DESC, observed_at DESC, id DESC
 LIMIT $7;
+
+-- name: conditions
+SELECT operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key,
+    metric
+FROM groups WHERE key = ANY($1);

@@ -1,5 +1,5 @@
 from kernelfeed.catalog.reads.groups import groups_by_id
-from kernelfeed.catalog.reads.manifests import manifests_by_digest
+from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.errors import NotFoundError
 from kernelfeed.infra.cursors import Text, decode_cursor, page_of
 from kernelfeed.infra.database import Executor, load_queries

@@ -1,3 +1,5 @@
+"""One run in full, and manifests by digest."""
+
 from typing import Any
 
 import orjson
@@ -48,3 +50,12 @@ def _artifacts(run: dict[str, Any]) -> list[Artifact]:
     samples = evidence.get("rawSamples") or run.get("timing", {}).get("rawSamples")
     named = {"samples": samples, "logs": evidence.get("logs")}
     return [Artifact(kind=kind, **reference) for kind, reference in named.items() if reference]
+
+
+async def manifests_by_digest(database: Executor, *digests: str) -> list[dict[str, Any]]:
+    """In the order asked for. Each must be stored, as are all that a run or a group names."""
+    rows = await database.fetch(
+        "SELECT digest, body FROM manifests WHERE digest = ANY($1)", digests
+    )
+    bodies = {row["digest"]: row["body"] for row in rows}
+    return [orjson.loads(bodies[digest]) for digest in digests]

@@ -1,6 +1,11 @@
-"""The catalog's size. Unlike the status, it needs no Redis, so the home page outlives an outage."""
+"""Counts over the catalog, and over one author's runs."""
 
+from dataclasses import dataclass
+from datetime import datetime
+
+from kernelfeed.errors import NotFoundError
 from kernelfeed.infra.database import Executor, load_queries
+from kernelfeed.text import clip
 
 SQL = load_queries(__file__)
 
@@ -8,3 +13,24 @@ SQL = load_queries(__file__)
 async def totals(database: Executor) -> dict[str, int]:
     (row,) = await database.fetch(SQL["totals"])
     return dict(row)
+
+
+@dataclass(frozen=True)
+class Author:
+    """A name as sources give it. Two sources may mean different people by it."""
+
+    name: str
+    runs: int
+    operations: int
+    leads: int
+    verified: int
+    sources: list[str]
+    first_observed_at: datetime
+    last_observed_at: datetime
+
+
+async def get_author(database: Executor, name: str) -> Author:
+    (row,) = await database.fetch(SQL["author_totals"], name)
+    if not row["runs"]:
+        raise NotFoundError("AUTHOR_NOT_FOUND", f"No run is by {clip(name, 100)!r}.")
+    return Author(name, **row)

@@ -16,21 +16,41 @@ from typing import Self
 
 from kernelfeed.harness.child.wire import HEADER, KernelError, Message, head
 from kernelfeed.harness.sandbox.confinement import Confinement
-from kernelfeed.harness.sandbox.faults import (
+from kernelfeed.harness.sandbox.limits import (
     OutOfTimeError,
     ProcessLostError,
     StoppedError,
     exceeded,
     forged,
 )
-from kernelfeed.harness.sandbox.output import Output
 from kernelfeed.harness.sandbox.process_tree import Family
+from kernelfeed.text import printable
+
+_KEPT_AT_EACH_END = 32 << 10
 
 _LOOK_EVERY = 0.1
 # A longer gap between two looks means that the worker was frozen, which is not the kernel's fault.
 _LONGEST_GAP = 5
 _MAX_MESSAGE_BYTES = 1 << 20
 _CHUNK = 1 << 20
+
+
+class Output:
+    def __init__(self) -> None:
+        self.size = 0
+        self._start, self._end = b"", b""
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = _KEPT_AT_EACH_END - len(self._start)
+        self._start += data[:room]
+        self._end = (self._end + data[room:])[-_KEPT_AT_EACH_END:]
+
+    def __str__(self) -> str:
+        lost = self.size - len(self._start) - len(self._end)
+        gap = f"\n[{lost:,} bytes left out]\n".encode() if lost else b""
+        text = (self._start + gap + self._end).decode(errors="replace").expandtabs()
+        return "\n".join(map(printable, text.splitlines()))
 
 
 class Sandboxed:

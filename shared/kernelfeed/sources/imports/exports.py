@@ -11,8 +11,7 @@ from kernelfeed.errors import ConflictError
 from kernelfeed.files.documents import Document
 from kernelfeed.reruns.messages import ExportedResult
 from kernelfeed.sources.imports import export_rows
-from kernelfeed.sources.imports.importer import Heading, Intake, Outgoing, outgoing
-from kernelfeed.sources.imports.ready_made import loose_manifests
+from kernelfeed.sources.imports.importer import Heading, Intake, Outgoing, loose_manifests, outgoing
 from kernelfeed.sources.imports.records import (
     ANNOTATION_FORMAT,
     CREDIT_FORMAT,

@@ -1,17 +1,21 @@
-"""What a format implements, and what an import lends it."""
+"""What an importer implements, what an import lends it, and the records that it may make."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
+import orjson
+
 from kernelfeed.files.documents import Document
+from kernelfeed.sources.imports.records import MANIFEST_FORMAT
 from kernelfeed.sources.imports.staging import Place, Spill, Spilled
 from kernelfeed.sources.items import Failure, Finding
 from kernelfeed.sources.messages import FileRead, Listing, RawRecord
+from kernelfeed.sources.sol_execbench import responses
 
 
 class Catalog(Protocol):
@@ -102,3 +106,46 @@ class Collector(Protocol):
 
     def records(self) -> AsyncIterator[Outgoing | Finding]:
         """Those with one heading should follow each other, since they then share a page."""
+
+
+def group_context(operation: bytes, workload: bytes, protocol: bytes, environment: bytes) -> str:
+    """A `GroupManifests`, from manifests that are JSON already."""
+    template = b'{"operation":%b,"workload":%b,"protocol":%b,"environment":%b}'
+    return (template % (operation, workload, protocol, environment)).decode()
+
+
+def run_entry(
+    run: dict[str, Any], implementation: bytes, source: str, author: str | None, **more: Any
+) -> bytes:
+    """A `RunEntry`."""
+    external_id = dig(run, "spec", "sourceNative", "externalId")
+    if source == responses.SOURCE and isinstance(external_id, str) and external_id.isdecimal():
+        external_id = f"submission/{external_id}"
+    entry = {
+        "run": run,
+        "implementation": orjson.Fragment(implementation),
+        "source": source,
+        "externalId": external_id,
+        "author": author or "unknown",
+    }
+    return orjson.dumps(entry | more)
+
+
+def loose_manifests(rows: Iterable[Spilled], source: str) -> Iterator[Outgoing]:
+    for row in rows:
+        heading = Heading(row.place.file, source, MANIFEST_FORMAT, counted=False)
+        yield outgoing(heading, row.place.line, row.body)
+
+
+def author_in(manifest: Any) -> str | None:
+    authors = dig(manifest, "metadata", "authors")
+    first = authors[0] if isinstance(authors, list) and authors else None
+    name = dig(first, "name") or dig(first, "github")
+    return name if isinstance(name, str) else None
+
+
+def dig(value: Any, *path: str) -> Any:
+    """None where JSON that has not been validated yet lacks that path."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value

@@ -12,18 +12,22 @@ from kernelfeed.manifests import BenchmarkRun, present, seal
 from kernelfeed.manifests.spelling import validated, with_utc_time
 from kernelfeed.models.base import Model
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.imports import ready_made
+from kernelfeed.sources.imports import importer
 from kernelfeed.sources.imports.importer import (
     Heading,
     Intake,
     Outgoing,
     UnusableError,
+    dig,
     missing_manifest,
     outgoing,
 )
-from kernelfeed.sources.imports.ready_made import dig
-from kernelfeed.sources.imports.records import ANNOTATION_FORMAT, CREDIT_FORMAT, Annotation
-from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.sources.imports.records import (
+    ANNOTATION_FORMAT,
+    CREDIT_FORMAT,
+    RUN_RECORD_FORMAT,
+    Annotation,
+)
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.items import Finding
 from kernelfeed.text import clip
@@ -96,7 +100,7 @@ class KernelIndexCollector:
         for item in self._runs():
             yield item
         for table in _MANIFEST_TABLES:
-            for record in ready_made.loose_manifests(self._spill.unused(table), SOURCE):
+            for record in importer.loose_manifests(self._spill.unused(table), SOURCE):
                 yield record
 
     def _take_run(self, row: _RunRow, place: Place) -> None:
@@ -124,7 +128,7 @@ class KernelIndexCollector:
 
     def _context(self, row: dict[str, Any]) -> str:
         workload = self._use("workloads", row["workloadId"])
-        return ready_made.group_context(
+        return importer.group_context(
             self._use("operations", self._parent("workloads", row["workloadId"])),
             workload,
             orjson.dumps(row["manifest"]["protocol"]),
@@ -139,10 +143,10 @@ class KernelIndexCollector:
         )
         if not source:
             raise missing_manifest(f"sources has no row {clip(row['sourceId'], 60)}")
-        author = ready_made.author_in(orjson.loads(implementation)) or self._lookup(
+        author = importer.author_in(orjson.loads(implementation)) or self._lookup(
             "projects", self._parent("implementations", implementation_id), "spec", "name"
         )
-        return ready_made.run_entry(
+        return importer.run_entry(
             run, implementation, source, author, claimedDigest=row["runDigest"]
         )
 

@@ -13,16 +13,14 @@ from kernelfeed.sources.imports.importer import (
     Intake,
     Outgoing,
     UnusableError,
-    missing_manifest,
-    outgoing,
-)
-from kernelfeed.sources.imports.ready_made import (
     author_in,
     group_context,
     loose_manifests,
+    missing_manifest,
+    outgoing,
     run_entry,
 )
-from kernelfeed.sources.imports.run_record import RUN_RECORD_FORMAT
+from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.items import Finding
 

@@ -1,4 +1,4 @@
-"""Runs that arrive as ready-made manifests. Every digest is worked out here, never believed."""
+"""Mappers for what arrives as manifests. Every digest is worked out here, never believed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,12 +19,16 @@ from kernelfeed.manifests import (
     SoftwareProject,
     WorkloadCase,
     WorkloadSuite,
+    parse_manifest,
     seal,
 )
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.manifests.spelling import validated
-from kernelfeed.sources.imports.run_record import GroupManifests, RunEntry
-from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed
+from kernelfeed.models.credits import Credit
+from kernelfeed.problems.bundle import Bundle, implementation_manifest
+from kernelfeed.problems.mapping import operation_manifest
+from kernelfeed.sources.imports.records import Annotation, GroupManifests, RunEntry, Tombstone
+from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed, Skip, StoredBundle
 
 M = TypeVar("M", bound=Envelope)
 _LONGEST_CACHED = 16 << 10
@@ -125,3 +129,46 @@ def _check_references(candidate: Candidate) -> None:
     ):
         if named != given.digest:
             raise ValueError(f"{field}: it names {named}, but that manifest is {given.digest}")
+
+
+class _PartMapper:
+    def __init__(self, context: str) -> None:
+        """Each record stands alone."""
+
+    def shared_manifests(self) -> Sequence[Sealed[Envelope]]:
+        return ()
+
+
+class ManifestMapper(_PartMapper):
+    def map(self, text: str) -> Mapped:
+        manifest = seal(parse_manifest(orjson.loads(text)))
+        return Mapped(None, extras=Extras(manifest=manifest, note="manifest"))
+
+
+class CreditMapper(_PartMapper):
+    def map(self, text: str) -> Mapped:
+        return Mapped(None, extras=Extras(credit=Credit.model_validate_json(text)))
+
+
+class TombstoneMapper(_PartMapper):
+    def map(self, text: str) -> Mapped:
+        stone = Tombstone.model_validate_json(text)
+        return Mapped(Skip(stone.reason, stone.detail), stone.twin)
+
+
+class AnnotationMapper(_PartMapper):
+    def __init__(self, context: str) -> None:
+        self._bundle = None
+        if context:
+            bundle = Bundle.model_validate_json(context)
+            operation = operation_manifest(bundle.definition).digest
+            implementation = implementation_manifest(bundle.definition, operation, bundle.solution)
+            self._bundle = StoredBundle(context.encode(), implementation.digest)
+
+    def map(self, text: str) -> Mapped:
+        annotation = Annotation.model_validate_json(text)
+        if annotation.superseded_by == annotation.run:
+            raise ValueError("a run cannot supersede itself")
+        artifacts = [(each.media_type, each.content()) for each in annotation.artifacts]
+        extras = Extras(annotation=annotation, bundle=self._bundle, artifacts=artifacts)
+        return Mapped(None, extras=extras)

@@ -7,22 +7,21 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import orjson
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.files.documents import Document, Fault, read_documents
+from kernelfeed.files.documents import Document, Fault, data_files, read_documents
 from kernelfeed.files.parsed import cause_of
-from kernelfeed.files.walking import data_files
+from kernelfeed.sources import http
 from kernelfeed.sources.http import FetchError
-from kernelfeed.sources.imports import downloading
 from kernelfeed.sources.imports.exports import ExportCollector
 from kernelfeed.sources.imports.importer import Catalog, Collector, InputFile, Intake
 from kernelfeed.sources.imports.kernelindex import KernelIndexCollector
 from kernelfeed.sources.imports.manifests import ManifestCollector
 from kernelfeed.sources.imports.paging import in_pages, only_news
 from kernelfeed.sources.imports.staging import Place, Spill
-from kernelfeed.sources.imports.targets import is_url, public_name
 from kernelfeed.sources.imports.traces.importer import TraceCollector
 from kernelfeed.sources.items import Failure, Finding, Notice, Progress, Reading, Withheld
 from kernelfeed.sources.messages import FileRead
@@ -101,7 +100,7 @@ class _Import:
         else:
             path = self._downloads / f"{len(files)}-{re.sub(r'[^a-zA-Z0-9.]', '-', name[-20:])}"
             try:
-                async for share in downloading.download(target, path):
+                async for share in http.download(target, path):
                     yield Progress(int(share * 100), 100)
             except FetchError as error:
                 yield Failure(name, str(error))
@@ -167,3 +166,22 @@ class _Import:
                     return reject(place, "INVALID", cause_of(error), found.text.encode()), True
                 return None, True
         return reject(place, "UNRECOGNISED", f"it is not {_KINDS}", found.text.encode()), False
+
+
+def is_url(target: str) -> bool:
+    """Of any scheme, since the error for a missing path would quote all of it."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", target))
+
+
+def public_name(target: str) -> str:
+    """It shows neither where a file is, nor a URL's password or signed query."""
+    if not is_url(target):
+        path = Path(target)
+        return (path.resolve() if path.is_dir() else path).name
+    try:
+        parts = urlsplit(target)
+        # A `/`, `?` or `#` in a password ends the host there, and leaves its start as the port.
+        _ = parts.port
+    except ValueError:
+        return "the URL"
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,9 +1,9 @@
-"""The formats of imported raw records, besides ready-made runs."""
+"""The formats of imported raw records."""
 
 from base64 import b64decode
 from datetime import datetime
 from hashlib import blake2b
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import Field
@@ -27,6 +27,8 @@ ANNOTATION_FORMAT = "kernelfeed/annotation"
 TOMBSTONE_FORMAT = "kernelfeed/tombstone"
 
 TraceHarness = Literal["sol-execbench", "flashinfer-bench"]
+
+RUN_RECORD_FORMAT = "kernelfeed/run"
 
 
 class TraceContext(Model):
@@ -80,3 +82,29 @@ def receipts(
         UUID(bytes=blake2b(f"{r.key}\n{r.text}".encode(), digest_size=16, key=shared).digest())
         for r in records
     ]
+
+
+class GroupManifests(Model):
+    """What the runs of one group share. A page may give it once, as its context."""
+
+    operation: dict[str, Any]
+    workload: dict[str, Any]
+    protocol: dict[str, Any]
+    environment: dict[str, Any]
+
+
+class RunEntry(Model):
+    """The text of a raw record in that format, on such a page. It cannot name an evidence level."""
+
+    run: dict[str, Any]
+    implementation: dict[str, Any]
+    project: dict[str, Any] | None = None
+    source: str = Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=100)
+    external_id: str | None = Field(None, max_length=500)
+    author: str
+    implausible: bool = False
+    claimed_digest: str | None = Field(None, description="Its file's word, which is only checked.")
+
+
+class RunRecord(RunEntry, GroupManifests):
+    """The text of a raw record in that format, on a page without a context."""

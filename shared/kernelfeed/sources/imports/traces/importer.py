@@ -8,8 +8,15 @@ import orjson
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import present
 from kernelfeed.problems.mapping import slug_of
-from kernelfeed.sources.imports.importer import Heading, Intake, Outgoing, UnusableError, outgoing
-from kernelfeed.sources.imports.ready_made import dig, loose_manifests
+from kernelfeed.sources.imports.importer import (
+    Heading,
+    Intake,
+    Outgoing,
+    UnusableError,
+    dig,
+    loose_manifests,
+    outgoing,
+)
 from kernelfeed.sources.imports.records import TRACE_FORMAT
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_definition, is_solution

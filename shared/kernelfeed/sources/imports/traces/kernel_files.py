@@ -8,13 +8,12 @@ from typing import Any
 
 import orjson
 
-from kernelfeed.files.documents import Document, data_suffix, read_documents
+from kernelfeed.files.documents import Document, data_files, data_suffix, read_documents
 from kernelfeed.files.limits import MAX_JSON_DOCUMENT
-from kernelfeed.files.walking import data_files
 from kernelfeed.problems.definition import Definition
+from kernelfeed.problems.folders import fill_sources, sources_on_disk
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.problems.solution import Solution
-from kernelfeed.problems.source_files import fill_sources, sources_on_disk
 from kernelfeed.sources.imports.importer import UnusableError
 from kernelfeed.sources.imports.staging import Place, Spill
 from kernelfeed.text import clip

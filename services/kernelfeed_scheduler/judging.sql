@@ -1,2 +1,0 @@
--- name: settle
-UPDATE signed_results SET settled = true WHERE digest = $1;
