@@ -23,25 +23,25 @@ _EVENTS_AT_ONCE = 20_000
 
 async def rerun_new_leaders(context: Context) -> None:
     pool = context.database.pool
-    ((seen, head),) = await pool.fetch(SQL["position"])
+    ((seen, head),) = await pool.fetch(SQL["leader_position"])
     while seen < head and context.settings.rerun_leaders:
         until = min(head, seen + _EVENTS_AT_ONCE)
         for sequence, body in await pool.fetch(
-            SQL["changes"], seen, until, EventType.LEADER_CHANGED
+            SQL["leader_changes"], seen, until, EventType.LEADER_CHANGED
         ):
             leader = orjson.loads(body)["data"]["leader"]
             if leader and not await _consider(context, UUID(leader["id"])):
-                await pool.execute(SQL["move"], sequence - 1)
+                await pool.execute(SQL["move_leader_position"], sequence - 1)
                 return
-        await pool.execute(SQL["move"], seen := until)
+        await pool.execute(SQL["move_leader_position"], seen := until)
     if seen < head:
-        await pool.execute(SQL["move"], head)
+        await pool.execute(SQL["move_leader_position"], head)
 
 
 async def _consider(context: Context, run_id: UUID) -> bool:
     """False if it has to wait. Half of the queue is kept for people's own requests."""
     pool, settings = context.database.pool, context.settings
-    if not await pool.fetchval(SQL["is_due"], run_id, settings.rerun_leaders):
+    if not await pool.fetchval(SQL["leader_is_due"], run_id, settings.rerun_leaders):
         return True
     try:
         request = RerunRequest(run=str(run_id), priority=PRIORITY)

@@ -41,12 +41,14 @@ class Attempt(NamedTuple):
 
 
 async def due_retries(database: Executor, subscription_id: UUID, limit: int) -> list[Parcel]:
-    return [Parcel(*row) for row in await database.fetch(SQL["due"], subscription_id, limit)]
+    return [
+        Parcel(*row) for row in await database.fetch(SQL["due_retries"], subscription_id, limit)
+    ]
 
 
 async def log_attempts(database: Executor, attempts: Sequence[Attempt]) -> None:
     if attempts:
-        await database.execute(SQL["log"], *zip(*attempts, strict=True))
+        await database.execute(SQL["log_attempts"], *zip(*attempts, strict=True))
 
 
 @dataclass(repr=False)

@@ -11,11 +11,11 @@ SQL = load_queries(__file__)
 async def put_artifacts(database: Executor, artifacts: Iterable[tuple[str, bytes]]) -> None:
     """Each is a media type and its bytes."""
     if rows := sorted((digest_bytes(body), media_type, body) for media_type, body in artifacts):
-        await database.execute(SQL["put"], *zip(*rows, strict=True))
+        await database.execute(SQL["put_artifacts"], *zip(*rows, strict=True))
 
 
 async def get_artifact(database: Executor, digest: str) -> tuple[str, bytes] | None:
-    row = await database.fetchrow(SQL["get"], digest)
+    row = await database.fetchrow(SQL["artifact"], digest)
     return (row["media_type"], row["body"]) if row else None
 
 
@@ -32,11 +32,11 @@ async def bundle_digest_of(database: Executor, run_digest: str) -> str | None:
 
 async def artifact_sizes(database: Executor, digests: Sequence[str]) -> dict[str, int]:
     """Bytes, for those that are stored here."""
-    rows = await database.fetch(SQL["sizes"], digests) if digests else []
+    rows = await database.fetch(SQL["artifact_sizes"], digests) if digests else []
     return {row["digest"]: row["size"] for row in rows}
 
 
 async def artifact_tail(database: Executor, digest: str, limit: int) -> tuple[str, bool]:
     """Its last `limit` bytes as text, and whether that is all of it."""
-    row = await database.fetchrow(SQL["tail"], digest, limit)
+    row = await database.fetchrow(SQL["artifact_tail"], digest, limit)
     return (row["tail"].decode(errors="replace"), row["whole"]) if row else ("", True)

@@ -33,5 +33,5 @@ async def queues(database: Executor, bus: Bus) -> list[Queue]:
 
 
 async def _table(database: Executor, name: str) -> Queue:
-    (row,) = await database.fetch(SQL[name])
+    (row,) = await database.fetch(SQL[f"{name}_backlog"])
     return Queue(name=name, lag=row["lag"], oldest_seconds=row["age"])

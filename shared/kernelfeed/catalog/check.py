@@ -51,11 +51,11 @@ async def audit(database: Database, on_progress: Callable[[int, int], None]) -> 
     """One snapshot, so it is sound while services run."""
     found = Audit()
     async with database.transaction("repeatable_read") as snapshot:
-        total = await snapshot.fetchval(SQL["total"])
-        async for row in snapshot.cursor(SQL["manifests"], prefetch=_PREFETCH):
+        total = await snapshot.fetchval(SQL["rows_to_check"])
+        async for row in snapshot.cursor(SQL["manifests_to_check"], prefetch=_PREFETCH):
             _check_manifest(found, row)
             on_progress(found.manifests, total)
-        async for group in snapshot.cursor(SQL["groups"], prefetch=10):
+        async for group in snapshot.cursor(SQL["groups_to_check"], prefetch=10):
             await _check_group(found, snapshot, group)
             on_progress(found.manifests + found.runs, total)
         for row in await snapshot.fetch(SQL["loose_ends"]):
@@ -82,7 +82,7 @@ async def _check_group(found: Audit, snapshot: Connection, group: Row) -> None:
         return
     operation, correctness = workload.spec.operation_spec_digest, correctness_key(workload)
     contenders, ids, run_count, native = [], {}, 0, False
-    async for row in snapshot.cursor(SQL["runs"], group["id"], prefetch=_PREFETCH):
+    async for row in snapshot.cursor(SQL["runs_to_check"], group["id"], prefetch=_PREFETCH):
         found.runs, run_count = found.runs + 1, run_count + 1
         run = _parsed(row["body"])
         if not isinstance(run, BenchmarkRun):

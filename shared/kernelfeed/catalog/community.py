@@ -59,7 +59,9 @@ async def open_reports(database: Executor, limit: int, cursor: str | None = None
 async def set_hidden(database: Executor, item_id: UUID, *kinds: Kind, hidden: bool = True) -> Kind:
     """Which of `kinds` it turned out to be."""
     for kind in kinds:
-        if await database.fetchval(SQL["hide"].format(table=f"{kind}s"), item_id, hidden):
+        if await database.fetchval(
+            SQL["hide_submission"].format(table=f"{kind}s"), item_id, hidden
+        ):
             return kind
     code = f"{kinds[0].upper()}_NOT_FOUND"
     raise NotFoundError(code, f"There is no {' or '.join(kinds)} {item_id}.")

@@ -19,7 +19,7 @@ _BUILT_IN = {
 
 async def credit_of(database: Executor, source: str) -> Credit:
     """A source of which nothing is known has only its own name."""
-    row = await database.fetchrow(SQL["of_source"], source)
+    row = await database.fetchrow(SQL["credit"], source)
     stored = {name: value for name, value in dict(row or {}).items() if value is not None}
     known = {"source": source, "name": source} | stored | _BUILT_IN.get(source, {})
     return Credit.model_validate(known)
@@ -29,4 +29,4 @@ async def add_credits(database: Executor, given: Iterable[Credit]) -> None:
     """What a later file leaves out is kept."""
     rows = [(c.source, c.name, c.attribution, c.url, c.licence, c.terms) for c in given]
     if rows:
-        await database.executemany(SQL["add"], sorted(rows, key=lambda row: row[0]))
+        await database.executemany(SQL["add_credit"], sorted(rows, key=lambda row: row[0]))

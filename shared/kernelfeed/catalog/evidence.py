@@ -26,7 +26,7 @@ async def refresh_evidence(
 ) -> list[EvidenceChange]:
     """Call it after storing these runs, or after changing their bundles, artifacts or vouches."""
     changes = []
-    for row in await transaction.fetch(SQL["facts"], list(run_digests)):
+    for row in await transaction.fetch(SQL["evidence_facts"], list(run_digests)):
         run = BenchmarkRun.model_validate(orjson.loads(row["body"])).spec
         pointers = (
             run.timing and run.timing.raw_samples,

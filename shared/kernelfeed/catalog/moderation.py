@@ -34,7 +34,7 @@ async def awaiting_review(database: Executor, limit: int) -> list[Run]:
 
 async def _decide(transaction: Connection, run_id: UUID, reason: str, **decided: Any) -> bool:
     """False if that was already so."""
-    (before,) = await transaction.fetch(SQL["lock"], run_id)
+    (before,) = await transaction.fetch(SQL["lock_run"], run_id)
     after = {**before, **decided}
     if after == dict(before):
         return False

@@ -30,7 +30,7 @@ async def add_to_index(
             members[tag] |= bit
     for block, members in blocks.items():
         bitmaps = [BitString.from_int(bits, BLOCK) for bits in members.values()]
-        await transaction.execute(SQL["add"], block, list(map(_number, members)), bitmaps)
+        await transaction.execute(SQL["add_to_index"], block, list(map(_number, members)), bitmaps)
 
 
 async def candidates(
@@ -43,7 +43,13 @@ async def candidates(
     asked = [(place, _number(tag)) for place, clause in enumerate(clauses) for tag in clause]
     # The blocks at either end may have members only outside the range.
     rows = await database.fetch(
-        SQL["find"], *zip(*asked, strict=True), len(clauses), low, high, among.step, limit + 2
+        SQL["find_in_index"],
+        *zip(*asked, strict=True),
+        len(clauses),
+        low,
+        high,
+        among.step,
+        limit + 2,
     )
     found: list[int] = []
     for block, members in rows:
@@ -55,7 +61,7 @@ async def candidates(
 
 
 async def drop_from_index(transaction: Connection, oldest_kept: int) -> None:
-    await transaction.execute(SQL["drop"], oldest_kept // BLOCK)
+    await transaction.execute(SQL["drop_from_index"], oldest_kept // BLOCK)
 
 
 def _set_bits(bits: int) -> Iterable[int]:

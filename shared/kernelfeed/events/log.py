@@ -55,17 +55,17 @@ class Kept(NamedTuple):
 
 
 async def kept_events(database: Executor) -> Kept:
-    (row,) = await database.fetch(SQL["kept"])
+    (row,) = await database.fetch(SQL["kept_events"])
     return Kept(*row)
 
 
 async def last_sequence(database: Executor) -> int:
-    sequence: int = await database.fetchval(SQL["last"])
+    sequence: int = await database.fetchval(SQL["last_sequence"])
     return sequence
 
 
 async def events_after(database: Executor, sequence: int, limit: int) -> list[Logged]:
-    return [Logged(*row) for row in await database.fetch(SQL["after"], sequence, limit)]
+    return [Logged(*row) for row in await database.fetch(SQL["events_after"], sequence, limit)]
 
 
 async def find_events(
@@ -75,7 +75,7 @@ async def find_events(
     found: list[Logged] = []
     while len(found) < limit:
         maybe = await candidates(database, selector.clauses, among, limit)
-        bodies = {row[0]: row[1] for row in await database.fetch(SQL["bodies"], maybe)}
+        bodies = {row[0]: row[1] for row in await database.fetch(SQL["event_bodies"], maybe)}
         found += [
             Logged(sequence, body)
             for sequence in maybe

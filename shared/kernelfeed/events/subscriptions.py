@@ -34,14 +34,14 @@ async def create_subscription(
     transaction: Connection, key_id: UUID, asked: SubscriptionRequest
 ) -> SubscriptionWithSecret:
     await lock(transaction, f"subscriptions of {key_id}")
-    if await transaction.fetchval(SQL["count"], key_id) >= MAX_PER_KEY:
+    if await transaction.fetchval(SQL["count_subscriptions"], key_id) >= MAX_PER_KEY:
         raise ConflictError(
             "TOO_MANY_SUBSCRIPTIONS", f"A key has at most {MAX_PER_KEY} webhooks. Delete one first."
         )
     kept, wanted = await kept_events(transaction), await resolve_filter(transaction, asked.filter)
     subscription_id, secret = uuid7(), _new_secret()
     await transaction.execute(
-        SQL["create"],
+        SQL["create_subscription"],
         subscription_id,
         key_id,
         asked.url,
@@ -57,7 +57,7 @@ async def create_subscription(
 
 async def get_subscription(database: Executor, key_id: UUID, subscription_id: UUID) -> Subscription:
     """Another key's is as unknown as one that does not exist."""
-    rows = await database.fetch(SQL["read"], key_id, subscription_id, subscription_id, 1)
+    rows = await database.fetch(SQL["subscriptions"], key_id, subscription_id, subscription_id, 1)
     if not rows:
         raise NotFoundError(
             "SUBSCRIPTION_NOT_FOUND", f"This key has no subscription {subscription_id}."
@@ -70,26 +70,26 @@ async def list_subscriptions(
 ) -> Page[Subscription]:
     """Oldest first."""
     first = decode_cursor(cursor, UUID) or UUID(int=0)
-    rows = await database.fetch(SQL["read"], key_id, first, _LAST_UUID, limit + 1)
+    rows = await database.fetch(SQL["subscriptions"], key_id, first, _LAST_UUID, limit + 1)
     found = [_subscription(row) for row in rows]
     return page_of(found, limit, lambda _: found[limit].id)
 
 
 async def delete_subscription(transaction: Connection, subscription: Subscription) -> None:
-    await transaction.execute(SQL["delete"], subscription.id)
+    await transaction.execute(SQL["delete_subscription"], subscription.id)
     await transaction.execute(SQL["delete_pending"], subscription.id)
 
 
 async def rotate_secret(database: Executor, subscription: Subscription, overlap: int) -> str:
     secret = _new_secret()
-    await database.execute(SQL["rotate"], subscription.id, secret, overlap)
+    await database.execute(SQL["rotate_secret"], subscription.id, secret, overlap)
     return secret
 
 
 async def resume(transaction: Connection, subscription: Subscription, after: int | None) -> None:
     """Enable it and try what is pending at once. With `after`, go on from there."""
     (await kept_events(transaction)).check(subscription.position if after is None else after)
-    await transaction.execute(SQL["resume"], subscription.id, after)
+    await transaction.execute(SQL["resume_subscription"], subscription.id, after)
     if after is not None:
         await transaction.execute(SQL["delete_replayed"], subscription.id, after)
     await transaction.execute(SQL["retry_now"], subscription.id)
@@ -104,7 +104,7 @@ async def queue_test(transaction: Connection, subscription: Subscription) -> Del
     body = orjson.dumps(event, option=orjson.OPT_UTC_Z)
     await transaction.execute(SQL["end_pause"], subscription.id)
     (row,) = await transaction.fetch(
-        SQL["queue"], subscription.id, uuid7(), event["id"], TEST_EVENT, body
+        SQL["queue_delivery"], subscription.id, uuid7(), event["id"], TEST_EVENT, body
     )
     return Delivery.model_validate(dict(row))
 

@@ -21,7 +21,7 @@ async def create_key(
     """The key's record, and its secret, which cannot be had again."""
     secret = "kf_" + secrets.token_urlsafe(32)
     (row,) = await database.fetch(
-        SQL["create"], uuid7(), storable(name), _digest(secret), sorted(set(scopes)), rate_limit
+        SQL["create_key"], uuid7(), storable(name), _digest(secret), sorted(set(scopes)), rate_limit
     )
     return ApiKey.model_validate(dict(row)), secret
 
@@ -32,7 +32,7 @@ async def authenticate(database: Executor, secret: str) -> ApiKey | None:
 
 
 async def list_keys(database: Executor) -> list[ApiKey]:
-    return [ApiKey.model_validate(dict(row)) for row in await database.fetch(SQL["list"])]
+    return [ApiKey.model_validate(dict(row)) for row in await database.fetch(SQL["keys"])]
 
 
 def key_known_as(reference: str, keys: Collection[ApiKey]) -> ApiKey:
@@ -48,7 +48,7 @@ def key_known_as(reference: str, keys: Collection[ApiKey]) -> ApiKey:
 
 
 async def revoke_key(database: Executor, key_id: UUID) -> ApiKey:
-    row = await database.fetchrow(SQL["revoke"], key_id)
+    row = await database.fetchrow(SQL["revoke_key"], key_id)
     if row is None:
         raise NotFoundError("KEY_NOT_FOUND", f"There is no key {key_id}.")
     return ApiKey.model_validate(dict(row))

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -43,13 +44,17 @@ _PLANNED_ONCE = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off
 _BY_KEY_CONNECTIONS = 4
 
 
-def load_queries(module_file: str) -> dict[str, str]:
-    """The queries of the `.sql` file beside a module. Each starts at a `-- name: …` line."""
-    text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
-    _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
-    return {
-        name: sql.strip().rstrip(";") for name, sql in zip(parts[::2], parts[1::2], strict=True)
-    }
+def load_queries(module_file: str) -> Mapping[str, str]:
+    """Those of the `queries.sql` beside a module. Each starts at a `-- name: …` line."""
+    return _queries_in(Path(module_file).with_name("queries.sql"))
+
+
+@cache
+def _queries_in(file: Path) -> Mapping[str, str]:
+    _, *parts = re.split(r"^-- name: (\w+)\n", file.read_text("utf-8"), flags=re.MULTILINE)
+    names, queries = parts[::2], (sql.strip().rstrip(";") for sql in parts[1::2])
+    assert len(set(names)) == len(names), f"{file} uses a name twice"
+    return dict(zip(names, queries, strict=True))
 
 
 class Database:

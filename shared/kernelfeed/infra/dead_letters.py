@@ -75,7 +75,7 @@ async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
         for letter in sorted(letters, key=lambda letter: letter.fingerprint)
     ]
     if rows:
-        await database.executemany(SQL["keep"], rows)
+        await database.executemany(SQL["keep_dead_letter"], rows)
 
 
 async def close_mended(database: Executor, read_through: Iterable[FileRead]) -> None:
@@ -98,16 +98,16 @@ def burial(database: Database) -> Bury:
 
 
 async def listed(database: Executor, *, replayed: bool, limit: int) -> list[DeadLetter]:
-    rows = await database.fetch(SQL["list"], replayed, limit)
+    rows = await database.fetch(SQL["dead_letters"], replayed, limit)
     return [DeadLetter.model_validate(dict(row)) for row in rows]
 
 
 async def open_ids(database: Executor) -> list[int]:
-    return [row["id"] for row in await database.fetch(SQL["open_ids"])]
+    return [row["id"] for row in await database.fetch(SQL["open_dead_letters"])]
 
 
 async def read(database: Executor, letter_id: int) -> tuple[DeadLetter, bytes]:
-    row = await database.fetchrow(SQL["read"], letter_id)
+    row = await database.fetchrow(SQL["dead_letter"], letter_id)
     if row is None:
         raise _unknown(letter_id)
     return DeadLetter.model_validate(dict(row)), row["content"]
@@ -124,7 +124,7 @@ async def replay(database: Database, letter_id: int) -> None:
 
 async def discard(database: Database, ids: Sequence[int]) -> None:
     async with database.transaction() as transaction:
-        gone = {row["id"] for row in await transaction.fetch(SQL["discard"], ids)}
+        gone = {row["id"] for row in await transaction.fetch(SQL["discard_dead_letters"], ids)}
         if missing := set(ids) - gone:
             raise _unknown(min(missing))
 

@@ -14,7 +14,7 @@ async def add(transaction: Connection, stream: Stream[M], message: M) -> None:
 
 
 async def add_bytes(transaction: Connection, stream: str, body: bytes) -> None:
-    await transaction.execute(SQL["add"], stream, body, current_traceparent())
+    await transaction.execute(SQL["add_to_outbox"], stream, body, current_traceparent())
 
 
 async def relay(database: Database, bus: Bus) -> None:
@@ -23,9 +23,9 @@ async def relay(database: Database, bus: Bus) -> None:
     Messages for a full stream stay for a later call, and hold up no other stream.
     """
     full: list[str] = []
-    while await database.pool.fetchval(SQL["any_waiting"], full):
+    while await database.pool.fetchval(SQL["any_in_outbox"], full):
         async with database.transaction() as transaction:
-            rows = await transaction.fetch(SQL["take"], full, _BATCH)
+            rows = await transaction.fetch(SQL["take_from_outbox"], full, _BATCH)
             if not rows:
                 return
             sent = []
@@ -36,4 +36,4 @@ async def relay(database: Database, bus: Bus) -> None:
                     continue
                 await bus.redis.xadd(stream, entry_fields(row["body"], row["traceparent"]))
                 sent.append(row["id"])
-            await transaction.execute(SQL["forget"], sent)
+            await transaction.execute(SQL["forget_from_outbox"], sent)

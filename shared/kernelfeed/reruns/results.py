@@ -66,7 +66,7 @@ class StoredResult:
 
 
 async def read(database: Executor, digest: str) -> StoredResult:
-    (row,) = await database.fetch(SQL["read"], digest)
+    (row,) = await database.fetch(SQL["result"], digest)
     result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
     bundle = Bundle.model_validate_json(row["bundle"])
     return StoredResult(row, result, bundle, publication_of(result, bundle))
@@ -102,7 +102,7 @@ async def store(
     await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, subject.bundle))
     await effects.vouch(transaction, published.verified, signed.digest, runner.operator)
     await transaction.execute(
-        SQL["add"],
+        SQL["add_result"],
         signed.digest,
         result.rerun_id,
         signed.public_key,
@@ -123,7 +123,7 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
         try:
             result = opened(signed, _RESULT)
             async with context.changing() as transaction:
-                if not await transaction.fetchval(SQL["is_known"], result.rerun_id):
+                if not await transaction.fetchval(SQL["result_is_known"], result.rerun_id):
                     runner = await runner_of(transaction, signed)
                     reviewed = delivery.message.reviewed
                     await store(
@@ -135,7 +135,7 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
 
 async def export_signed_results(connection: Connection) -> AsyncIterator[dict[str, Any]]:
     """All but those of revoked runners, each with its bundle. It needs an open transaction."""
-    async for row in connection.cursor(SQL["export"], prefetch=_PREFETCH):
+    async for row in connection.cursor(SQL["results_to_export"], prefetch=_PREFETCH):
         signed = Signed.model_validate_json(row["body"])
         exported = ExportedResult(signed=signed, bundle=row["bundle"], reviewed=row["reviewed"])
         yield exported.as_json()

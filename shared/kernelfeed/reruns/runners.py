@@ -29,28 +29,28 @@ async def add_runner(transaction: Connection, name: str, operator: str, public_k
                 "RUNNER_EXISTS", f"That key is the runner {known.name}, of {known.operator}."
             )
         return known
-    namesake = await transaction.fetchrow(SQL["find"], name)
+    namesake = await transaction.fetchrow(SQL["find_runner"], name)
     if namesake and namesake["revoked_at"] is None:
         raise ConflictError(
             "RUNNER_EXISTS", f"The runner {name} has another key. Revoke it, or choose a new name."
         )
-    (row,) = await transaction.fetch(SQL["add"], public_key, name, operator)
+    (row,) = await transaction.fetch(SQL["add_runner"], public_key, name, operator)
     return _runner(row)
 
 
 async def list_runners(database: Executor) -> list[Runner]:
-    return [_runner(row) for row in await database.fetch(SQL["list"])]
+    return [_runner(row) for row in await database.fetch(SQL["runners"])]
 
 
 async def runner_with_key(database: Executor, public_key: str) -> Runner | None:
-    row = await database.fetchrow(SQL["by_key"], public_key)
+    row = await database.fetchrow(SQL["runner_by_key"], public_key)
     return _runner(row) if row else None
 
 
 async def runners_of(database: Executor, workers: Sequence[WorkerState]) -> dict[str, Runner]:
     """By key, for those of these workers whose results count."""
     keys = [storable(worker.public_key) for worker in workers]
-    rows = await database.fetch(SQL["active"], keys) if keys else []
+    rows = await database.fetch(SQL["active_runners"], keys) if keys else []
     return {row["public_key"]: _runner(row) for row in rows}
 
 
@@ -61,13 +61,13 @@ async def machines_of(database: Executor, workers: Sequence[WorkerState]) -> lis
 
 async def revoke_runner(transaction: Connection, reference: str) -> tuple[Runner, int]:
     """Take back its jobs and withdraw its results. Gives the number of runs that this touched."""
-    found = await transaction.fetchrow(SQL["find"], storable(reference))
+    found = await transaction.fetchrow(SQL["find_runner"], storable(reference))
     if found is None:
         raise NotFoundError("RUNNER_NOT_FOUND", f"There is no runner {clip(reference, 80)!r}.")
-    (row,) = await transaction.fetch(SQL["revoke"], found["public_key"])
+    (row,) = await transaction.fetch(SQL["revoke_runner"], found["public_key"])
     if found["revoked_at"]:
         return _runner(row), 0
-    for attempt in await transaction.fetch(SQL["its_attempts"], row["public_key"]):
+    for attempt in await transaction.fetch(SQL["attempts_of_runner"], row["public_key"]):
         await store.advance(transaction, attempt, lifecycle.HandedBack(attempt["attempts"]))
     return _runner(row), await effects.withdraw(transaction, row["public_key"])
 

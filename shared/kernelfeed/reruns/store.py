@@ -77,16 +77,18 @@ async def changing_reruns(database: Database, bus: Bus) -> AsyncIterator[Connect
 
 
 async def rerun_row(database: Executor, rerun_id: UUID) -> Row | None:
-    return await database.fetchrow(SQL["row"], rerun_id)
+    return await database.fetchrow(SQL["rerun_row"], rerun_id)
 
 
 async def insert(transaction: Connection, **columns: Any) -> None:
-    await transaction.execute(_filled(SQL["insert"], columns, first=1), *_storable(columns))
+    await transaction.execute(_filled(SQL["insert_rerun"], columns, first=1), *_storable(columns))
 
 
 async def amend(database: Executor, rerun_id: UUID, **columns: Any) -> None:
     """For columns that `advance` does not own."""
-    await database.execute(_filled(SQL["update"], columns, first=2), rerun_id, *_storable(columns))
+    await database.execute(
+        _filled(SQL["update_rerun"], columns, first=2), rerun_id, *_storable(columns)
+    )
 
 
 async def advance(
@@ -132,7 +134,7 @@ async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
 
 
 async def _select(database: Executor, where: str, limit: int, *values: object) -> list[Rerun]:
-    rows = await database.fetch(SQL["select"].format(where=where), limit, *values)
+    rows = await database.fetch(SQL["select_reruns"].format(where=where), limit, *values)
     return [
         Rerun.model_validate(
             {

@@ -200,17 +200,17 @@ async def _enqueue(
 
 
 async def earlier_answer(database: Executor, requester: str, key: str) -> Row | None:
-    return await database.fetchrow(SQL["find"], requester, _hashed(key))
+    return await database.fetchrow(SQL["earlier_answer"], requester, _hashed(key))
 
 
 async def keep_answer(
     transaction: Connection, requester: str, key: str, rerun_id: UUID, fingerprint: str = ""
 ) -> None:
-    await transaction.execute(SQL["add"], requester, _hashed(key), fingerprint, rerun_id)
+    await transaction.execute(SQL["keep_answer"], requester, _hashed(key), fingerprint, rerun_id)
 
 
 async def forget_old_answers(database: Executor) -> None:
-    await database.execute(SQL["forget_old"])
+    await database.execute(SQL["forget_old_answers"])
 
 
 def _hashed(key: str) -> str:

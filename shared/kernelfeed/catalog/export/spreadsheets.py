@@ -26,10 +26,12 @@ _ROWS_AT_ONCE = 500
 async def write_csv(snapshot: Connection, file: BinaryIO, group: str | None) -> int:
     """Every run, or one group's standings. Gives the number of rows."""
     if group is None:
-        rows = snapshot.cursor(SQL["runs"], prefetch=_ROWS_AT_ONCE)
+        rows = snapshot.cursor(SQL["csv_runs"], prefetch=_ROWS_AT_ONCE)
     else:
         group_id = await find_group_id(snapshot, group)
-        rows = snapshot.cursor(SQL["standings"], group_id, EVIDENCE_LEVELS, prefetch=_ROWS_AT_ONCE)
+        rows = snapshot.cursor(
+            SQL["csv_standings"], group_id, EVIDENCE_LEVELS, prefetch=_ROWS_AT_ONCE
+        )
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")
     writer, count = csv.writer(text), 0
     try:

@@ -56,13 +56,15 @@ def annotation_row(annotation: Annotation, bundle: StoredBundle | None) -> tuple
 
 async def add_annotations(transaction: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
     if rows:
-        await transaction.execute(SQL["add"], *zip(*rows, strict=True))
+        await transaction.execute(SQL["add_annotations"], *zip(*rows, strict=True))
 
 
 async def apply_annotations(transaction: Connection, run_digests: Sequence[str]) -> Applied:
     """Apply those that waited for these runs."""
     applied = Applied()
-    for due in await transaction.fetch(SQL["take_due"], run_digests) if run_digests else ():
+    for due in (
+        await transaction.fetch(SQL["take_due_annotations"], run_digests) if run_digests else ()
+    ):
         (before,) = await transaction.fetch(SQL["lock_run"], due["run_digest"])
         applied.runs.append(due["run_digest"])
         run = orjson.loads(before["body"])["spec"]

@@ -207,8 +207,8 @@ async def store_extras(transaction: Connection, pages: Sequence[MappedPage]) -> 
 
 async def add_receipts(database: Executor, receipts: Sequence[UUID]) -> None:
     if receipts:
-        await database.execute(SQL["add"], receipts)
+        await database.execute(SQL["add_import_keys"], receipts)
 
 
 async def known_receipts(database: Executor, receipts: Sequence[UUID]) -> set[UUID]:
-    return {row["fingerprint"] for row in await database.fetch(SQL["known"], receipts)}
+    return {row["fingerprint"] for row in await database.fetch(SQL["known_import_keys"], receipts)}

@@ -21,7 +21,7 @@ async def load_rolls(
 ) -> dict[Scope, dict[str, list[RollCall]]]:
     """By scope and listing, believed or not."""
     rolls: dict[Scope, dict[str, list[RollCall]]] = {scope: defaultdict(list) for scope in scopes}
-    for row in await transaction.fetch(SQL["load"], *zip(*scopes, strict=True)):
+    for row in await transaction.fetch(SQL["snapshots"], *zip(*scopes, strict=True)):
         call = RollCall(row["fetched_at"], orjson.loads(row["seats"]), row["accept_losses"])
         rolls[row["source"], row["scope"]][row["listing"]].append(call)
     return rolls
@@ -36,7 +36,11 @@ async def add_roll(transaction: Connection, roll: Roll, known: list[RollCall]) -
     if not too_late and all(roll.fetched_at != other.fetched_at for other in known):
         known.append(RollCall(roll.fetched_at, roll.seats, roll.accept_losses))
         await transaction.execute(
-            SQL["add"], *place, roll.fetched_at, orjson.dumps(roll.seats), roll.accept_losses
+            SQL["add_snapshot"],
+            *place,
+            roll.fetched_at,
+            orjson.dumps(roll.seats),
+            roll.accept_losses,
         )
     kept, fault = believed(known)
     if fault:
@@ -46,6 +50,6 @@ async def add_roll(transaction: Connection, roll: Roll, known: list[RollCall]) -
         )
     times = sorted(call.fetched_at for call in known)
     keep = {call.fetched_at for call in kept[-KEPT:]} | set(times[-KEPT:])
-    await transaction.execute(SQL["prune"], *place, list(keep))
-    await transaction.execute(SQL["mark_fault"], *place, times[-1], fault)
+    await transaction.execute(SQL["prune_snapshots"], *place, list(keep))
+    await transaction.execute(SQL["mark_snapshot_fault"], *place, times[-1], fault)
     return fault

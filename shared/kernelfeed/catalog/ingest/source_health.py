@@ -18,16 +18,16 @@ async def update_health(
     reports = [report for report in reports if not report.partial]
     drafts = []
     for source in sorted({*called, *(report.source for report in reports)}):
-        await transaction.execute(SQL["lock"], source)
+        await transaction.execute(SQL["lock_source"], source)
         for report in (report for report in reports if report.source == source):
             failure, notice = (text and storable(text) for text in (report.failure, report.notice))
             await transaction.execute(
-                SQL["record_pass"], source, report.fetched_at, failure, notice
+                SQL["record_scrape"], source, report.fetched_at, failure, notice
             )
-        (row,) = await transaction.fetch(SQL["reasons"], source)
+        (row,) = await transaction.fetch(SQL["failure_reasons"], source)
         was, now = row["announced"], row["current"]
         if was != now:
-            await transaction.execute(SQL["announce"], source, now)
+            await transaction.execute(SQL["announce_failure"], source, now)
         if bool(was) != bool(now):
             kind = EventType.SOURCE_FAILING if now else EventType.SOURCE_RECOVERED
             drafts.append(draft(kind, source, {"source": source, "reason": now or was}))

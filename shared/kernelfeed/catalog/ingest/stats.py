@@ -40,14 +40,14 @@ async def add_tallies(database: Executor, tallies: Iterable[Tally]) -> None:
         )
         for tally in tallies
     ]
-    await database.executemany(SQL["add"], rows)
+    await database.executemany(SQL["add_stats"], rows)
 
 
 async def totals_of(database: Executor, pass_id: UUID) -> PassTotals:
-    rows = await database.fetch(SQL["of_pass"], pass_id)
+    rows = await database.fetch(SQL["stats_of_scrape"], pass_id)
     counts: Counter[str] = sum((Counter(json.loads(row["counts"])) for row in rows), Counter())
     return PassTotals(len(rows), counts, [fault for row in rows for fault in row["faults"]])
 
 
 async def forget_old_tallies(database: Executor) -> None:
-    await database.execute(SQL["forget_old"])
+    await database.execute(SQL["forget_old_stats"])

@@ -36,7 +36,7 @@ async def get_group(database: Executor, key: str) -> Group:
 
 
 async def groups_starting_with(database: Executor, prefix: str, limit: int) -> list[Group]:
-    rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
+    rows = await database.fetch(SQL["groups_starting_with"], as_digest(prefix), limit)
     return await groups_by_id(database, [row["id"] for row in rows])
 
 

@@ -17,15 +17,15 @@ ATTESTATIONS_SHOWN = 20
 
 
 async def runs_starting_with(database: Executor, prefix: str, limit: int) -> list[Run]:
-    rows = await database.fetch(SQL["starting_with"], as_digest(prefix), limit)
+    rows = await database.fetch(SQL["runs_starting_with"], as_digest(prefix), limit)
     return [run_from_row(row) for row in rows]
 
 
 async def run_detail(database: Database, reference: str) -> RunDetail:
     pool, by_key = database.pool, database.by_key
-    row = await by_key.fetchrow(SQL["detail"], reference) if is_id(reference) else None
+    row = await by_key.fetchrow(SQL["run_detail"], reference) if is_id(reference) else None
     if row is None:
-        (row,) = await by_key.fetch(SQL["detail"], await find_run_id(pool, reference))
+        (row,) = await by_key.fetch(SQL["run_detail"], await find_run_id(pool, reference))
     manifests = {name: orjson.loads(row[f"{name}_body"]) for name in RunManifests.model_fields}
     attestations = []
     if row["attestation_count"]:

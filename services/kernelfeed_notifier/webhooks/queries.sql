@@ -1,10 +1,10 @@
--- name: due
+-- name: due_retries
 -- A test event, whose sequence is zero, goes first.
 SELECT id, sequence, attempts, created_at, body FROM deliveries
 WHERE subscription_id = $1 AND state = 'pending' AND next_attempt_at <= now()
 ORDER BY sequence, id LIMIT $2;
 
--- name: log
+-- name: log_attempts
 INSERT INTO deliveries (
     subscription_id, id, sequence, event_id, type, state, attempts, status, error,
     created_at, attempted_at, next_attempt_at, body

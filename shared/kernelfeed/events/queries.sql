@@ -1,11 +1,47 @@
--- name: count
+-- name: add_to_index
+INSERT INTO event_index (tag, block, members)
+SELECT tag, $1, members FROM unnest($2::bigint[], $3::varbit[]) AS batch (tag, members)
+ON CONFLICT (tag, block) DO UPDATE SET members = event_index.members | excluded.members;
+
+-- name: find_in_index
+-- Any tag of a clause, and every clause. $6 is 1 for the oldest blocks first, or -1.
+WITH clauses AS (
+    SELECT block, bit_or(members) AS members
+    FROM unnest($1::integer[], $2::bigint[]) AS asked (clause, tag)
+    JOIN event_index USING (tag)
+    WHERE tag = ANY($2) AND block BETWEEN $4 AND $5
+    GROUP BY block, clause
+)
+SELECT block, bit_and(members) FROM clauses
+GROUP BY block HAVING count(*) = $3 AND bit_count(bit_and(members)) > 0
+ORDER BY block * $6 LIMIT $7;
+
+-- name: drop_from_index
+DELETE FROM event_index WHERE block < $1;
+
+-- name: last_sequence
+SELECT sequence FROM event_head;
+
+-- name: kept_events
+SELECT coalesce((SELECT min(sequence) - 1 FROM events), sequence), sequence FROM event_head;
+
+-- name: events_after
+SELECT sequence, body FROM events WHERE sequence > $1 ORDER BY sequence LIMIT $2;
+
+-- name: event_bodies
+SELECT sequence, body FROM events WHERE sequence = ANY($1);
+
+-- name: group_key
+SELECT key FROM groups WHERE id = $1;
+
+-- name: count_subscriptions
 SELECT count(*) FROM subscriptions WHERE key_id = $1;
 
--- name: create
+-- name: create_subscription
 INSERT INTO subscriptions (id, key_id, url, format, description, filter, secret, position)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8);
 
--- name: read
+-- name: subscriptions
 SELECT
     id, url, format, description, filter, created_at,
     position, failures, last_success_at, disabled_reason,
@@ -17,18 +53,18 @@ SELECT
     ) AS pending
 FROM subscriptions WHERE key_id = $1 AND id BETWEEN $2 AND $3 ORDER BY id LIMIT $4;
 
--- name: delete
+-- name: delete_subscription
 DELETE FROM subscriptions WHERE id = $1;
 
 -- name: delete_pending
 DELETE FROM deliveries WHERE subscription_id = $1 AND state = 'pending';
 
--- name: rotate
+-- name: rotate_secret
 UPDATE subscriptions
 SET secret = $2, old_secret = secret, old_secret_until = now() + make_interval(secs => $3)
 WHERE id = $1;
 
--- name: resume
+-- name: resume_subscription
 UPDATE subscriptions SET
     position = coalesce($2, position),
     replays = replays + ($2 IS NOT NULL)::integer,
@@ -48,7 +84,7 @@ WHERE subscription_id = $1 AND state = 'pending';
 -- name: end_pause
 UPDATE subscriptions SET resume_at = now() WHERE id = $1;
 
--- name: queue
+-- name: queue_delivery
 INSERT INTO deliveries (subscription_id, id, sequence, event_id, type, state, next_attempt_at, body)
 VALUES ($1, $2, 0, $3, $4, 'pending', now(), $5) RETURNING *;
 

@@ -1,4 +1,4 @@
--- name: events
+-- name: forget_events
 -- Only from the start, so that what is kept has no gap. The newest event always stays: the public
 -- stream is refilled from it after a flush.
 WITH oldest AS (
@@ -12,7 +12,7 @@ WITH oldest AS (
 )
 SELECT max(sequence) FROM forgotten;
 
--- name: deliveries
+-- name: forget_deliveries
 WITH forgotten AS (
     DELETE FROM deliveries WHERE ctid = ANY(ARRAY(
         SELECT ctid FROM deliveries WHERE state <> 'pending' AND attempted_at < now() - $1::interval
@@ -21,3 +21,23 @@ WITH forgotten AS (
     RETURNING 1
 )
 SELECT count(*) FROM forgotten;
+
+-- name: any_drafts
+SELECT EXISTS (SELECT FROM event_drafts);
+
+-- name: lock_head
+SELECT sequence FROM event_head FOR UPDATE;
+
+-- name: take_drafts
+-- The oldest, up to a number of events, and at least one row.
+WITH waiting AS (
+    SELECT id, sum(count) OVER (ORDER BY id) - count AS events_before
+    FROM (SELECT id, count FROM event_drafts ORDER BY id LIMIT 1000) AS oldest
+), taken AS (
+    DELETE FROM event_drafts WHERE id IN (SELECT id FROM waiting WHERE events_before < $1)
+    RETURNING id, drafts
+)
+SELECT drafts FROM taken ORDER BY id;
+
+-- name: move_head
+UPDATE event_head SET sequence = $1;

@@ -1,0 +1,204 @@
+-- name: put_artifacts
+INSERT INTO artifacts (digest, media_type, body)
+SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[])
+ON CONFLICT DO NOTHING;
+
+-- name: artifact
+SELECT media_type, body FROM artifacts WHERE digest = $1;
+
+-- name: link_bundles
+INSERT INTO run_bundles (run_digest, bundle_digest)
+SELECT * FROM unnest($1::text[], $2::text[])
+ON CONFLICT DO NOTHING;
+
+-- name: bundle_digest_of
+SELECT bundle_digest FROM run_bundles WHERE run_digest = $1;
+
+-- name: artifact_sizes
+SELECT digest, length(body) AS size FROM artifacts WHERE digest = ANY($1);
+
+-- name: artifact_tail
+SELECT substring(body FROM length(body) - $2 + 1) AS tail, length(body) <= $2 AS whole
+FROM artifacts WHERE digest = $1;
+
+-- name: outbox_backlog
+SELECT count(*) AS lag, extract(epoch FROM clock_timestamp() - min(created_at))::float8 AS age
+FROM outbox;
+
+-- name: ranking_backlog
+SELECT
+    coalesce(sum(cardinality(run_ids)), 0) AS lag,
+    extract(epoch FROM clock_timestamp() - min(created_at))::float8 AS age
+FROM run_changes;
+
+-- name: ordering_backlog
+SELECT
+    coalesce(sum(count), 0) AS lag,
+    extract(epoch FROM clock_timestamp() - min(created_at))::float8 AS age
+FROM event_drafts;
+
+-- name: verdicts_backlog
+-- A result from an export may wait for ever for the run that it judges, and then does not count.
+SELECT count(*) AS lag, extract(epoch FROM clock_timestamp() - min(received_at))::float8 AS age
+FROM signed_results
+WHERE NOT settled
+    AND (claim_digest IS NULL OR EXISTS (SELECT FROM runs WHERE digest = claim_digest));
+
+-- name: rows_to_check
+SELECT (SELECT count(*) FROM manifests) + (SELECT count(*) FROM runs);
+
+-- name: manifests_to_check
+SELECT digest, kind, body FROM manifests;
+
+-- name: groups_to_check
+SELECT id, key, comparison, run_count, size, records, leader_id, metric,
+    ARRAY(
+        SELECT floor FROM tie_floors, unnest(floors) WITH ORDINALITY AS each (floor, place)
+        WHERE group_id = groups.id ORDER BY ranks_before + place
+    ) AS ranks,
+    operation_digest AS operation, workload_digest AS workload, protocol_digest AS protocol,
+    environment_digest AS environment, correctness_key AS correctness,
+    (SELECT body FROM manifests WHERE digest = workload_digest) AS workload_body,
+    EXISTS (SELECT FROM run_changes WHERE group_id = groups.id) AS in_flight
+FROM groups ORDER BY id;
+
+-- name: runs_to_check
+SELECT runs.*, groups.key AS comparison_key, run.body,
+    EXISTS (
+        SELECT FROM manifests
+        WHERE digest = substring(encode(run.body, 'escape') FROM '"spec":.*"implementationDigest":"([^"]*)"')
+    ) AS has_implementation
+FROM runs JOIN groups ON groups.id = group_id LEFT JOIN manifests AS run USING (digest)
+WHERE group_id = $1;
+
+-- name: loose_ends
+SELECT format('Run %s is in no group.', id) AS difference
+FROM runs WHERE NOT EXISTS (SELECT FROM groups WHERE id = group_id)
+UNION ALL
+SELECT format('Run %s cannot be found by a search.', id) FROM runs
+WHERE NOT EXISTS (SELECT FROM authors WHERE author = runs.author) OR NOT EXISTS (
+    SELECT FROM shelves
+    WHERE (id, group_id, source, operation) = (shelf_id, runs.group_id, runs.source, runs.operation)
+)
+UNION ALL
+SELECT format('Run %s traces back to no raw record.', id)
+FROM runs WHERE NOT EXISTS (SELECT FROM raw_records WHERE run_id = runs.id)
+UNION ALL
+SELECT format('Run %s is superseded by a run that is missing.', id)
+FROM runs AS old
+WHERE superseded_by IS NOT NULL AND NOT EXISTS (SELECT FROM runs WHERE id = old.superseded_by)
+UNION ALL
+SELECT format('The raw record %s/%s/%s gave a run that is missing.', source, scope, key)
+FROM raw_records WHERE run_id IS NOT NULL AND NOT EXISTS (SELECT FROM runs WHERE id = run_id)
+UNION ALL
+SELECT format('Events from %s to %s have a gap.', min(sequence), (SELECT sequence FROM event_head))
+FROM events HAVING min(sequence) + count(*) - 1 <> (SELECT sequence FROM event_head);
+
+-- name: add_attestation
+INSERT INTO attestations
+    (id, run_id, type, author, body, evidence_url, measured_ns, hardware, key_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+RETURNING *;
+
+-- name: add_report
+INSERT INTO reports (id, run_id, reason, body, evidence_url, contact, key_id)
+VALUES ($1, $2, $3, $4, $5, $6, $7)
+RETURNING *;
+
+-- name: attestations
+SELECT * FROM attestations
+WHERE hidden_at IS NULL AND ($1::uuid IS NULL OR run_id = $1) AND ($2::uuid IS NULL OR id < $2)
+ORDER BY id DESC LIMIT $3;
+
+-- name: reports
+SELECT * FROM reports WHERE hidden_at IS NULL AND ($1::uuid IS NULL OR id > $1)
+ORDER BY id LIMIT $2;
+
+-- name: hide_submission
+UPDATE {table} SET hidden_at = CASE WHEN $2 THEN coalesce(hidden_at, now()) END
+WHERE id = $1 RETURNING true;
+
+-- name: credit
+SELECT * FROM credits WHERE source = $1;
+
+-- name: add_credit
+INSERT INTO credits AS known (source, name, attribution, url, licence, terms)
+VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (source) DO UPDATE SET
+    name = CASE WHEN excluded.name = excluded.source THEN known.name ELSE excluded.name END,
+    attribution = coalesce(excluded.attribution, known.attribution),
+    url = coalesce(excluded.url, known.url),
+    licence = coalesce(excluded.licence, known.licence),
+    terms = coalesce(excluded.terms, known.terms);
+
+-- name: evidence_facts
+-- Runs that are only reported, and have nothing that could raise them, are left out.
+SELECT id, group_id, evidence, body,
+    EXISTS (SELECT FROM run_bundles WHERE run_digest = digest) AS has_bundle,
+    ARRAY(SELECT operator FROM vouches WHERE run_digest = digest) AS operators
+FROM runs JOIN manifests USING (digest)
+WHERE digest = ANY($1) AND (
+    evidence <> 'reported'
+    OR EXISTS (SELECT FROM run_bundles WHERE run_digest = digest)
+    OR EXISTS (SELECT FROM vouches WHERE run_digest = digest)
+)
+ORDER BY id FOR NO KEY UPDATE OF runs;
+
+-- name: any_artifact
+SELECT EXISTS (SELECT FROM artifacts WHERE digest = ANY($1));
+
+-- name: set_level
+UPDATE runs SET evidence = $2 WHERE id = $1;
+
+-- name: lock_run
+SELECT * FROM runs WHERE id = $1 FOR NO KEY UPDATE;
+
+-- name: decide
+UPDATE runs SET retraction = $2, accepted = $3, disputed = $4 WHERE id = $1;
+
+-- name: awaiting_review
+SELECT * FROM ranked_runs
+WHERE ((implausible AND NOT accepted) OR disputed)
+    AND withdrawal IS NULL AND retraction IS NULL AND superseded_by IS NULL
+ORDER BY id LIMIT $1;
+
+-- name: run_exists
+SELECT true FROM runs WHERE id = $1;
+
+-- name: runs_by_prefix
+-- 'g' follows every hex digit.
+SELECT id, digest FROM runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY digest LIMIT 2;
+
+-- name: groups_by_prefix
+SELECT id, key AS digest FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT 2;
+
+-- name: add_groups
+-- Here and for shelves, NOT EXISTS keeps a known row from using up an id or waiting for a lock.
+INSERT INTO groups (
+    key, operation, gpu, workload, protocol, operation_digest, workload_digest, protocol_digest,
+    environment_digest, correctness_key, metric
+)
+SELECT * FROM unnest(
+    $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
+    $9::text[], $10::text[], $11::text[]
+) AS new (key)
+WHERE NOT EXISTS (SELECT FROM groups WHERE key = new.key)
+ORDER BY key COLLATE "C"
+ON CONFLICT DO NOTHING;
+
+-- name: group_ids
+SELECT key, id FROM groups WHERE key = ANY($1);
+
+-- name: add_shelves
+INSERT INTO shelves (group_id, source, operation, gpu)
+SELECT new.*, (SELECT gpu FROM groups WHERE id = group_id)
+FROM unnest($1::integer[], $2::text[], $3::text[]) AS new (group_id, source, operation)
+WHERE NOT EXISTS (
+    SELECT FROM shelves
+    WHERE (group_id, source, operation) = (new.group_id, new.source, new.operation)
+)
+ORDER BY group_id, source COLLATE "C", operation COLLATE "C"
+ON CONFLICT DO NOTHING;
+
+-- name: shelves
+SELECT group_id, source, operation, id FROM shelves WHERE group_id = ANY($1);

@@ -1,0 +1,134 @@
+-- name: groups
+SELECT key, operation, gpu, workload, protocol, comparison, metric, size, run_count, leader_id,
+    operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key
+FROM groups WHERE id = ANY($1) ORDER BY size DESC, length(workload), workload, gpu, key;
+
+-- name: workloads
+SELECT key, workload FROM groups WHERE key = ANY($1);
+
+-- name: records
+SELECT records FROM groups WHERE id = $1;
+
+-- name: last_records
+SELECT ranked_runs.* FROM ranked_runs
+WHERE id = ANY((SELECT records[cardinality(records) - $2 + 1:] FROM groups WHERE key = $1)::uuid[])
+ORDER BY observed_at;
+
+-- name: groups_starting_with
+SELECT id FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT $2;
+
+-- name: standings
+-- $2 to $5 are the place of the last run shown. Every rank has a run, so a page spans few ranks.
+SELECT * FROM ranked_runs
+WHERE group_id = $1 AND eligible
+    AND value >= (SELECT CASE WHEN $2 = 1 THEN '-Infinity' ELSE tie_floor($1, $2) END)
+    AND value < (SELECT coalesce(tie_floor($1, $2 + $7 + 1), 'Infinity'))
+    AND (
+        $3::integer IS NULL OR rank > $2
+        OR (array_position($6::text[], evidence), observed_at, id) < ($3, $4, $5)
+    )
+ORDER BY rank, array_position($6, evidence) DESC, observed_at DESC, id DESC
+LIMIT $7;
+
+-- name: best_by_author
+-- As `standings`. A page lies between the ties of the last run shown and of the $7th best after it.
+WITH best AS MATERIALIZED (
+    SELECT author, min(value) AS value FROM runs WHERE group_id = $1 AND eligible GROUP BY author
+), last AS (
+    SELECT value FROM best WHERE value >= (SELECT tie_floor($1, $2 + 1))
+    ORDER BY value OFFSET $7 LIMIT 1
+), beyond AS (
+    SELECT min(floor) AS value FROM tie_floors, unnest(floors) AS floor, last
+    WHERE group_id = $1 AND floors[cardinality(floors)] > last.value AND floor > last.value
+), shown AS (
+    SELECT id FROM best, LATERAL (
+        SELECT id FROM runs
+        WHERE group_id = $1 AND eligible AND value = best.value AND author = best.author
+        ORDER BY observed_at, digest LIMIT 1
+    ) AS first
+    WHERE value >= (SELECT CASE WHEN $2 = 1 THEN '-Infinity' ELSE tie_floor($1, $2) END)
+        AND value < coalesce((SELECT value FROM beyond), 'Infinity')
+)
+SELECT * FROM ranked_runs
+WHERE id = ANY(ARRAY(SELECT id FROM shown))
+    AND (
+        $3::integer IS NULL OR rank > $2
+        OR (array_position($6::text[], evidence), observed_at, id) < ($3, $4, $5)
+    )
+ORDER BY rank, array_position($6, evidence) DESC, observed_at DESC, id DESC
+LIMIT $7;
+
+-- name: conditions
+SELECT operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key,
+    metric
+FROM groups WHERE key = ANY($1);
+
+-- name: operations
+SELECT newest.*, totals.*
+FROM (
+    SELECT DISTINCT ON (slug) slug, digest, name, family FROM operations
+    WHERE slug > $1 AND ($2::text IS NULL OR slug = $2)
+        AND NOT EXISTS (
+            SELECT FROM unnest($3::text[]) AS word WHERE strpos(slug || ' ' || family, word) = 0
+        )
+    ORDER BY slug, created_at DESC LIMIT $4
+) AS newest, LATERAL (
+    SELECT coalesce(sum(run_count), 0) AS run_count, count(*) AS group_count
+    FROM operations JOIN groups ON operation_digest = operations.digest
+    WHERE operations.slug = newest.slug
+) AS totals
+ORDER BY slug;
+
+-- name: groups_of_operation
+SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
+WHERE slug = $1
+-- Shorter titles first puts rows=8 before rows=128.
+ORDER BY size DESC, length(workload), workload, gpu, key LIMIT $2 OFFSET $3;
+
+-- name: busiest_operations
+SELECT operation, sum(run_count) AS runs FROM groups
+GROUP BY operation ORDER BY runs DESC, operation LIMIT $1;
+
+-- name: runs_starting_with
+SELECT * FROM ranked_runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY digest LIMIT $2;
+
+-- name: run_detail
+-- One round trip for a run that has no rerun and no attestation, as nearly all do.
+SELECT
+    ranked_runs.*,
+    (SELECT body FROM manifests WHERE digest = ranked_runs.digest) AS run_body,
+    (SELECT body FROM manifests WHERE digest = groups.protocol_digest) AS protocol_body,
+    (SELECT body FROM manifests WHERE digest = groups.environment_digest) AS environment_body,
+    ARRAY(
+        SELECT (source, origin, first_fetched_at, last_fetched_at, body)
+        FROM raw_records WHERE run_id = ranked_runs.id ORDER BY last_fetched_at DESC LIMIT 20
+    ) AS provenance,
+    (
+        SELECT count(*) FROM attestations WHERE run_id = ranked_runs.id AND hidden_at IS NULL
+    ) AS attestation_count,
+    EXISTS (
+        -- The collation is that of the index.
+        SELECT FROM reruns
+        WHERE claim = ranked_runs.id OR reruns.runs @> ARRAY[ranked_runs.digest COLLATE "default"]
+    ) AS has_reruns
+FROM ranked_runs JOIN groups ON groups.id = ranked_runs.group_id
+WHERE ranked_runs.id = $1;
+
+-- name: totals
+SELECT
+    coalesce(sum(run_count), 0) AS runs,
+    count(*) AS groups,
+    (SELECT count(DISTINCT slug) FROM operations) AS operations,
+    (SELECT count(*) FROM runs WHERE evidence IN ('verified', 'replicated')) AS verified
+FROM groups;
+
+-- name: author_totals
+SELECT
+    count(*) AS runs,
+    count(DISTINCT operation) AS operations,
+    count(*) FILTER (WHERE id IN (SELECT leader_id FROM groups)) AS leads,
+    count(*) FILTER (WHERE evidence IN ('verified', 'replicated')) AS verified,
+    array_agg(DISTINCT source) AS sources,
+    min(observed_at) AS first_observed_at,
+    max(observed_at) AS last_observed_at
+FROM runs WHERE author = $1;
