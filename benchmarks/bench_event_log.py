@@ -4,7 +4,7 @@ import random
 import time
 
 from benchmarks.installation import installation, spread
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.settings import Settings
 from tests.support.events import published
@@ -38,9 +38,9 @@ async def main():
         settings = Settings(database_url=system.env["KERNELFEED_DATABASE_URL"])
         async with Database.open(settings) as database:
             for start in range(0, EVENTS, BATCH):
-                drafts = [made_up(chance, start + n) for n in range(BATCH)]
+                pending = [made_up(chance, start + n) for n in range(BATCH)]
                 async with database.transaction() as transaction:
-                    await add_drafts(transaction, drafts)
+                    await add_pending(transaction, pending)
 
             async def announced():
                 return (await system.status())["idle"]

@@ -1,6 +1,6 @@
 """1,000 open streams and 100 endpoints, 10 of which hang, follow 20 events a second.
 
-Events enter as the ranker's do, as drafts. Subscribers are bare protocols, so that they leave the
+Events enter as the ranker's do. Subscribers are bare protocols, so that they leave the
 cores to the services. Delay is from just before a draft's commit until a subscriber has the event.
 """
 
@@ -12,11 +12,11 @@ import time
 from urllib.parse import urlsplit
 
 from benchmarks.installation import installation
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.settings import Settings
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from tests.support.events import published
 from tests.support.waiting import until
 
@@ -74,9 +74,9 @@ async def produce(system):
         for sequence in range(1, EVENTS + 1):
             await asyncio.sleep(started + sequence / RATE - time.perf_counter())
             async with database.transaction() as transaction:
-                await add_drafts(transaction, [published(f"user-{sequence}")])
+                await add_pending(transaction, [published(f"user-{sequence}")])
                 sent[sequence] = time.perf_counter()
-            await bus.nudge(EVENTS_DRAFTED)
+            await bus.notify(EVENTS_PENDING)
     assert time.perf_counter() - started < SECONDS * 1.05, "the events were not sent at their rate"
     return sent
 

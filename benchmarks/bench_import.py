@@ -42,10 +42,10 @@ def _make_distinct(table, row, copy, renamed):
     spec, before = manifest["spec"], _digest(manifest)
     if table == "operations":
         spec["family"] += f"-{copy}"
-    for holder in (spec, spec.get("operation", {})):
-        for name, value in holder.items():
+    for part in (spec, spec.get("operation", {})):
+        for name, value in part.items():
             if name.endswith("Digest"):
-                holder[name] = renamed.get(value, value)
+                part[name] = renamed.get(value, value)
     row["runDigest"] = renamed[before] = _digest(manifest)
 
 

@@ -22,7 +22,7 @@ class Live:
     async def delay(self, kernel, row, until="run.published"):
         """The seconds from the record's publication to its event, and the event's data."""
         page = RawPage(
-            pass_id=uuid4(),
+            scrape_id=uuid4(),
             source=responses.SOURCE,
             origin="benchmark",
             fetched_at=datetime.now(UTC),

@@ -57,7 +57,7 @@ def _sources(now: Status) -> list[Metric]:
     read_at = {s.name: s.last_success_at.timestamp() for s in now.sources if s.last_success_at}
     return [
         gauge("source_failing", "The source cannot be read, or believed.", "source", failing),
-        gauge("source_last_success_timestamp_seconds", "Its last whole pass.", "source", read_at),
+        gauge("source_last_success_timestamp_seconds", "Its last whole scrape.", "source", read_at),
     ]
 
 

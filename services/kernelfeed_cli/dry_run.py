@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.catalog.ingest.pages import map_page
-from kernelfeed.catalog.ingest.stats import PassTotals
-from kernelfeed.sources.items import Failure, Notice, Progress, Reading, Records, Withheld
+from kernelfeed.catalog.ingest.stats import IngestTotals
+from kernelfeed.sources.items import Failure, Notice, Progress, Records, Scrape, Withheld
 from kernelfeed.sources.mapped import Skip
 from kernelfeed.sources.messages import RawPage
 from kernelfeed_cli.scraping import Outcome
-from kernelfeed_scraper.scrapes import PassSummary
+from kernelfeed_scraper.scrapes import ScrapeSummary
 
 _FAULTS_KEPT = 1000
 
@@ -18,23 +18,23 @@ _FAULTS_KEPT = 1000
 class DryRun:
     def __init__(self, lookups: Lookups) -> None:
         self._lookups = lookups
-        self._summary, self._totals = PassSummary(), PassTotals(0, Counter(), [])
+        self._summary, self._totals = ScrapeSummary(), IngestTotals(0, Counter(), [])
         # The end of each digest so far. Whole ones would take twice the memory.
         self._met: set[int] = set()
 
-    async def run(self, reading: Reading, show: Callable[[int, int | None], None]) -> Outcome:
-        async for finding in reading.findings:
-            match finding:
+    async def run(self, scrape: Scrape, show: Callable[[int, int | None], None]) -> Outcome:
+        async for item in scrape.items:
+            match item:
                 case Progress():
-                    show(finding.done, finding.total)
+                    show(item.done, item.total)
                 case Records():
-                    await self._count(finding, finding.source or reading.source)
+                    await self._count(item, item.source or scrape.source)
                 case Withheld():
-                    self._summary.add_withheld(finding)
+                    self._summary.add_withheld(item)
                 case Failure():
-                    self._summary.add_failure(finding)
+                    self._summary.add_failure(item)
                 case Notice():
-                    self._summary.notices.append(finding.text)
+                    self._summary.notices.append(item.text)
         return Outcome(self._summary, self._totals)
 
     async def _count(self, found: Records, source: str) -> None:
@@ -43,7 +43,7 @@ class DryRun:
         self._summary.published += len(found.records) * found.counted
         given = {name: getattr(found, name) for name in ("origin", "format", "context", "records")}
         raw = RawPage(
-            pass_id=self._summary.id,
+            scrape_id=self._summary.id,
             source=source,
             fetched_at=found.fetched_at,
             file=found.file,
@@ -51,7 +51,9 @@ class DryRun:
         )
         page = await map_page(raw, None)
         counts.update(page.counts())
-        faults += [letter.fault for letter in page.letters][: _FAULTS_KEPT - len(faults)]
+        faults += [dead_letter.fault for dead_letter in page.undeliverable][
+            : _FAULTS_KEPT - len(faults)
+        ]
         known = await self._lookups.known_runs([c.run.digest for _, c in page.candidates()])
         live: dict[str, str] = {}
         if found.listing:

@@ -11,12 +11,12 @@ from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.errors import KernelfeedError, NotFoundError, UsageError
 from kernelfeed.infra import presence
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
 from kernelfeed.reruns.messages import RESTORED_RESULTS
 from kernelfeed.reruns.results import restore_signed_results
 from kernelfeed.sources.imports.reader import is_url
-from kernelfeed.sources.items import Finding, Notice, Reading, SignedResult
+from kernelfeed.sources.items import Notice, Scrape, ScrapeItem, SignedResult
 from kernelfeed.sources.sol_execbench import saved
 from kernelfeed.text import counted
 from kernelfeed_cli.connections import open_bus, open_database
@@ -38,30 +38,30 @@ async def import_files(
                 if not dry_run:
                     raise
         lookups = Lookups(database)
-        reading = saved_responses or _files(targets, lookups, source, full)
+        scrape = saved_responses or _files(targets, lookups, source, full)
         if not dry_run:
             if saved_responses:
-                return await ingest(settings, reading, wait=wait, full=full)
-            return await _ingest_files(settings, reading, lookups, wait)
+                return await ingest(settings, scrape, wait=wait, full=full)
+            return await _ingest_files(settings, scrape, lookups, wait)
         from kernelfeed_cli.dry_run import DryRun
 
         if database is None:
             warn("No catalog can be reached, so everything counts as new.")
         with progress("Reading") as show:
-            return await DryRun(lookups).run(reading, show)
+            return await DryRun(lookups).run(scrape, show)
 
 
 async def _ingest_files(
-    settings: Settings, reading: Reading, lookups: Lookups, wait: bool
+    settings: Settings, scrape: Scrape, lookups: Lookups, wait: bool
 ) -> Outcome:
 
     async with open_bus(settings) as bus:
         restoration = Restoration(bus, lookups)
-        reading = replace(reading, findings=restoration.divert(reading.findings))
-        return await ingest(settings, reading, wait=wait, settled=restoration.settled)
+        scrape = replace(scrape, items=restoration.divert(scrape.items))
+        return await ingest(settings, scrape, wait=wait, settled=restoration.settled)
 
 
-def _saved_responses(targets: Sequence[str], source: str | None) -> Reading | None:
+def _saved_responses(targets: Sequence[str], source: str | None) -> Scrape | None:
     paths = [Path(target) for target in targets if not is_url(target)]
     for path in paths:
         if not path.exists():
@@ -71,14 +71,14 @@ def _saved_responses(targets: Sequence[str], source: str | None) -> Reading | No
         raise UsageError(
             "SAVED_RESPONSES", f"{folder} holds saved responses: import it alone, without --source."
         )
-    return saved.reading(folder) if folder else None
+    return saved.scrape(folder) if folder else None
 
 
-def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: bool) -> Reading:
+def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: bool) -> Scrape:
     # Saved responses need none of these readers, and start sooner without them.
-    from kernelfeed.sources.imports.reader import reading
+    from kernelfeed.sources.imports.reader import scrape
 
-    return reading(targets, lookups, source=source, full=full)
+    return scrape(targets, lookups, source=source, full=full)
 
 
 class Restoration:
@@ -86,14 +86,14 @@ class Restoration:
         self._bus, self._lookups = bus, lookups
         self._by_runner: Counter[str] = Counter()
 
-    async def divert(self, findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
-        async for finding in findings:
-            if isinstance(finding, SignedResult):
-                restore = partial(restore_signed_results, self._bus, [finding.row])
-                await outlast(restore, "restore a signed result")
-                self._by_runner[finding.runner_key] += 1
+    async def divert(self, items: AsyncIterator[ScrapeItem]) -> AsyncIterator[ScrapeItem]:
+        async for item in items:
+            if isinstance(item, SignedResult):
+                restore = partial(restore_signed_results, self._bus, [item.row])
+                await retry_outages(restore, "restore a signed result")
+                self._by_runner[item.runner_key] += 1
             else:
-                yield finding
+                yield item
         for key, count in self._by_runner.items():
             if not await self._lookups.is_registered(key):
                 yield Notice(

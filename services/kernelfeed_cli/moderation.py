@@ -24,7 +24,7 @@ def decide(reference: str, decision: Callable[[Connection, UUID], Awaitable[bool
         async with database.transaction() as transaction:
             run_id = await find_run_id(transaction, reference)
             changed = await decision(transaction, run_id)
-        await bus.nudge(GROUPS_TOUCHED)
+        await bus.notify(GROUPS_TOUCHED)
         with suppress(TimeoutError):
             await asyncio.wait_for(until_announced(database, bus), _RANKING_WAIT)
         print_runs(list((await runs_by_id(database.pool, [run_id])).values()))

@@ -1,4 +1,4 @@
-"""Running a pass from the command line, and waiting for what comes of it."""
+"""Running a scrape from the command line, and waiting for what comes of it."""
 
 import asyncio
 import time
@@ -7,19 +7,19 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-from kernelfeed.catalog.ingest.stats import PassTotals, totals_of
+from kernelfeed.catalog.ingest.stats import IngestTotals, totals_of
 from kernelfeed.events import stream
 from kernelfeed.infra import presence
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, load_queries
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
-from kernelfeed.sources.items import Reading
+from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.messages import RAW
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.views.terminal import progress, warn
-from kernelfeed_scraper.scrapes import Pass, PassSummary
-from kernelfeed_scraper.source_lock import in_turn
+from kernelfeed_scraper.scrapes import ScrapePublisher, ScrapeSummary
+from kernelfeed_scraper.source_lock import with_source_lock
 
 SQL = load_queries(__file__)
 _POLL = 0.04
@@ -28,14 +28,14 @@ _PATIENCE = 8
 
 @dataclass(frozen=True)
 class Outcome:
-    summary: PassSummary
+    summary: ScrapeSummary
     # What the normalizer made of it; None if that was not waited for.
-    totals: PassTotals | None
+    totals: IngestTotals | None
 
 
 async def ingest(
     settings: Settings,
-    reading: Reading,
+    scrape: Scrape,
     *,
     wait: bool,
     full: bool = False,
@@ -51,13 +51,15 @@ async def ingest(
         bus = await stack.enter_async_context(open_bus(settings))
         database = await stack.enter_async_context(open_database(settings)) if wait else None
         stack.callback(asyncio.create_task(_name_missing_services(bus)).cancel)
-        one_pass = Pass(bus, reading, full=full, accept_losses=accept_losses)
+        publisher = ScrapePublisher(bus, scrape, full=full, accept_losses=accept_losses)
         with progress("Reading") as show:
-            read = partial(one_pass.run, lambda step: show(step.done, step.total))
+            read = partial(publisher.run, lambda step: show(step.done, step.total))
             if exclusive:
-                waiting = partial(warn, f"Waiting for another scrape of {reading.source} to end.")
+                waiting = partial(warn, f"Waiting for another scrape of {scrape.source} to end.")
                 lease = settings.reclaim_after
-                summary = await in_turn(bus, reading.source, read, lease=lease, on_wait=waiting)
+                summary = await with_source_lock(
+                    bus, scrape.source, read, lease=lease, on_wait=waiting
+                )
             else:
                 summary = await read()
         if database is None:
@@ -73,10 +75,10 @@ async def ingest(
 async def until_announced(database: Database, bus: Bus) -> None:
     """Wait for the changes that are stored now, but not for any that keep arriving."""
     pool = database.pool
-    for stage in ("changes", "drafts"):
-        newest = await outlast(partial(pool.fetchval, SQL[f"newest_of_{stage}"]), "wait")
+    for stage in ("changes", "pending"):
+        newest = await retry_outages(partial(pool.fetchval, SQL[f"newest_of_{stage}"]), "wait")
         await _until(partial(pool.fetchval, SQL[f"{stage}_done"], newest))
-    sequence: int = await outlast(partial(pool.fetchval, SQL["last_sequence"]), "wait")
+    sequence: int = await retry_outages(partial(pool.fetchval, SQL["last_sequence"]), "wait")
 
     async def streamed() -> bool:
         return await stream.head(bus) >= sequence
@@ -89,7 +91,7 @@ async def _normalized(bus: Bus, entry_id: bytes) -> bool:
 
 
 async def _until(condition: Callable[[], Awaitable[bool]]) -> None:
-    while not await outlast(condition, "wait"):  # noqa: ASYNC110
+    while not await retry_outages(condition, "wait"):  # noqa: ASYNC110
         await asyncio.sleep(_POLL)
 
 
@@ -98,7 +100,7 @@ async def _name_missing_services(bus: Bus) -> None:
     said_at = -float("inf")
     while True:
         await asyncio.sleep(_PATIENCE)
-        alive = await outlast(
+        alive = await retry_outages(
             partial(presence.copies, bus, ("normalizer", "ranker", "notifier")), "wait"
         )
         missing = [service for service, count in alive.items() if not count]

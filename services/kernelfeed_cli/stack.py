@@ -15,7 +15,7 @@ from kernelfeed.infra.database import Database
 from kernelfeed.infra.schema import migrate
 from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.registry import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import sample
 from kernelfeed_api.settings import ApiSettings
@@ -44,7 +44,7 @@ class Stack:
         self._settings = UpSettings.load(connection_file=False)
         self._sources = list(dict.fromkeys([*sources, *self._settings.sources]))
         for source in self._sources:
-            live_reading(source, self._settings)
+            live_scrape(source, self._settings)
         self._port, self._sample, self._worker, self._once = port, sample, worker, once
         self._folder = data_dir()
         # Interrupted, `--once` has not done its job.
@@ -75,7 +75,7 @@ class Stack:
             )
             await self._until_ready(client, services)
             if empty and self._sample:
-                await scraping.ingest(self._settings, sample.reading(), wait=True, full=True)
+                await scraping.ingest(self._settings, sample.scrape(), wait=True, full=True)
             examples = []
             if await worker.until_ready(client, services) and empty and self._sample:
                 examples = await asyncio.to_thread(local_worker.enqueue_examples, client)
@@ -184,8 +184,8 @@ class Stack:
         codes = [0]
         for source in self._sources:
             note(f"Scraping {source}.")
-            reading = live_reading(source, self._settings)
-            outcome = await scraping.ingest(self._settings, reading, wait=True, exclusive=True)
+            scrape = live_scrape(source, self._settings)
+            outcome = await scraping.ingest(self._settings, scrape, wait=True, exclusive=True)
             codes.append(report(outcome, as_json=False))
         codes.append(0 if await local_worker.print_results(client, examples) else 1)
         while not (await asyncio.to_thread(client.status)).idle:  # noqa: ASYNC110

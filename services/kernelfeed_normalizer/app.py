@@ -1,8 +1,8 @@
 from functools import partial
 
-from kernelfeed.catalog.ingest.stats import forget_old_tallies
+from kernelfeed.catalog.ingest.stats import forget_old_stats
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.settings import Settings
@@ -19,6 +19,8 @@ async def run(settings: Settings | None = None) -> None:
     async with Bus.open(settings) as bus, migrated_database(settings) as database:
         service = Service("normalizer", settings, bus)
         handle = Normalizer(database, bus).handle
-        service.consume(RAW, handle, bury=burial(database), batch=_MESSAGES_PER_READ)
-        service.every(_FORGET_EVERY, partial(forget_old_tallies, database.pool))
+        service.consume(
+            RAW, handle, keep_dead_letter=dead_letter_keeper(database), batch=_MESSAGES_PER_READ
+        )
+        service.every(_FORGET_EVERY, partial(forget_old_stats, database.pool))
         await service.run()

@@ -1,4 +1,4 @@
-"""One batch of raw messages: map, store, reconcile and tally, in one transaction."""
+"""One batch of raw messages: map, store, reconcile and count, in one transaction."""
 
 import asyncio
 import base64
@@ -12,30 +12,30 @@ import asyncpg
 
 from kernelfeed.catalog.evidence import refresh_evidence
 from kernelfeed.catalog.ingest.annotations import apply_annotations, order_with_annotations
-from kernelfeed.catalog.ingest.pages import MappedPage, letter_for, map_page
+from kernelfeed.catalog.ingest.pages import MappedPage, dead_letter_for, map_page
 from kernelfeed.catalog.ingest.reconcile import reconcile
 from kernelfeed.catalog.ingest.records import Stored, annotated_runs, store_extras, store_pages
 from kernelfeed.catalog.ingest.source_health import update_health
-from kernelfeed.catalog.ingest.stats import Tally, add_tallies
+from kernelfeed.catalog.ingest.stats import IngestStats, add_stats
 from kernelfeed.catalog.write import record_changes
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed.infra import dead_letters
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, lock
 from kernelfeed.infra.dead_letters import Undeliverable
 from kernelfeed.infra.delivery import Delivery
-from kernelfeed.infra.streams import EVENTS_DRAFTED, GROUPS_TOUCHED
+from kernelfeed.infra.streams import EVENTS_PENDING, GROUPS_TOUCHED
 from kernelfeed.sources.messages import (
     RAW,
     SCRAPE_REQUESTS,
-    PassReport,
+    ListingSnapshot,
     RawMessage,
     RawPage,
-    Roll,
+    ScrapeReport,
     ScrapeRequest,
     Unreadable,
-    roll_field,
-    sent_rolls_key,
+    listing_field,
+    sent_snapshots_key,
 )
 
 Batch = Sequence[Delivery[RawMessage]]
@@ -73,12 +73,14 @@ class Normalizer:
             if len(batch) > 1 or not isinstance(page, RawPage) or not page.records:
                 raise
             if len(page.records) == 1:
-                letter = letter_for(page, page.records[0], f"It cannot be stored: {error}")
+                dead_letter = dead_letter_for(
+                    page, page.records[0], f"It cannot be stored: {error}"
+                )
                 async with self._database.transaction() as transaction:
-                    await dead_letters.keep(transaction, [letter])
+                    await dead_letters.keep(transaction, [dead_letter])
                     counts = Counter(("rejected", "unstorable"))
-                    tally = Tally(page.pass_id, page.id, counts, [letter.fault])
-                    await add_tallies(transaction, [tally])
+                    stats = IngestStats(page.scrape_id, page.id, counts, [dead_letter.fault])
+                    await add_stats(transaction, [stats])
                 return
             middle = len(page.records) // 2
             for name, records in (("a", page.records[:middle]), ("b", page.records[middle:])):
@@ -94,45 +96,49 @@ class Normalizer:
 
     async def _store(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         messages = [delivery.message for delivery in batch]
-        rolls = [message for message in messages if isinstance(message, Roll)]
-        reports = [message for message in messages if isinstance(message, PassReport)]
-        letters = [letter for page in pages for letter in page.letters]
-        letters += [_letter(message) for message in messages if isinstance(message, Unreadable)]
+        snapshots = [message for message in messages if isinstance(message, ListingSnapshot)]
+        reports = [message for message in messages if isinstance(message, ScrapeReport)]
+        undeliverable = [dead_letter for page in pages for dead_letter in page.undeliverable]
+        undeliverable += [
+            _dead_letter(message) for message in messages if isinstance(message, Unreadable)
+        ]
         scopes = [
             f"scope {message.source} {message.listing.scope}"
             for message in messages
-            if isinstance(message, RawPage | Roll) and message.listing
+            if isinstance(message, RawPage | ListingSnapshot) and message.listing
         ]
         annotated = annotated_runs(pages)
         async with self._database.transaction() as transaction:
             await order_with_annotations(transaction, adding=bool(annotated))
             await lock(transaction, *scopes)
             stored = await store_pages(transaction, pages)
-            reconciled = await reconcile(transaction, pages, rolls, stored)
+            reconciled = await reconcile(transaction, pages, snapshots, stored)
             await store_extras(transaction, pages)
             applied = await apply_annotations(transaction, [*stored.run_ids, *annotated])
             unsettled = {*_ready_made(pages), *annotated, *applied.runs}
             raised = await refresh_evidence(transaction, unsettled) if unsettled else []
             changes = [*stored.published.values(), *reconciled.changes, *applied.changes]
             await record_changes(transaction, changes)
-            await dead_letters.keep(transaction, letters)
+            await dead_letters.keep(transaction, undeliverable)
             for report in reports:
                 await dead_letters.close_mended(transaction, report.read_through)
-            drafts = await update_health(transaction, reports, {roll.source for roll in rolls})
-            await add_drafts(transaction, drafts)
-            tallies = {m.id: Tally(m.pass_id, m.id) for m in messages}
+            pending = await update_health(
+                transaction, reports, {snapshot.source for snapshot in snapshots}
+            )
+            await add_pending(transaction, pending)
+            all_stats = {m.id: IngestStats(m.scrape_id, m.id) for m in messages}
             amended = {r.run_id for r in raised} | {c.run_id for c in applied.changes}
             changed = reconciled.changed | (amended - stored.published.keys())
-            _count(pages, stored, changed, tallies)
+            _count(pages, stored, changed, all_stats)
             for message_id, fault in reconciled.faults.items():
-                tallies[message_id].faults.append(fault)
-            await add_tallies(transaction, tallies.values())
+                all_stats[message_id].faults.append(fault)
+            await add_stats(transaction, all_stats.values())
         for source, scope, listing in reconciled.unconfirmed:
-            await self._bus.redis.hdel(sent_rolls_key(source), roll_field(scope, listing))
+            await self._bus.redis.hdel(sent_snapshots_key(source), listing_field(scope, listing))
         if changes:
-            await self._bus.nudge(GROUPS_TOUCHED)
-        if drafts:
-            await self._bus.nudge(EVENTS_DRAFTED)
+            await self._bus.notify(GROUPS_TOUCHED)
+        if pending:
+            await self._bus.notify(EVENTS_PENDING)
 
 
 def _batches(deliveries: Batch) -> Iterator[Batch]:
@@ -162,17 +168,20 @@ def _weight(message: RawMessage) -> int:
 
 
 def _count(
-    pages: Sequence[MappedPage], stored: Stored, changed: set[UUID], tallies: dict[UUID, Tally]
+    pages: Sequence[MappedPage],
+    stored: Stored,
+    changed: set[UUID],
+    all_stats: dict[UUID, IngestStats],
 ) -> None:
     uncounted = set(stored.published)
     for page in {page.raw.id: page for page in pages}.values():
-        tally = tallies[page.raw.id]
-        tally.counts.update(page.counts())
-        tally.faults += [letter.fault for letter in page.letters]
+        stats = all_stats[page.raw.id]
+        stats.counts.update(page.counts())
+        stats.faults += [dead_letter.fault for dead_letter in page.undeliverable]
         for _, candidate in page.candidates():
             run_id = stored.run_ids[candidate.run.digest]
             new = run_id in uncounted
-            tally.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
+            stats.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
             uncounted.discard(run_id)
 
 
@@ -181,7 +190,7 @@ def _ready_made(pages: Sequence[MappedPage]) -> list[str]:
     return [c.run.digest for page in pages if not page.raw.listing for _, c in page.candidates()]
 
 
-def _letter(message: Unreadable) -> Undeliverable:
+def _dead_letter(message: Unreadable) -> Undeliverable:
     """Its bytes will never parse, so replaying it fetches it again, if a scraper can."""
     content = base64.b64decode(message.content_base64)
     if not message.refetch:

@@ -3,10 +3,10 @@ from functools import partial
 from kernelfeed.infra import outbox
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
-from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed_notifier.retention import FORGET_EVERY, forget_expired
 from kernelfeed_notifier.sequencing import sequence_some, stream_some
 from kernelfeed_notifier.settings import NotifierSettings
@@ -31,7 +31,9 @@ async def run(settings: NotifierSettings | None = None) -> None:
             return await stream_some(database, bus, settings.event_stream_length) or sequenced
 
         service = Service("notifier", settings, bus)
-        service.work_off(EVENTS_DRAFTED, announce_some, bury=burial(database))
+        service.work_off(
+            EVENTS_PENDING, announce_some, keep_dead_letter=dead_letter_keeper(database)
+        )
         service.every(settings.sweep_interval, partial(outbox.relay, database, bus))
         service.every(settings.sweep_interval, dispatcher.run)
         service.every(FORGET_EVERY, partial(forget_expired, database, settings))

@@ -12,7 +12,7 @@ import orjson
 from kernelfeed.events import stream
 from kernelfeed.events.index import add_to_index
 from kernelfeed.events.log import events_after, last_sequence
-from kernelfeed.events.pending import read_drafts
+from kernelfeed.events.pending import read_pending
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, copy_in_order, load_queries
 from kernelfeed.infra.telemetry.tracing import span
@@ -26,13 +26,13 @@ _EVENTS_PER_WRITE = 2000
 
 
 async def sequence_some(database: Database) -> bool:
-    """False if no draft was waiting."""
-    if not await database.pool.fetchval(SQL["any_drafts"]):
+    """False if no event was waiting."""
+    if not await database.pool.fetchval(SQL["any_pending"]):
         return False
     async with database.transaction() as transaction:
         last = await transaction.fetchval(SQL["lock_head"])
-        taken = await transaction.fetch(SQL["take_drafts"], _EVENTS_PER_TRANSACTION)
-        events = [event for row in taken for event in read_drafts(row["drafts"])]
+        taken = await transaction.fetch(SQL["take_pending"], _EVENTS_PER_TRANSACTION)
+        events = [event for row in taken for event in read_pending(row["events"])]
         with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
             rows = []
             for sequence, event in enumerate(events, start=last + 1):

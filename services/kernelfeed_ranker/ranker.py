@@ -1,4 +1,4 @@
-"""Taking changes, ranking their groups and drafting their events, in one transaction."""
+"""Taking changes, ranking their groups and writing their events, in one transaction."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ from kernelfeed.catalog.ranking import (
 )
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.catalog.write import ChangeKind
-from kernelfeed.events.pending import Draft, add_drafts, draft
+from kernelfeed.events.pending import PendingEvent, add_pending, pending_event
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.events import EventType
 from kernelfeed.models.runs import Run
@@ -47,12 +47,12 @@ class Ranker:
             for change in taken:
                 changes[change["group_id"]].append(change)
             with span("rank", (change["traceparent"] for change in taken), groups=len(changes)):
-                drafts = []
+                pending = []
                 for group_id, its_changes in changes.items():
-                    drafts += await _rank_group(transaction, groups[group_id], its_changes)
-                await add_drafts(transaction, drafts)
-        if drafts:
-            await self._bus.nudge(EVENTS_DRAFTED)
+                    pending += await _rank_group(transaction, groups[group_id], its_changes)
+                await add_pending(transaction, pending)
+        if pending:
+            await self._bus.notify(EVENTS_PENDING)
         return True
 
 
@@ -66,7 +66,9 @@ async def _size_and_floors(
     return len(rows), strict_floors(map(Interval._make, rows))
 
 
-async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row]) -> list[Draft]:
+async def _rank_group(
+    transaction: Connection, group: Row, changes: Sequence[Row]
+) -> list[PendingEvent]:
     changed = [run_id for change in changes for run_id in change["run_ids"]]
     rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], changed)}
     native = group["comparison"] == "source_native" or any(
@@ -93,18 +95,18 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
         rank = rank_of(row["value"], floors) if row["eligible"] else None
         return run_from_row({**row, **shared, "group_size": size, "rank": rank})
 
-    drafts = []
+    pending = []
     for change in changes:
         kind, data = ChangeKind(change["kind"]), orjson.loads(change["data"] or b"{}")
         if kind != ChangeKind.AMENDED:
-            drafts += [
+            pending += [
                 run_changed(kind, ranked(run_id), data, change["traceparent"])
                 for run_id in change["run_ids"]
             ]
     if leaders:
         leader, previous = (ranked(run_id) if run_id else None for run_id in leaders)
         cause = next((c for c in reversed(changes) if leader_id in c["run_ids"]), None)
-        drafts.append(
+        pending.append(
             leader_changed(
                 group["key"],
                 leader,
@@ -113,17 +115,19 @@ async def _rank_group(transaction: Connection, group: Row, changes: Sequence[Row
                 traceparent=(cause or changes[-1])["traceparent"],
             )
         )
-    return drafts
+    return pending
 
 
-def run_changed(kind: ChangeKind, run: Run, data: dict[str, Any], traceparent: str | None) -> Draft:
+def run_changed(
+    kind: ChangeKind, run: Run, data: dict[str, Any], traceparent: str | None
+) -> PendingEvent:
     event = EventType(f"kernelfeed.run.{kind}")
-    return draft(event, str(run.id), {"run": run.as_json(), **data}, traceparent)
+    return pending_event(event, str(run.id), {"run": run.as_json(), **data}, traceparent)
 
 
 def leader_changed(
     key: str, leader: Run | None, previous: Run | None, *, reinstated: bool, traceparent: str | None
-) -> Draft:
+) -> PendingEvent:
     """`leader` is None when a group loses its last ranked run, `previous` when it gains a first."""
     gain = None
     if leader and leader.primary and previous and previous.primary:
@@ -137,4 +141,4 @@ def leader_changed(
         "improvement": gain,
         "cause": cause,
     }
-    return draft(EventType.LEADER_CHANGED, key, data, traceparent)
+    return pending_event(EventType.LEADER_CHANGED, key, data, traceparent)

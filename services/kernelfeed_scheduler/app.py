@@ -3,7 +3,7 @@ from dataclasses import replace
 from functools import partial
 
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.reruns import results
@@ -21,17 +21,26 @@ _FORGET_EVERY = 600
 async def run(settings: SchedulerSettings | None = None) -> None:
     settings = settings or SchedulerSettings.load()
     async with Bus.open(settings) as bus, migrated_database(settings) as database:
-        context, bury = Context(settings, database, bus), burial(database)
+        context, keep_dead_letter = Context(settings, database, bus), dead_letter_keeper(database)
         service = Service("scheduler", settings, bus)
         service.consume(
             replace(RERUN_REQUESTS, screen=read_request),
             partial(requests.handle, context),
-            bury=partial(requests.handle_unread, context),
+            keep_dead_letter=partial(requests.handle_unread, context),
             batch=1,
         )
-        service.consume(RESULTS, partial(reports.handle, context), bury=bury, batch=1)
-        service.consume(RESTORED_RESULTS, partial(results.restore, context), bury=bury, batch=1)
-        service.work_off(RERUNS_CHANGED, partial(_sweep, context), bury=bury)
+        service.consume(
+            RESULTS, partial(reports.handle, context), keep_dead_letter=keep_dead_letter, batch=1
+        )
+        service.consume(
+            RESTORED_RESULTS,
+            partial(results.restore, context),
+            keep_dead_letter=keep_dead_letter,
+            batch=1,
+        )
+        service.work_off(
+            RERUNS_CHANGED, partial(_sweep, context), keep_dead_letter=keep_dead_letter
+        )
         service.every(settings.sweep_interval, partial(leaders.rerun_new_leaders, context))
         service.every(_FORGET_EVERY, partial(forget_old_requests, database.pool))
         await service.run()
@@ -40,7 +49,7 @@ async def run(settings: SchedulerSettings | None = None) -> None:
 async def _sweep(context: Context) -> bool:
     """Make Redis agree with Postgres, whatever it has lost. It repeats while anything runs."""
     running = await leases.check_leases(context)
-    await dispatch.offer_queued(context)
+    await dispatch.dispatch_queued(context)
     publishing = await settling.settle(context)
     if running or publishing:
         await asyncio.sleep(_BUSY_PAUSE)

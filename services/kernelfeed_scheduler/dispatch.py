@@ -9,7 +9,7 @@ from kernelfeed.infra.bus import entry_fields
 from kernelfeed.infra.consumer_groups import ConsumerGroup, unless_gone
 from kernelfeed.infra.database import load_queries
 from kernelfeed.reruns import routing, workers
-from kernelfeed.reruns.messages import Offer, WorkerState, jobs_stream
+from kernelfeed.reruns.messages import JobNotice, WorkerState, jobs_stream
 from kernelfeed.reruns.runners import machines_of
 from kernelfeed_scheduler.context import Context
 
@@ -18,7 +18,7 @@ _SLUGS = "kernelfeed:scheduler:slugs"
 _MOST_TAKEN = 10_000
 
 
-async def offer_queued(context: Context) -> None:
+async def dispatch_queued(context: Context) -> None:
     pool, redis = context.database.pool, context.bus.redis
     alive = await workers.live_workers(context.bus)
     machines = await machines_of(pool, alive)
@@ -26,7 +26,7 @@ async def offer_queued(context: Context) -> None:
     reasons = ((row, routing.waiting_reason(row["hardware"], machines)) for row in queued)
     if stale := [(row["id"], reason) for row, reason in reasons if reason != row["reason"]]:
         await pool.execute(SQL["explain"], *zip(*stale, strict=True))
-    wanted = routing.offers(((row["id"], row["route"]) for row in queued), machines)
+    wanted = routing.notices(((row["id"], row["route"]) for row in queued), machines)
     known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
     if new := wanted.keys() - known:
         await redis.sadd(_SLUGS, *new)
@@ -36,10 +36,10 @@ async def offer_queued(context: Context) -> None:
         await redis.srem(_SLUGS, slug)
     for slug in (known | new) & in_use:
         with unless_gone():
-            await _offer(context, slug, wanted.get(slug, []), alive)
+            await _dispatch(context, slug, wanted.get(slug, []), alive)
 
 
-async def _offer(
+async def _dispatch(
     context: Context, slug: str, wanted: Sequence[UUID], alive: Sequence[WorkerState]
 ) -> None:
     redis, stream = context.bus.redis, jobs_stream(slug)
@@ -71,7 +71,7 @@ async def _offer(
 
 
 def _body(rerun_id: UUID) -> bytes:
-    return Offer(rerun_id=rerun_id).model_dump_json().encode()
+    return JobNotice(rerun_id=rerun_id).model_dump_json().encode()
 
 
 class Read(NamedTuple):
@@ -94,18 +94,18 @@ def changes(
     working_on: Mapping[bytes, bytes],
     wanted: Sequence[bytes],
 ) -> Changes:
-    """`entries` are offers by entry id, and `working_on` by worker. Ids go, and offers are added.
+    """`entries` are notices by entry id, and `working_on` by worker. Ids go, and notices are added.
 
-    A stream grows only at its end, so all that follows the first misplaced offer is written again.
+    A stream grows only at its end, so all that follows the first misplaced notice is written again.
     """
     unread, taken, abandoned = dict(entries), set(), []
     for read in reads:
-        offer = unread.pop(read.entry_id, None)
-        if offer and (read.recent or working_on.get(read.worker) == offer):
-            taken.add(offer)
+        notice = unread.pop(read.entry_id, None)
+        if notice and (read.recent or working_on.get(read.worker) == notice):
+            taken.add(notice)
         else:
             abandoned.append(read.entry_id)
-    due = [offer for offer in wanted if offer not in taken]
+    due = [notice for notice in wanted if notice not in taken]
     pairs = zip(unread.values(), due, strict=False)
     in_order = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     return Changes([*abandoned, *list(unread)[in_order:]], due[in_order:])

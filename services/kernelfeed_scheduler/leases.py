@@ -17,12 +17,12 @@ async def check_leases(context: Context) -> bool:
     measuring = await pool.fetch(SQL["measuring"])
     for lease in {worker.lease for worker in busy} - {row["lease"] for row in measuring}:
         if lease:
-            await workers.give_order(bus, lease, Release())
-    holders = await workers.states_of(bus, [row["worker"] for row in measuring])
-    heard = {holder.lease: holder for holder in holders}
+            await workers.send_reply(bus, lease, Release())
+    alive = await workers.states_of(bus, [row["worker"] for row in measuring])
+    heard = {worker.lease: worker for worker in alive}
     for row in measuring:
-        if holder := heard.get(row["lease"]):
-            progress = holder.progress and storable(clip(holder.progress))
+        if worker := heard.get(row["lease"]):
+            progress = worker.progress and storable(clip(worker.progress))
             if row["missed_at"] or progress != row["progress"]:
                 await pool.execute(SQL["heard"], row["id"], row["lease"], progress)
         else:

@@ -5,19 +5,19 @@ from datetime import UTC, datetime
 
 from kernelfeed.catalog import artifacts
 from kernelfeed.infra.database import Connection, Row
-from kernelfeed.infra.dead_letters import Undeliverable, burial, keep
+from kernelfeed.infra.dead_letters import Undeliverable, dead_letter_keeper, keep
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.reruns import lifecycle, results, routing, store, workers
 from kernelfeed.reruns.messages import (
     REPORT,
     RESULTS,
-    Asking,
     GivingUp,
     Job,
-    Order,
+    JobSpec,
+    LeaseReply,
+    LeaseRequest,
     Release,
     Result,
-    Subject,
 )
 from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed.reruns.signing import Signed
@@ -30,51 +30,51 @@ async def handle(context: Context, deliveries: Sequence[Delivery[Signed]]) -> No
         try:
             await _handle(context, delivery.message, delivery.entry)
         except UntrustedError as refusal:
-            await burial(context.database)(RESULTS.name, delivery.entry, str(refusal))
+            await dead_letter_keeper(context.database)(RESULTS.name, delivery.entry, str(refusal))
 
 
 async def _handle(context: Context, signed: Signed, entry: Entry) -> None:
     report = opened(signed, REPORT)
-    if isinstance(report, Asking):
-        await workers.give_order(context.bus, report.lease, await _grant(context, signed, report))
+    if isinstance(report, LeaseRequest):
+        await workers.send_reply(context.bus, report.lease, await _grant(context, signed, report))
     elif isinstance(report, GivingUp):
         await _take_back(context, signed, report)
     else:
         await _receive(context, signed, report, entry)
-        await workers.give_order(context.bus, report.lease, Release())
+        await workers.send_reply(context.bus, report.lease, Release())
 
 
-async def _grant(context: Context, signed: Signed, asking: Asking) -> Order:
+async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> LeaseReply:
     """Asking again, as after a flush, gets the same job again."""
     # The heartbeat shows that this is no old request, from a worker that has died since.
-    alive = await workers.states_of(context.bus, [asking.worker])
-    worker = next((state for state in alive if state.lease == asking.lease), None)
+    alive = await workers.states_of(context.bus, [request.worker])
+    worker = next((state for state in alive if state.lease == request.lease), None)
     async with context.changing() as transaction:
         try:
             await runner_of(transaction, signed)
         except UnregisteredError:
             return Release(unregistered=True)
-        row = await store.rerun_row(transaction, asking.rerun_id)
+        row = await store.rerun_row(transaction, request.rerun_id)
         if row is None:
             return Release()
         if (
             worker
-            and row["lease"] != asking.lease
+            and row["lease"] != request.lease
             and routing.serves(worker.machine, row["route"] or "")
         ):
             await store.advance(
                 transaction,
                 row,
                 lifecycle.Started(),
-                lease=asking.lease,
-                worker=asking.worker,
+                lease=request.lease,
+                worker=request.worker,
                 runner_key=signed.public_key,
                 silence=0,
                 missed_at=None,
                 reason=None,
                 started_at=datetime.now(UTC),
             )
-        held = await _held(transaction, signed, asking)
+        held = await _held(transaction, signed, request)
         return await _job(transaction, held) if held else Release()
 
 
@@ -99,12 +99,14 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
             raise UntrustedError("It is for no attempt that this runner holds now.")
         job = await _job(transaction, row)
         try:
-            if result.subject != job.subject:
+            if result.spec != job.spec:
                 raise UntrustedError("It is not about the job that was given out.")
             await results.store(transaction, signed, result, job.bundle, runner, entry)
         except UntrustedError as fault:
-            letter = Undeliverable(RESULTS.name, str(fault), entry.body, RESULTS.name, entry.body)
-            await keep(transaction, [letter])
+            dead_letter = Undeliverable(
+                RESULTS.name, str(fault), entry.body, RESULTS.name, entry.body
+            )
+            await keep(transaction, [dead_letter])
             await leases.lose(transaction, row, f"its result was refused. {fault}")
         else:
             measured = lifecycle.Measured(result.attempt)
@@ -112,7 +114,7 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
 
 
 async def _held(
-    transaction: Connection, signed: Signed, report: Asking | GivingUp | Result
+    transaction: Connection, signed: Signed, report: LeaseRequest | GivingUp | Result
 ) -> Row | None:
     """The rerun, if its present attempt is this runner's, under this lease."""
     row = await store.rerun_row(transaction, report.rerun_id)
@@ -122,9 +124,7 @@ async def _held(
 
 
 async def _job(transaction: Connection, row: Row) -> Job:
-    subject = Subject.model_validate_json(row["subject"])
-    stored = await artifacts.get_artifact(transaction, subject.bundle)
+    spec = JobSpec.model_validate_json(row["spec"])
+    stored = await artifacts.get_artifact(transaction, spec.bundle)
     assert stored is not None
-    return Job(
-        attempt=row["attempts"], subject=subject, bundle=stored[1], traceparent=row["traceparent"]
-    )
+    return Job(attempt=row["attempts"], spec=spec, bundle=stored[1], traceparent=row["traceparent"])

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.manifests.digests import digest_bytes
@@ -35,7 +35,7 @@ async def handle_unread(context: Context, stream: str, entry: Entry, cause: str)
         if is_outage(error):
             raise
         log.exception("a rerun request failed")
-        await burial(context.database)(stream, entry, cause)
+        await dead_letter_keeper(context.database)(stream, entry, cause)
         fault = KernelfeedError("INTERNAL_ERROR", "It could not be handled, and is a dead letter.")
         await _reject(context, entry, fault)
 

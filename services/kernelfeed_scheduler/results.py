@@ -60,7 +60,7 @@ async def _move_on(context: Context, row: Row) -> None:
 
 async def _send_page(context: Context, stored: StoredResult) -> None:
     page = RawPage(
-        pass_id=stored.result.rerun_id,
+        scrape_id=stored.result.rerun_id,
         source=SOURCE,
         origin=f"rerun {stored.result.rerun_id}",
         fetched_at=datetime.now(UTC),
@@ -76,10 +76,10 @@ async def _send_page(context: Context, stored: StoredResult) -> None:
 async def give_verdict(context: Context, digest: str) -> None:
     async with context.changing() as transaction:
         stored = await results.read(transaction, digest)
-        row, subject = stored.row, stored.result.subject
+        row, spec = stored.row, stored.result.spec
         if row["settled"]:
             return
-        claim = await claimed_run(transaction, subject.claim) if subject.claim else None
+        claim = await claimed_run(transaction, spec.claim) if spec.claim else None
         judgement = _judge(stored, claim, context.settings.rerun_tolerance)
         vouched = stored.published.runs
         if row["revoked_at"]:
@@ -87,18 +87,18 @@ async def give_verdict(context: Context, digest: str) -> None:
         elif claim and judgement.verdict == "confirmed":
             vouched = [*vouched, claim.digest]
             await effects.vouch(transaction, [claim.digest], digest, row["operator"])
-            await artifacts.link_bundles(transaction, {claim.digest: subject.bundle})
+            await artifacts.link_bundles(transaction, {claim.digest: spec.bundle})
         await _finish(transaction, stored, claim, judgement)
         rerun = await store.get_rerun(transaction, row["rerun_id"])
         await effects.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
         await transaction.execute(SQL["settle"], digest)
-    await context.bus.nudge(GROUPS_TOUCHED)
+    await context.bus.notify(GROUPS_TOUCHED)
 
 
 def _judge(stored: StoredResult, run: ClaimedRun | None, tolerance: float) -> Judgement:
     if stored.row["revoked_at"]:
         return _REVOKED
-    is_source, published = stored.result.subject.is_source, stored.published
+    is_source, published = stored.result.spec.is_source, stored.published
     return judge(
         Claim(run.gpu, run.nanoseconds, run.high, is_source) if run else None,
         stored.result.measurement.cases,
@@ -131,7 +131,7 @@ async def _finish(
         state="finished",
         attempts=result.attempt,
         measured=True,
-        subject=result.subject.model_dump_json().encode(),
+        spec=result.spec.model_dump_json().encode(),
         claim=claim and claim.id,
         claimed_ns=claim and claim.nanoseconds,
         operation=operation_slug(stored.bundle.definition),

@@ -1,4 +1,4 @@
-"""The scraper as a service: a pass over each named source when one is due, and on request."""
+"""The scraper as a service: a scrape of each named source when one is due, and on request."""
 
 import logging
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.infra.service import Service
 from kernelfeed.sources.messages import SCRAPE_REQUESTS, ScrapeRequest
-from kernelfeed.sources.registry import reading_again
+from kernelfeed.sources.registry import scrape_again
 from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed_scraper.bookmarks import resumed_reading
-from kernelfeed_scraper.scrapes import Pass, PassSummary
-from kernelfeed_scraper.source_lock import TurnLostError, in_turn
+from kernelfeed_scraper.bookmarks import resumed_scrape
+from kernelfeed_scraper.scrapes import ScrapePublisher, ScrapeSummary
+from kernelfeed_scraper.source_lock import SourceLockLostError, with_source_lock
 
 log = logging.getLogger(__name__)
 _LOOK_EVERY = 5
@@ -23,10 +23,10 @@ async def run(settings: ScraperSettings | None = None) -> None:
     async with Bus.open(settings) as bus:
         scraper = Scraper(bus, settings)
         service = Service("scraper", settings, bus)
-        service.consume(SCRAPE_REQUESTS, scraper.fetch_again, bury=_log_only, batch=1)
+        service.consume(SCRAPE_REQUESTS, scraper.fetch_again, keep_dead_letter=_log_only, batch=1)
         for source in settings.sources:
             look_every = min(_LOOK_EVERY, settings.scrape_every)
-            service.every(look_every, partial(scraper.pass_if_due, source))
+            service.every(look_every, partial(scraper.scrape_if_due, source))
         await service.run()
 
 
@@ -34,38 +34,41 @@ class Scraper:
     def __init__(self, bus: Bus, settings: ScraperSettings) -> None:
         self._bus, self._settings = bus, settings
 
-    async def pass_if_due(self, source: str) -> None:
-        """The clock is a key that expires, so copies share it, and a flush makes a pass due."""
+    async def scrape_if_due(self, source: str) -> None:
+        """The clock is a key that expires, so copies share it, and a flush makes a scrape due."""
         redis, resting = self._bus.redis, f"kernelfeed:scraper:resting:{source}"
 
-        async def scrape() -> None:
+        async def scrape_and_rest() -> None:
             if await redis.exists(resting):
                 return
-            reading = await resumed_reading(self._bus, source, self._settings)
-            summary = await Pass(self._bus, reading).run()
+            scrape = await resumed_scrape(self._bus, source, self._settings)
+            summary = await ScrapePublisher(self._bus, scrape).run()
             rest = max(self._settings.scrape_every, summary.rest)
             await redis.set(resting, 1, px=max(1, round(rest * 1000)))
-            _log_pass(source, summary)
+            _log_scrape(source, summary)
 
         try:
             if not await redis.exists(resting):
-                await in_turn(self._bus, source, scrape, lease=self._settings.reclaim_after)
-        except TurnLostError as error:
-            log.warning("a pass was left to another copy", extra={"cause": str(error)})
+                await with_source_lock(
+                    self._bus, source, scrape_and_rest, lease=self._settings.reclaim_after
+                )
+        except SourceLockLostError as error:
+            log.warning("a scrape was left to another copy", extra={"cause": str(error)})
 
     async def fetch_again(self, requests: Sequence[Delivery[ScrapeRequest]]) -> None:
         for request in (delivery.message for delivery in requests):
-            again = Pass(self._bus, reading_again(request, self._settings), full=True)
+            again = ScrapePublisher(self._bus, scrape_again(request, self._settings), full=True)
             lease = self._settings.reclaim_after
-            _log_pass(
-                request.source, await in_turn(self._bus, request.source, again.run, lease=lease)
+            _log_scrape(
+                request.source,
+                await with_source_lock(self._bus, request.source, again.run, lease=lease),
             )
 
 
-def _log_pass(source: str, summary: PassSummary) -> None:
+def _log_scrape(source: str, summary: ScrapeSummary) -> None:
     log.log(
         logging.WARNING if summary.failures else logging.INFO,
-        "passed over a source",
+        "scraped a source",
         extra={
             "source": source,
             "seen": summary.seen,

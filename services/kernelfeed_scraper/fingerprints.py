@@ -1,7 +1,7 @@
 """Publishing only what differs from last time.
 
 The scraper remembers a fingerprint for each record, in Redis, written together with the message
-that carries it. If Redis loses one it loses both, and the next pass publishes the record again.
+that carries it. If Redis loses one it loses both, and the next scrape publishes the record again.
 """
 
 from hashlib import blake2b
@@ -14,11 +14,11 @@ from kernelfeed.sources.items import Complete, Records
 from kernelfeed.sources.messages import (
     RAW,
     Listing,
+    ListingSnapshot,
     RawPage,
     RawRecord,
-    Roll,
-    roll_field,
-    sent_rolls_key,
+    listing_field,
+    sent_snapshots_key,
 )
 
 _CONTEXT = "#context"
@@ -38,7 +38,7 @@ return id
 """
 
 
-class Memory:
+class FingerprintCache:
     def __init__(self, bus: Bus, source: str) -> None:
         self._bus, self._source = bus, source
 
@@ -77,38 +77,44 @@ class Memory:
         )
         return entry_id
 
-    async def publish_roll(self, roll: Roll, found: Complete, *, always: bool) -> bytes | None:
-        """Publish a roll that differs from the last. One that lost a row is published twice."""
-        redis, key = self._bus.redis, self._key(roll.listing)
-        rolls, field = (
-            sent_rolls_key(self._source),
-            roll_field(roll.listing.scope, roll.listing.name),
+    async def publish_snapshot(
+        self, snapshot: ListingSnapshot, found: Complete, *, always: bool
+    ) -> bytes | None:
+        """Publish a snapshot that differs from the last. One that lost a row is published twice."""
+        redis, key = self._bus.redis, self._key(snapshot.listing)
+        snapshots, field = (
+            sent_snapshots_key(self._source),
+            listing_field(snapshot.listing.scope, snapshot.listing.name),
         )
-        fingerprint = _fingerprint(orjson.dumps(roll.seats, option=orjson.OPT_SORT_KEYS))
+        fingerprint = _fingerprint(orjson.dumps(snapshot.entries, option=orjson.OPT_SORT_KEYS))
         remembered = {name.decode() for name in await redis.hkeys(key) if name[:1] != b"#"}
         gone = remembered - found.keys
-        if not (always or gone) and await redis.hget(rolls, field) == fingerprint.encode():
+        if not (always or gone) and await redis.hget(snapshots, field) == fingerprint.encode():
             return None
-        body = roll.model_dump_json().encode()
+        body = snapshot.model_dump_json().encode()
         await self._bus.wait_for_room(RAW.name, len(body))
         async with redis.pipeline(transaction=True) as together:
             together.xadd(RAW.name, entry_fields(body, current_traceparent()))
             if gone:
-                together.hdel(key, *gone).hdel(rolls, field)
+                together.hdel(key, *gone).hdel(snapshots, field)
             else:
-                together.hset(rolls, field, fingerprint)
+                together.hset(snapshots, field, fingerprint)
             entry_id: bytes = (await together.execute())[0]
         return entry_id
 
     async def forget(self, listing: Listing, records: list[RawRecord]) -> None:
-        """After an import gave other versions of these, the next pass must speak of them again."""
+        """After an import gave other versions of these, the next scrape must send them again."""
         redis, keys = self._bus.redis, [record.key for record in records if record.key]
-        await redis.hdel(sent_rolls_key(self._source), roll_field(listing.scope, listing.name))
+        await redis.hdel(
+            sent_snapshots_key(self._source), listing_field(listing.scope, listing.name)
+        )
         if keys:
             await redis.hdel(self._key(listing), *keys)
 
     def _key(self, listing: Listing) -> str:
-        return f"kernelfeed:scraper:seen:{self._source}:{roll_field(listing.scope, listing.name)}"
+        return (
+            f"kernelfeed:scraper:seen:{self._source}:{listing_field(listing.scope, listing.name)}"
+        )
 
 
 def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:

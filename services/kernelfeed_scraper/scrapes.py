@@ -1,4 +1,4 @@
-"""One pass: turn a source's findings into messages on the raw stream."""
+"""One scrape: turn a source's items into messages on the raw stream."""
 
 import base64
 from collections import Counter
@@ -10,22 +10,29 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.sources.items import (
     Complete,
-    ExportedRoll,
+    ExportedSnapshot,
     Failure,
-    Finding,
     Notice,
     Progress,
-    Reading,
     Records,
+    Scrape,
+    ScrapeItem,
     Withheld,
 )
-from kernelfeed.sources.messages import RAW, PassReport, RawPage, RawRecord, Roll, Unreadable
+from kernelfeed.sources.messages import (
+    RAW,
+    ListingSnapshot,
+    RawPage,
+    RawRecord,
+    ScrapeReport,
+    Unreadable,
+)
 from kernelfeed.text import clip, storable
-from kernelfeed_scraper.fingerprints import Memory
+from kernelfeed_scraper.fingerprints import FingerprintCache
 
 PAGE_RECORDS, PAGE_BYTES = 500, 1 << 20
 # Of something unreadable, a dead letter keeps this much.
@@ -34,7 +41,7 @@ _FAILURES_KEPT = 1000
 
 
 @dataclass
-class PassSummary:
+class ScrapeSummary:
     id: UUID = field(default_factory=uuid4)
     seen: int = 0
     published: int = 0
@@ -61,57 +68,59 @@ class PassSummary:
             self.rejected[failure.reason] += 1
 
 
-class Pass:
+class ScrapePublisher:
     def __init__(
-        self, bus: Bus, reading: Reading, *, full: bool = False, accept_losses: bool = False
+        self, bus: Bus, scrape: Scrape, *, full: bool = False, accept_losses: bool = False
     ) -> None:
-        self._bus, self._reading = bus, reading
+        self._bus, self._reading = bus, scrape
         self._full, self._accept_losses = full, accept_losses
-        self._memory = Memory(bus, reading.source)
-        self._summary = PassSummary()
+        self._fingerprints = FingerprintCache(bus, scrape.source)
+        self._summary = ScrapeSummary()
 
-    async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> PassSummary:
+    async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> ScrapeSummary:
         with span("scrape", source=self._reading.source):
-            async for finding in self._reading.findings:
-                if isinstance(finding, Progress):
-                    on_progress(finding)
+            async for item in self._reading.items:
+                if isinstance(item, Progress):
+                    on_progress(item)
                 else:
-                    await self._take(finding)
+                    await self._take(item)
             await self._report()
         return self._summary
 
-    async def _take(self, finding: Finding) -> None:
-        match finding:
+    async def _take(self, item: ScrapeItem) -> None:
+        match item:
             case Records():
-                await self._publish_news(finding)
+                await self._publish_news(item)
             case Complete():
-                roll = Roll(
-                    **self._heading(finding.origin, finding.fetched_at),
-                    listing=finding.listing,
-                    seats=finding.seats,
+                snapshot = ListingSnapshot(
+                    **self._header(item.origin, item.fetched_at),
+                    listing=item.listing,
+                    entries=item.entries,
                     accept_losses=self._accept_losses,
                 )
                 always = self._full or self._accept_losses
-                await self._send(partial(self._memory.publish_roll, roll, finding, always=always))
-            case ExportedRoll():
-                await self._publish_exported(finding)
+                await self._send(
+                    partial(self._fingerprints.publish_snapshot, snapshot, item, always=always)
+                )
+            case ExportedSnapshot():
+                await self._publish_exported(item)
             case Withheld():
-                self._summary.add_withheld(finding)
+                self._summary.add_withheld(item)
             case Failure():
-                await self._note_failure(finding)
+                await self._note_failure(item)
             case Notice():
-                self._summary.notices.append(finding.text)
+                self._summary.notices.append(item.text)
 
     async def _publish_news(self, found: Records) -> None:
         self._summary.seen += len(found.records) * found.counted
         news: list[RawRecord] | None = found.records
         if not (self._full or found.file):
-            news = await outlast(partial(self._memory.news_in, found), "recall records")
+            news = await retry_outages(partial(self._fingerprints.news_in, found), "recall records")
         if news is None:
             return
         for records in _pages(news):
             page = RawPage(
-                **self._heading(found.origin, found.fetched_at, found.source),
+                **self._header(found.origin, found.fetched_at, found.source),
                 format=found.format,
                 listing=found.listing,
                 context=found.context,
@@ -119,30 +128,30 @@ class Pass:
                 file=found.file,
                 first_fetched_at=found.first_fetched_at,
             )
-            publish = self._publish_imported if found.file else self._memory.publish_page
+            publish = self._publish_imported if found.file else self._fingerprints.publish_page
             await self._send(partial(publish, page))
         self._summary.published += len(news) * found.counted
 
-    async def _publish_exported(self, found: ExportedRoll) -> None:
-        roll = Roll(
-            **self._heading(found.origin, found.fetched_at, found.source),
+    async def _publish_exported(self, found: ExportedSnapshot) -> None:
+        snapshot = ListingSnapshot(
+            **self._header(found.origin, found.fetched_at, found.source),
             listing=found.listing,
-            seats=found.seats,
+            entries=found.entries,
             accept_losses=True,
         )
-        await self._send(partial(self._publish_imported, roll))
+        await self._send(partial(self._publish_imported, snapshot))
 
-    async def _publish_imported(self, message: RawPage | Roll) -> bytes:
+    async def _publish_imported(self, message: RawPage | ListingSnapshot) -> bytes:
         if message.listing:
             records = message.records if isinstance(message, RawPage) else []
-            await Memory(self._bus, message.source).forget(message.listing, records)
+            await FingerprintCache(self._bus, message.source).forget(message.listing, records)
         return await self._bus.publish(RAW, message)
 
     async def _note_failure(self, failure: Failure) -> None:
         self._summary.add_failure(failure)
         if failure.content is not None:
-            letter = Unreadable(
-                **self._heading(failure.origin),
+            dead_letter = Unreadable(
+                **self._header(failure.origin),
                 cause=storable(clip(failure.cause, 1000)),
                 content_base64=base64.b64encode(failure.content[:KEPT_BYTES]).decode(),
                 location=storable(self._reading.location),
@@ -150,15 +159,15 @@ class Pass:
                 file=failure.file,
                 refetch=failure.reason is None,
             )
-            await self._send(partial(self._bus.publish, RAW, letter))
+            await self._send(partial(self._bus.publish, RAW, dead_letter))
 
     async def _report(self) -> None:
         failure = None
         if self._summary.failures:
             failure, *others = self._summary.failures
             failure += f" (and {len(others)} more)" if others else ""
-        report = PassReport(
-            **self._heading(self._reading.origin),
+        report = ScrapeReport(
+            **self._header(self._reading.origin),
             failure=failure,
             notice=" ".join(self._summary.notices) or None,
             partial=self._reading.partial,
@@ -167,11 +176,11 @@ class Pass:
         await self._send(partial(self._bus.publish, RAW, report))
 
     async def _send(self, publish: Callable[[], Awaitable[bytes | None]]) -> None:
-        if entry_id := await outlast(publish, "publish raw records"):
+        if entry_id := await retry_outages(publish, "publish raw records"):
             self._summary.messages += 1
             self._summary.last_entry_id = entry_id
 
-    def _heading(
+    def _header(
         self, origin: str, fetched_at: datetime | None = None, source: str | None = None
     ) -> dict[str, Any]:
         return {

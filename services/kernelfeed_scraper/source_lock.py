@@ -1,4 +1,4 @@
-"""Taking turns, so that two copies never scrape one source at once."""
+"""A lock for each source, so that two copies never scrape one source at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -10,19 +10,19 @@ from redis.exceptions import LockError, RedisError
 
 from kernelfeed.errors import ConflictError
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 
 T = TypeVar("T")
 
 
-class TurnLostError(ConflictError):
+class SourceLockLostError(ConflictError):
     def __init__(self, source: str) -> None:
         super().__init__(
-            "TURN_LOST", f"Another scraper took over {source} while this one was stalled."
+            "LOCK_LOST", f"Another scraper took over {source} while this one was stalled."
         )
 
 
-async def in_turn(
+async def with_source_lock(
     bus: Bus,
     source: str,
     work: Callable[[], Awaitable[T]],
@@ -32,14 +32,14 @@ async def in_turn(
 ) -> T:
     """Wait for the source's lock, and do `work` while renewing it at a quarter of its length."""
     lock = bus.redis.lock(f"kernelfeed:scraper:turn:{source}", timeout=lease, thread_local=False)
-    if not await outlast(partial(lock.acquire, blocking=False), "take a turn"):
+    if not await retry_outages(partial(lock.acquire, blocking=False), "lock a source"):
         on_wait()
-        await outlast(lock.acquire, "take a turn")
+        await retry_outages(lock.acquire, "lock a source")
     working = asyncio.ensure_future(work())
     try:
         while not (await asyncio.wait([working], timeout=lease / 4))[0]:
-            if not await outlast(partial(_renew, lock), "keep a turn"):
-                raise TurnLostError(source)
+            if not await retry_outages(partial(_renew, lock), "renew a source's lock"):
+                raise SourceLockLostError(source)
         return working.result()
     finally:
         working.cancel()

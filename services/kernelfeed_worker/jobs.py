@@ -1,4 +1,4 @@
-"""One job at a time: take an offer, ask for it, measure, and hold the result until it is stored."""
+"""One job at a time: take a notice, ask for it, measure, and hold the result until it is stored."""
 
 import asyncio
 import logging
@@ -11,11 +11,19 @@ from uuid import uuid4
 from redis.exceptions import RedisError
 
 from kernelfeed.harness.measurement import Measurement
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.reruns.messages import Asking, GivingUp, Job, Order, Release, Report, Result
+from kernelfeed.reruns.messages import (
+    GivingUp,
+    Job,
+    LeaseReply,
+    LeaseRequest,
+    Release,
+    Report,
+    Result,
+)
 from kernelfeed.text import clip, storable
 from kernelfeed_worker.link import Link, Taken
 
@@ -30,7 +38,7 @@ _PARTING_SECONDS = 3
 async def work(link: Link, measure: Measure) -> None:
     """Until cancelled, which hands back the job in hand."""
     while True:
-        if taken := await outlast(link.take_offer, "wait for a job"):
+        if taken := await retry_outages(link.take_notice, "wait for a job"):
             await _Attempt(link, measure, taken).run()
 
 
@@ -45,20 +53,20 @@ class _Attempt:
         link = self._link
         link.update(rerun_id=self._rerun_id, lease=self._lease)
         try:
-            await outlast(link.beat, "ask for a job")
-            order = await self._send_until_answered(
-                Asking(rerun_id=self._rerun_id, lease=self._lease, worker=link.state.name)
+            await retry_outages(link.beat, "ask for a job")
+            reply = await self._send_until_answered(
+                LeaseRequest(rerun_id=self._rerun_id, lease=self._lease, worker=link.state.name)
             )
-            if isinstance(order, Job):
-                with span("measure", [order.traceparent], rerun=str(self._rerun_id)):
-                    await self._carry_out(order)
-            await outlast(partial(link.drop_offer, self._taken.entry_id), "end a job")
+            if isinstance(reply, Job):
+                with span("measure", [reply.traceparent], rerun=str(self._rerun_id)):
+                    await self._carry_out(reply)
+            await retry_outages(partial(link.drop_notice, self._taken.entry_id), "end a job")
         except asyncio.CancelledError:
             await self._part()
             raise
         finally:
             link.update(rerun_id=None, lease=None, attempt=None, progress=None)
-        if isinstance(order, Release) and order.unregistered:
+        if isinstance(reply, Release) and reply.unregistered:
             log.error(
                 "this runner is not registered, or was revoked; see `kernelfeed runners add`",
                 extra={"public_key": link.state.public_key},
@@ -85,13 +93,15 @@ class _Attempt:
             await self._send_until_answered(report)
             log.info("job finished", extra={"rerun": str(self._rerun_id)})
         else:
-            await outlast(partial(self._link.drop_offer, self._taken.entry_id), "give up a job")
-            await outlast(partial(self._link.send, report), "give up a job")
+            await retry_outages(
+                partial(self._link.drop_notice, self._taken.entry_id), "give up a job"
+            )
+            await retry_outages(partial(self._link.send, report), "give up a job")
 
     async def _report_on(self, job: Job) -> Result | GivingUp:
         started_at = datetime.now(UTC)
         try:
-            if digest_bytes(job.bundle.encode()) != job.subject.bundle:
+            if digest_bytes(job.bundle.encode()) != job.spec.bundle:
                 raise ValueError("the bundle does not match its digest")
             measurement = await self._measure(
                 Bundle.model_validate_json(job.bundle), self._progress
@@ -100,7 +110,7 @@ class _Attempt:
                 rerun_id=self._rerun_id,
                 lease=self._lease,
                 attempt=job.attempt,
-                subject=job.subject,
+                spec=job.spec,
                 measurement=measurement,
                 started_at=started_at,
                 observed_at=datetime.now(UTC),
@@ -116,33 +126,37 @@ class _Attempt:
         self._link.update(progress=storable(clip(doing)))
 
     async def _until_released(self) -> None:
-        while not isinstance(await self._next_order(), Release):
+        while not isinstance(await self._next_reply(), Release):
             pass
 
-    async def _send_until_answered(self, report: Asking | Result) -> Order | None:
+    async def _send_until_answered(self, report: LeaseRequest | Result) -> LeaseReply | None:
         """Redis may lose a report, or its answer. While it only waits in the stream, so do we."""
         link = self._link
         for _ in range(_MOST_SENDINGS):
-            entry_id = await outlast(partial(link.send, report), "send a report")
+            entry_id = await retry_outages(partial(link.send, report), "send a report")
             if report is self._last_word:
                 self._last_word = None
             unread = True
             while unread:
                 # An answer is given before its report leaves the stream, hence this order.
-                unread = await outlast(partial(link.is_unread, entry_id), "wait for an answer")
-                order = await self._next_order()
-                if isinstance(order, Release) or (order and isinstance(report, Asking)):
-                    return order
+                unread = await retry_outages(
+                    partial(link.is_unread, entry_id), "wait for an answer"
+                )
+                reply = await self._next_reply()
+                if isinstance(reply, Release) or (reply and isinstance(report, LeaseRequest)):
+                    return reply
         return None
 
-    async def _next_order(self) -> Order | None:
-        return await outlast(partial(self._link.next_order, self._lease), "listen for orders")
+    async def _next_reply(self) -> LeaseReply | None:
+        return await retry_outages(
+            partial(self._link.next_reply, self._lease), "wait for a lease reply"
+        )
 
     async def _part(self) -> None:
         """If Redis does not take it in time, the lease runs out instead."""
         with suppress(RedisError, OSError):
             async with asyncio.timeout(_PARTING_SECONDS):
-                await self._link.drop_offer(self._taken.entry_id)
+                await self._link.drop_notice(self._taken.entry_id)
                 if self._last_word:
                     await self._link.send(self._last_word)
 

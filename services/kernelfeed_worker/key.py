@@ -45,11 +45,11 @@ def ensure_key(file: Path) -> Ed25519PrivateKey:
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             # Only its owner can read a temporary file, and a link never replaces a file.
-            with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as draft:
-                draft.write(pem)
-                os.fsync(draft.fileno())
+            with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as temporary:
+                temporary.write(pem)
+                os.fsync(temporary.fileno())
                 with suppress(FileExistsError):
-                    os.link(draft.name, file)
+                    os.link(temporary.name, file)
         except OSError as error:
             raise UsageError(
                 "BAD_RUNNER_KEY", f"{file} cannot be written: {error.strerror}."

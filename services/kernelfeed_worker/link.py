@@ -1,4 +1,4 @@
-"""A worker's side of Redis: its heartbeat, the offers that it reads, the reports that it signs."""
+"""A worker's side of Redis: its heartbeat, its job notices, and the reports that it signs."""
 
 import asyncio
 from contextlib import suppress
@@ -14,7 +14,14 @@ from kernelfeed.infra.bus import Bus, entry_fields
 from kernelfeed.infra.consumer_groups import ConsumerGroup, is_gone
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.reruns import workers
-from kernelfeed.reruns.messages import RESULTS, Offer, Order, Report, WorkerState, jobs_stream
+from kernelfeed.reruns.messages import (
+    RESULTS,
+    JobNotice,
+    LeaseReply,
+    Report,
+    WorkerState,
+    jobs_stream,
+)
 from kernelfeed.reruns.signing import sign
 
 
@@ -54,7 +61,7 @@ class Link:
     async def leave(self) -> None:
         await workers.leave(self._bus, self.state.name)
 
-    async def take_offer(self) -> Taken | None:
+    async def take_notice(self) -> Taken | None:
         """None if none came soon.
 
         A FastStream subscriber would go on reading while a job runs, and hoard what idle workers
@@ -74,12 +81,12 @@ class Link:
             return None
         ((_, ((entry_id, fields),)),) = read
         try:
-            return Taken(entry_id, Offer.model_validate_json(fields.get(b"json", b"")).rerun_id)
+            return Taken(entry_id, JobNotice.model_validate_json(fields.get(b"json", b"")).rerun_id)
         except ValidationError:
-            await self.drop_offer(entry_id)
+            await self.drop_notice(entry_id)
             return None
 
-    async def drop_offer(self, entry_id: bytes) -> None:
+    async def drop_notice(self, entry_id: bytes) -> None:
         await self._bus.redis.xdel(self._stream.name, entry_id)
         await self._bus.redis.xack(self._stream.name, self._stream.group, entry_id)
 
@@ -94,5 +101,5 @@ class Link:
     async def is_unread(self, entry_id: bytes) -> bool:
         return bool(await self._bus.redis.xrange(RESULTS.name, entry_id, entry_id))
 
-    async def next_order(self, lease: UUID) -> Order | None:
-        return await workers.next_order(self._bus, lease, wait=self.lease_seconds)
+    async def next_reply(self, lease: UUID) -> LeaseReply | None:
+        return await workers.next_reply(self._bus, lease, wait=self.lease_seconds)

@@ -28,13 +28,13 @@ sys.setswitchinterval(0.0005)
 folder = Path(tempfile.mkdtemp(prefix="kernelfeed-chaos-"))
 verdict = uvloop.run(run(plan, folder, lambda line: print(line, flush=True)))
 if verdict.recovery_seconds > RECOVERY_TARGET:
-    verdict.findings.append(f"it took more than {RECOVERY_TARGET} s to become whole")
+    verdict.items.append(f"it took more than {RECOVERY_TARGET} s to become whole")
 print(f"{plan}: {dict(verdict.faults)}")
 print(f"{verdict.runs:,} runs, {verdict.events:,} events, reruns {dict(verdict.rerun_states)}")
 print(f"judged {verdict.recovery_seconds:.0f} s after the last fault")
-for finding in verdict.findings[:50]:
-    print(f"FOUND: {finding}")
-if verdict.findings:
-    sys.exit(f"{len(verdict.findings)} findings. The data and the logs are kept in {folder}.")
+for item in verdict.items[:50]:
+    print(f"FOUND: {item}")
+if verdict.items:
+    sys.exit(f"{len(verdict.items)} findings. The data and the logs are kept in {folder}.")
 shutil.rmtree(folder)
 print("The judge has nothing to report.")

@@ -45,7 +45,7 @@ class Plan:
 
 @dataclass
 class Verdict:
-    findings: list = field(default_factory=list)
+    items: list = field(default_factory=list)
     faults: Counter = field(default_factory=Counter)
     # From the end of the last fault to the start of the judging that found nothing.
     recovery_seconds: float = 0
@@ -70,8 +70,8 @@ async def run(plan, folder, say=print):
         await chaos.do_harm()
         await chaos.wait_until_whole()
     left = [process.pid for process in chaos.deployment.ever_started if is_alive(process)]
-    chaos.verdict.findings += [f"the processes {left} outlived the system"] if left else []
-    chaos.verdict.findings += leftovers.judge_logs(folder / "logs")
+    chaos.verdict.items += [f"the processes {left} outlived the system"] if left else []
+    chaos.verdict.items += leftovers.judge_logs(folder / "logs")
     return chaos.verdict
 
 
@@ -131,25 +131,23 @@ class Chaos:
         self.receiver.answer("hook", 204)
 
     async def wait_until_whole(self):
-        calm_since, findings = time.monotonic(), ["the api never answered"]
+        calm_since, items = time.monotonic(), ["the api never answered"]
         expected = judge.expected_standings(self.source.rows)
         while (waited := time.monotonic() - calm_since) < PATIENCE:
             with suppress(httpx.HTTPError):
-                findings = await self._glance(expected)
-                if not findings or waited > PATIENCE - 30:
-                    findings = await self._judge()
-            if not findings:
+                items = await self._glance(expected)
+                if not items or waited > PATIENCE - 30:
+                    items = await self._judge()
+            if not items:
                 break
-            self.say(f"after {waited:.0f} s: {findings[0]}")
+            self.say(f"after {waited:.0f} s: {items[0]}")
             await asyncio.sleep(2)
         env = self.deployment.env | self.deployment.connection
         letters = (await kernelfeed("dead-letters", "--json", "--limit", 9999, env=env)).json()
-        findings += leftovers.judge_dead_letters(letters)
-        findings += (await kernelfeed("check", "--json", env=env, expect=None)).json()[
-            "differences"
-        ]
-        findings += [f"a listener gave up: {t.exception()!r}" for t in self.listeners if t.done()]
-        self.verdict.findings, self.verdict.recovery_seconds = findings, waited
+        items += leftovers.judge_dead_letters(letters)
+        items += (await kernelfeed("check", "--json", env=env, expect=None)).json()["differences"]
+        items += [f"a listener gave up: {t.exception()!r}" for t in self.listeners if t.done()]
+        self.verdict.items, self.verdict.recovery_seconds = items, waited
 
     async def _glance(self, expected):
         """Cheap signs that it is too early to judge, which would slow the recovery down."""

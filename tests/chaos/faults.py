@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from redis.exceptions import RedisError
 
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed_cli.serving import SERVICES
 from tests.support.leaderboard import Reply
 from tests.support.receiver import HANG, HANG_UP
@@ -71,14 +71,14 @@ class Faults:
         _send(self._deployment.server("redis"), chance.choice([signal.SIGTERM, signal.SIGKILL]))
 
     async def flush_redis(self, _):
-        await outlast(self._redis.flushall, "flush")
+        await retry_outages(self._redis.flushall, "flush")
 
     async def fill_redis(self, chance):
         try:
-            await outlast(lambda: self._redis.config_set("maxmemory", 1), "fill")
+            await retry_outages(lambda: self._redis.config_set("maxmemory", 1), "fill")
             await asyncio.sleep(chance.uniform(0.5, 5))
         finally:
-            await outlast(lambda: self._redis.config_set("maxmemory", 0), "empty")
+            await retry_outages(lambda: self._redis.config_set("maxmemory", 0), "empty")
 
     async def cut_connections(self, chance):
         chance.choice(list(self._deployment.proxies.values())).cut()

@@ -3,7 +3,7 @@ import re
 import pytest
 from typer.main import get_command
 
-from kernelfeed.catalog.check import audit
+from kernelfeed.catalog.check import check_catalog
 from kernelfeed.errors import NotFoundError
 from kernelfeed.infra.api_keys import create_key, key_known_as, list_keys, revoke_key
 from kernelfeed_cli.main import app
@@ -105,14 +105,14 @@ async def test_check_exits_1_after_a_rank_is_altered(catalog):
         ("UPDATE groups SET records = records[2:]", "wrong records"),
         ("UPDATE groups SET key = 'sha256:0'", "wrong comparison_key"),
         ("DELETE FROM authors WHERE author = 'ada'", "cannot be found"),
-        ("UPDATE shelves SET source = 'other'", "cannot be found"),
+        ("UPDATE partitions SET source = 'other'", "cannot be found"),
         ("DELETE FROM raw_records WHERE key = '1'", "no raw record"),
         ("DELETE FROM events WHERE sequence = 2", "have a gap"),
     ],
 )
 async def test_check_finds_each_alteration(catalog, alteration, difference):
     await catalog.database.pool.execute(alteration)
-    found = await audit(catalog.database, lambda *_: None)
+    found = await check_catalog(catalog.database, lambda *_: None)
     assert difference in " ".join(found.differences)
 
 

@@ -35,7 +35,7 @@ async def started(spawn):
     return up
 
 
-def family(process):
+def process_tree(process):
     return psutil.Process(process.child.pid).children(recursive=True)
 
 
@@ -108,7 +108,7 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     ranker.kill()
     await until(lambda: [process for process in serving(up, "ranker") if process.pid != ranker.pid])
 
-    children = family(up)
+    children = process_tree(up)
     up.send(signal.SIGKILL)
     await until(lambda: not alive(children))
 
@@ -116,7 +116,7 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert (await kernelfeed(*sample)).json() == runs
     assert len((await kernelfeed("reruns", "--json")).json()) == 6
     assert dotenv_values(connection)["KERNELFEED_API_KEY"] == written["KERNELFEED_API_KEY"]
-    children = family(up)
+    children = process_tree(up)
     up.send(signal.SIGINT)
     await until(lambda: not up.running)
     assert (up.child.returncode, alive(children)) == (0, [])

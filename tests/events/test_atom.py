@@ -2,8 +2,8 @@ from tests.support.events import ATOM, announce, atom, entry_ids, published
 
 
 async def test_a_feed_has_what_atom_requires_and_pages_back_in_time(announcing):
-    drafts = [published() for _ in range(5)]
-    ids = await announce(announcing, *drafts, published("bo"))
+    pending = [published() for _ in range(5)]
+    ids = await announce(announcing, *pending, published("bo"))
     feed = await atom(announcing, author="ada", limit=2)
     assert feed.findtext("title", namespaces=ATOM) == "Kernelfeed: author ada"
     assert all(feed.findtext(name, namespaces=ATOM) for name in ("id", "updated", "author/name"))
@@ -11,7 +11,7 @@ async def test_a_feed_has_what_atom_requires_and_pages_back_in_time(announcing):
     assert entry.findtext("title", namespaces=ATOM) == (
         "ada published 25.8 µs on rmsnorm (NVIDIA B200): rank 1 of 9."
     )
-    assert entry.find("link", ATOM).get("href") == f"{announcing.url}/runs/{drafts[4]['subject']}"
+    assert entry.find("link", ATOM).get("href") == f"{announcing.url}/runs/{pending[4]['subject']}"
     seen = entry_ids(feed)
     while (older := feed.find("link[@rel='next']", ATOM)) is not None:
         feed = await atom(announcing, older.get("href"))

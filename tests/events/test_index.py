@@ -5,16 +5,16 @@ import orjson
 from kernelfeed.events.filters import Selector, facets_of
 from kernelfeed.events.index import candidates
 from kernelfeed.events.log import events_after, find_events
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed.models.events import EventFilter
 from kernelfeed_notifier.sequencing import sequence_some
 from tests.support.events import published
 
 
-async def fill(database, drafts, per_batch):
-    for start in range(0, len(drafts), per_batch):
+async def fill(database, pending, per_batch):
+    for start in range(0, len(pending), per_batch):
         async with database.transaction() as transaction:
-            await add_drafts(transaction, drafts[start : start + per_batch])
+            await add_pending(transaction, pending[start : start + per_batch])
         await sequence_some(database)
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed_notifier.retention import forget_expired
 from kernelfeed_notifier.sequencing import sequence_some
 from kernelfeed_notifier.settings import NotifierSettings
@@ -54,7 +54,7 @@ async def test_readers_that_retention_overtakes_are_told(announcing, subscriber,
     await announcing.stop("notifier")
     async with stream(announcing) as events:
         async with announcing.database.transaction() as transaction:
-            await add_drafts(transaction, [published() for _ in range(3)])
+            await add_pending(transaction, [published() for _ in range(3)])
         # Forgotten as they are numbered, so that no reader can be quick enough.
         await announcing.database.pool.execute(
             "CREATE RULE forget AS ON UPDATE TO event_head DO DELETE FROM events WHERE sequence < 3"

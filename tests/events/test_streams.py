@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from kernelfeed.events.pending import add_drafts
+from kernelfeed.events.pending import add_pending
 from kernelfeed_notifier.sequencing import sequence_some
 from tests.support.events import announce, numbers, published, restart, stream
 from tests.support.waiting import until
@@ -64,7 +64,7 @@ async def test_a_stream_goes_on_when_redis_hears_of_nothing(announcing):
     async with stream(announcing) as events:
         await announcing.bus.redis.flushall()
         async with announcing.database.transaction() as transaction:
-            await add_drafts(transaction, [published()])
+            await add_pending(transaction, [published()])
         await sequence_some(announcing.database)
         assert numbers(await events.until(1)) == [1]
 

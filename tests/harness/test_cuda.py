@@ -41,7 +41,7 @@ def h100(cpu_harness):
 
 
 @needs_nvcc
-async def test_the_cuda_example_compiles_and_is_not_called_a_pass(cpu_harness):
+async def test_the_cuda_example_compiles_and_is_not_called_a_scrape(cpu_harness):
     measured = await cpu_harness.measure(example("rmsnorm", "cuda"))
     assert statuses(measured) == ["incomplete_evidence"] * 2
     assert "compiles for sm_90" in measured.cases[0].reason

@@ -9,7 +9,7 @@ import json
 
 import pytest
 
-from kernelfeed.catalog.check import audit
+from kernelfeed.catalog.check import check_catalog
 from tests.support import imports, sol
 from tests.support.imports import imported, save
 
@@ -97,7 +97,7 @@ async def test_results_are_ranked_once_however_often_and_however_they_were_saved
         resaved = await imported(target, **options)
         assert (resaved["unchanged"], resaved["new"], resaved["faults"]) == (3, 0, [])
     assert (await system.runs(), await system.events()) == (runs, events)
-    assert (await audit(system.database, lambda done, total: None)).differences == []
+    assert (await check_catalog(system.database, lambda done, total: None)).differences == []
 
 
 async def test_a_bad_result_costs_only_itself_and_is_kept(system, tmp_path, source):

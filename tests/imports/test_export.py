@@ -8,9 +8,9 @@ from kernelfeed.catalog import artifacts, moderation
 from kernelfeed.catalog.export.spreadsheets import inert
 from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.sources.imports.reader import reading
-from kernelfeed.sources.items import Reading
+from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.messages import RAW
-from kernelfeed_scraper.scrapes import Pass
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support import imports, sol
 from tests.support.commands import kernelfeed
 from tests.support.imports import (
@@ -94,16 +94,18 @@ async def test_an_exports_messages_may_come_in_any_order_and_twice(
         secret for secret in ("not ours to pass on", "secretive", "7777777") if secret in text
     ]
     save(file, *random.Random(0).sample(rows, len(rows)))
-    findings = [each async for each in reading([str(file)], Lookups(None)).findings]
-    for order in (findings[::-1], random.Random(1).sample(findings * 2, len(findings) * 2)):
+    items = [each async for each in reading([str(file)], Lookups(None)).items]
+    for order in (items[::-1], random.Random(1).sample(items * 2, len(items) * 2)):
         await start_afresh()
 
         async def one_by_one(order=order):
-            for finding in order:
-                yield finding
+            for item in order:
+                yield item
                 await until(lambda: is_empty(system))
 
-        await Pass(system.bus, Reading("import", "", "", one_by_one(), partial=True)).run()
+        await ScrapePublisher(
+            system.bus, Scrape("import", "", "", one_by_one(), partial=True)
+        ).run()
         await system.idle()
         assert await catalog_as_seen(system) == before
 

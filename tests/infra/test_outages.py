@@ -9,7 +9,7 @@ import pytest
 from redis.exceptions import ResponseError
 
 from kernelfeed.infra.database import Database
-from kernelfeed.infra.retries import is_outage, outlast
+from kernelfeed.infra.retries import is_outage, retry_outages
 from kernelfeed.infra.settings import Settings
 from tests.support.waiting import until
 
@@ -82,12 +82,15 @@ async def test_a_wrong_query_is_no_outage(database):
 async def test_a_fault_of_this_machine_is_not_retried(number):
     work = AsyncMock(side_effect=[OSError(number, "from a handler"), None])
     with pytest.raises(OSError, match="from a handler"):
-        await outlast(work, "handle")
+        await retry_outages(work, "handle")
 
 
 @pytest.mark.parametrize("number", [errno.ECONNRESET, errno.ETIMEDOUT, errno.EHOSTUNREACH])
 async def test_a_fault_of_the_network_is_retried(number):
-    assert await outlast(AsyncMock(side_effect=[OSError(number, "lost"), "done"]), "send") == "done"
+    assert (
+        await retry_outages(AsyncMock(side_effect=[OSError(number, "lost"), "done"]), "send")
+        == "done"
+    )
 
 
 async def test_a_server_whose_socket_is_missing_is_an_outage(tmp_path):

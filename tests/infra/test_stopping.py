@@ -3,11 +3,13 @@ from contextlib import suppress
 
 import pytest
 
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.service import repeat
 
 
-@pytest.mark.parametrize("loop", [lambda work: repeat(0, work), lambda work: outlast(work, "test")])
+@pytest.mark.parametrize(
+    "loop", [lambda work: repeat(0, work), lambda work: retry_outages(work, "test")]
+)
 async def test_a_loop_stops_even_if_its_work_swallows_the_cancellation(loop):
     calls = []
 

@@ -30,7 +30,7 @@ NOTES = Stream("kernelfeed:notes", "readers", Note, "For tests.")
 class Readers:
     def __init__(self, settings, bus):
         self.settings, self.bus = settings, bus
-        self.handled, self.buried, self.batches, self.tasks = [], [], [], []
+        self.handled, self.dead, self.batches, self.tasks = [], [], [], []
 
     async def start(self, before=None, batch=10, **overrides):
         async def handle(deliveries):
@@ -39,11 +39,11 @@ class Readers:
                 await before(deliveries)
             self.handled += [delivery.message for delivery in deliveries]
 
-        async def bury(stream, entry, cause):
-            self.buried.append((entry.body, cause))
+        async def keep_dead_letter(stream, entry, cause):
+            self.dead.append((entry.body, cause))
 
         service = Service("reader", self.settings.model_copy(update=overrides), self.bus)
-        service.consume(NOTES, handle, bury=bury, batch=batch)
+        service.consume(NOTES, handle, keep_dead_letter=keep_dead_letter, batch=batch)
         self.tasks.append(asyncio.create_task(service.run()))
         await until(lambda: service.healthy)
         return service
@@ -133,11 +133,11 @@ async def test_an_invalid_entry_costs_only_itself(readers, bus):
     await readers.publish(2)
     await readers.start()
     assert await readers.drained() == [1, 2]
-    assert [body for body, _ in readers.buried] == [b'{"number": "many"}', b"body \xff\xfe"]
-    assert "number" in readers.buried[0][1]
+    assert [body for body, _ in readers.dead] == [b'{"number": "many"}', b"body \xff\xfe"]
+    assert "number" in readers.dead[0][1]
 
 
-async def test_a_message_that_always_fails_is_buried_and_its_batch_goes_on(readers):
+async def test_a_message_that_always_fails_is_dead_lettered_and_its_batch_goes_on(readers):
     async def refuse_two(deliveries):
         if any(delivery.message.number == 2 for delivery in deliveries):
             raise RuntimeError("two is cursed")
@@ -145,17 +145,17 @@ async def test_a_message_that_always_fails_is_buried_and_its_batch_goes_on(reade
     await readers.publish(1, 2, 3)
     await readers.start(refuse_two)
     assert await readers.drained() == [1, 3]
-    ((body, cause),) = readers.buried
+    ((body, cause),) = readers.dead
     assert (json.loads(body)["number"], "two is cursed" in cause) == (2, True)
 
 
-async def test_a_message_that_keeps_killing_its_consumer_is_buried(readers, bus):
+async def test_a_message_that_keeps_killing_its_consumer_is_dead_lettered(readers, bus):
     ids = await readers.publish(1)
     await readers.abandon()
     await bus.redis.xclaim(NOTES.name, NOTES.group, "killed", 0, ids, retrycount=MAX_DELIVERIES)
     await readers.start(reclaim_after=0.2)
     assert await readers.drained() == []
-    assert "never finished" in readers.buried[0][1]
+    assert "never finished" in readers.dead[0][1]
 
 
 async def test_an_outage_is_not_a_bad_message(readers):
@@ -165,7 +165,7 @@ async def test_an_outage_is_not_a_bad_message(readers):
 
     await readers.publish(1)
     await readers.start(refuse_five_times)
-    assert (await readers.drained(), readers.buried) == ([1], [])
+    assert (await readers.drained(), readers.dead) == ([1], [])
 
 
 async def test_a_flush_makes_a_service_unhealthy_until_it_consumes_again(readers, bus):

@@ -8,7 +8,7 @@ from kernelfeed.errors import KernelfeedError
 from kernelfeed.problems import expressions, runnable
 from kernelfeed.problems.definition import MAX_AXES
 from kernelfeed.reruns import requests
-from kernelfeed.reruns.requests import read_request, request_id_in, subject_of
+from kernelfeed.reruns.requests import job_spec_of, read_request, request_id_in
 from tests.limits.trials import PARSER_DEPTH, holding_less_than
 from tests.support.reruns import Reruns, bundle_json
 
@@ -78,7 +78,7 @@ def exponent(n):
 
 def admit(body):
     text = body if isinstance(body, bytes) else json.dumps({"bundle": body}).encode()
-    return subject_of(read_request(text).bundle)
+    return job_spec_of(read_request(text).bundle)
 
 
 def refusal_of(body):

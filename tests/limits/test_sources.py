@@ -6,7 +6,7 @@ import zstandard
 
 from kernelfeed.sources.http import MAX_REDIRECTS
 from kernelfeed.sources.items import Complete, Failure
-from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.registry import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch
 from kernelfeed_scraper.scrapes import KEPT_BYTES
@@ -22,19 +22,19 @@ GZIP = {"Content-Encoding": "gzip"}
 
 @pytest.fixture
 def outcome(leaderboard):
-    """Of a pass whose index is answered so: its failures' causes, and its complete lists."""
+    """Of a scrape whose index is answered so: its failures' causes, and its complete lists."""
     leaderboard.show(row(1, 0.1))
 
-    async def of_a_pass(*replies):
+    async def of_a_scrape(*replies):
         leaderboard.mend()
         for reply in replies:
             leaderboard.override("/kernels", reply, times=1)
         settings = ScraperSettings(request_interval=0, request_attempts=1)
-        found = [f async for f in live_reading("sol-execbench", settings, leaderboard.url).findings]
+        found = [f async for f in live_scrape("sol-execbench", settings, leaderboard.url).items]
         causes = [each.cause for each in found if isinstance(each, Failure)]
         return causes, sum(isinstance(each, Complete) for each in found)
 
-    return of_a_pass
+    return of_a_scrape
 
 
 async def test_the_size_of_a_response(outcome):
@@ -76,7 +76,7 @@ def test_the_live_site_is_never_asked_faster(monkeypatch):
     used = []
     monkeypatch.setattr(fetch, "_read", lambda settings, *_: used.append(settings))
     for asked in (0, 5):
-        fetch.reading(ScraperSettings(request_interval=asked), fetch.SOL_URL)
+        fetch.scrape(ScraperSettings(request_interval=asked), fetch.SOL_URL)
     assert [each.request_interval for each in used] == [ScraperSettings().request_interval, 5]
 
 

@@ -21,7 +21,6 @@ from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import AdmissionSettings
 from kernelfeed.sources import http
-from kernelfeed.sources import http as downloading
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, saved
@@ -54,7 +53,7 @@ LISTS = "limits/test_api.py::test_lists_and_filters"
 URL = "limits/test_api.py::test_the_size_of_a_url"
 WEBHOOKS = "limits/test_api.py::test_webhooks_of_a_key"
 FORMS = "pages/test_forms.py::test_forms_without_a_key_share_a_rate_limit"
-DOWN = "scraper/test_fetching.py::test_a_source_that_is_down_is_not_tried_for_every_kernel"
+DOWN = "sources/test_fetching.py::test_a_source_that_is_down_is_not_tried_for_every_kernel"
 ENDINGS = "harness/test_failing.py::test_a_kernel_that_ends_the_job_leaves_every_case_accounted_for"
 RUNNING_OUT = "harness/test_sandbox.py::test_threads_and_scratch_space_run_out"
 
@@ -79,7 +78,7 @@ ROWS = {
         "limits/test_files.py::test_bad_lines_in_a_row", files.MAX_FAULTS_IN_A_ROW),
     "unknown documents at the start of a file": (
         "limits/test_files.py::test_unknown_documents_at_the_start_of_a_file", reader.MAX_DOUBTS),
-    "silence from a URL": ("limits/test_files.py::test_silence_from_a_url", downloading.SILENCE),
+    "silence from a URL": ("limits/test_files.py::test_silence_from_a_url", http.SILENCE),
     "a saved response": (
         "limits/test_files.py::test_the_size_of_a_saved_response", saved.MAX_FILE_BYTES),
     "a secret's `_FILE`": (
@@ -87,11 +86,11 @@ ROWS = {
 
     "a response, once expanded": ("limits/test_sources.py::test_the_size_of_a_response",),
     "the time for a whole response": (
-        "scraper/test_fetching.py::test_a_response_that_never_comes_times_out",),
+        "sources/test_fetching.py::test_a_response_that_never_comes_times_out",),
     "tries of one request": (DOWN,),
     "requests in a row that stay unanswered": (DOWN, fetch._FAILURES_IN_A_ROW - 1),
     "a source's `Retry-After`": (
-        "scraper/test_fetching.py::test_a_long_retry_after_ends_the_pass", http.LONGEST_WAIT),
+        "sources/test_fetching.py::test_a_long_retry_after_ends_the_scrape", http.LONGEST_WAIT),
     "requests to the live site": (
         "limits/test_sources.py::test_the_live_site_is_never_asked_faster",),
     "redirects, of a download too": (
@@ -99,7 +98,7 @@ ROWS = {
     "rows of one list": ("limits/test_sources.py::test_the_rows_of_a_list", fetch.MAX_LIST_ROWS),
     "what a dead letter keeps of a response": (
         "limits/test_sources.py::test_what_a_dead_letter_keeps_of_a_response", scrapes.KEPT_BYTES),
-    "an internal stream": ("bus/test_traps.py::test_a_producer_waits_while_the_stream_is_long",),
+    "an internal stream": ("infra/test_traps.py::test_a_producer_waits_while_the_stream_is_long",),
 
     "a request's line and headers, while they arrive": (
         "limits/test_api.py::test_the_size_of_headers", connections.MAX_HEAD_BYTES),

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from kernelfeed.sources.sol_execbench import sample
-from kernelfeed_scraper.scrapes import Pass
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support.sol import board_row, row
 
 # The label of each fact on the reference pages, and ours for it.
@@ -55,7 +55,7 @@ def facts_of(theirs):
 
 
 async def test_each_fact_of_the_five_reference_pages_is_on_ours(system, site, reference):
-    await Pass(system.bus, sample.reading()).run()
+    await ScrapePublisher(system.bus, sample.reading()).run()
     await system.idle()
     files = sorted((reference / "run-pages").glob("submission-*.txt"))
     assert len(files) == 5

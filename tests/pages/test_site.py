@@ -101,7 +101,7 @@ async def test_an_operation_shows_its_signature_cases_and_groups(system, site, l
         assert fact in text
 
 
-async def test_an_ambiguous_prefix_offers_what_it_could_mean(system, site, leaderboard):
+async def test_an_ambiguous_prefix_notices_what_it_could_mean(system, site, leaderboard):
     leaderboard.show(row(1, 0.05), row(2, 0.04, evaluation_stack_version="v1.0"))
     await system.scrape(leaderboard)
     await system.database.pool.execute(

@@ -5,7 +5,7 @@ import importlib
 
 import pytest
 
-from kernelfeed.catalog.check import audit
+from kernelfeed.catalog.check import check_catalog
 from tests.support.leaderboard import Reply
 from tests.support.sol import board_row, row
 
@@ -19,7 +19,7 @@ async def _copies(request, system):
         asyncio.create_task(importlib.import_module(f"kernelfeed_{n}.app").run()) for n in names
     ]
     yield
-    assert (await audit(system.database, lambda *_: None)).differences == []
+    assert (await check_catalog(system.database, lambda *_: None)).differences == []
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -2,7 +2,7 @@
 
 import random
 
-from kernelfeed.catalog.check import audit
+from kernelfeed.catalog.check import check_catalog
 from tests.support import sol
 
 
@@ -37,4 +37,4 @@ async def test_ranks_hold_across_rows_as_a_group_grows_and_shrinks(system, leade
         for most in (199, 200, 201):
             within = {run["externalId"] for run in await system.runs(maxRank=most)}
             assert within == {name for name, rank in expected.items() if rank <= most}
-        assert (await audit(system.database, lambda *_: None)).differences == []
+        assert (await check_catalog(system.database, lambda *_: None)).differences == []

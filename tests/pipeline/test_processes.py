@@ -44,7 +44,7 @@ async def test_a_normalizer_killed_mid_batch_loses_and_doubles_nothing(
     assert {process.child.returncode for process in running} == {0}
 
 
-async def test_a_sweep_finds_work_whose_nudges_redis_lost(stopped_system, leaderboard):
+async def test_a_sweep_finds_work_whose_notifications_redis_lost(stopped_system, leaderboard):
     system = stopped_system
     leaderboard.show(row(1, 0.1))
     await system.start("normalizer", "api")

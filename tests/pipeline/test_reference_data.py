@@ -5,7 +5,7 @@ import re
 
 from kernelfeed.events.stream import EVENTS_STREAM
 from kernelfeed.sources.sol_execbench import sample
-from kernelfeed_scraper.scrapes import Pass
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support.commands import kernelfeed
 from tests.support.leaderboard import Reply
 
@@ -56,7 +56,7 @@ async def test_an_import_gives_the_same_runs(system, reference):
 
 
 async def test_the_sample_has_the_manifests_of_the_five_run_pages(system, reference):
-    await Pass(system.bus, sample.reading()).run()
+    await ScrapePublisher(system.bus, sample.scrape()).run()
     await system.idle()
     pages = sorted((reference / "run-pages").glob("submission-*.txt"))
     assert len(pages) == 5

@@ -155,14 +155,14 @@ async def test_a_rerun_without_a_worker_says_so_and_shows_in_redis_even_after_a_
     assert [(await reruns.get(rerun))["queuePosition"] for rerun in asked] == [2, 3, 1]
     assert asked[0]["reason"] == "No worker with b200 is attached. It waits until one is."
 
-    async def offered_in_order():
+    async def dispatched_in_order():
         entries = await redis.xrange("kernelfeed:jobs:nvidia-b200")
         ids = [json.loads(fields[b"json"])["rerunId"] for _, fields in entries]
         return ids == [asked[n]["id"] for n in (2, 0, 1)]
 
-    await until(offered_in_order)
+    await until(dispatched_in_order)
     await redis.flushall()
-    await until(offered_in_order)
+    await until(dispatched_in_order)
     await reruns.system.idle()
     status = await reruns.system.get("/status")
     queues = {queue["hardware"]: (queue["queued"], queue["workers"]) for queue in status["reruns"]}

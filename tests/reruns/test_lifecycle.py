@@ -5,11 +5,11 @@ from kernelfeed.models.events import EventType
 from kernelfeed.reruns.lifecycle import (
     Cancelled,
     HandedBack,
-    Life,
     Lost,
     Measured,
     Published,
     Started,
+    Status,
     after,
     announcement,
 )
@@ -22,34 +22,34 @@ happenings = st.one_of(
 histories = st.lists(happenings, max_size=40)
 
 
-def live(history, life=None):
-    life, events = life or Life(), []
-    for happening in history:
-        before, life = life, after(life, happening)
-        events.append(announcement(before, life))
-    return life, [event for event in events if event]
+def live(history, status=None):
+    status, events = status or Status(), []
+    for transition in history:
+        before, status = status, after(status, transition)
+        events.append(announcement(before, status))
+    return status, [event for event in events if event]
 
 
 @given(histories)
 def test_whatever_has_happened_it_can_still_end_and_ends_once(history):
-    life, events = live(history)
-    closing = [Started(), Measured(life.attempts), Measured(life.attempts + 1), Published()]
-    life, more = live([*closing, *history], life)
+    status, events = live(history)
+    closing = [Started(), Measured(status.attempts), Measured(status.attempts + 1), Published()]
+    status, more = live([*closing, *history], status)
     events += more
-    assert life.state in ("finished", "failed", "cancelled")
-    assert events == [EventType.RERUN_STARTED] * life.attempts + [EventType.RERUN_FINISHED]
+    assert status.state in ("finished", "failed", "cancelled")
+    assert events == [EventType.RERUN_STARTED] * status.attempts + [EventType.RERUN_FINISHED]
 
 
 @given(histories, happenings)
-def test_a_repeated_message_changes_nothing(history, happening):
-    once = after(live(history)[0], happening)
-    assert after(once, happening) == once
+def test_a_repeated_message_changes_nothing(history, transition):
+    once = after(live(history)[0], transition)
+    assert after(once, transition) == once
 
 
 @given(histories, st.sampled_from([HandedBack, Lost, Measured]), attempts)
 def test_only_the_present_attempt_is_heard(history, kind, attempt):
-    life = live(history)[0]
-    assert attempt == life.attempts or after(life, kind(attempt)) == life
+    status = live(history)[0]
+    assert attempt == status.attempts or after(status, kind(attempt)) == status
 
 
 def test_three_losses_fail_it_but_handing_back_never_does():
@@ -60,5 +60,5 @@ def test_three_losses_fail_it_but_handing_back_never_does():
 
 
 def test_once_measured_it_can_only_finish():
-    life, _ = live([Started(), Measured(1), Cancelled(), Lost(1), HandedBack(1), Published()])
-    assert life == Life("finished", attempts=1, measured=True)
+    status, _ = live([Started(), Measured(1), Cancelled(), Lost(1), HandedBack(1), Published()])
+    assert status == Status("finished", attempts=1, measured=True)

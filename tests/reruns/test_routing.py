@@ -4,7 +4,14 @@ from uuid import uuid4
 import pytest
 
 from kernelfeed.errors import ConflictError
-from kernelfeed.reruns.routing import Machine, hardware_slug, offers, route_to, same_product, serves
+from kernelfeed.reruns.routing import (
+    Machine,
+    hardware_slug,
+    notices,
+    route_to,
+    same_product,
+    serves,
+)
 from kernelfeed_worker.app import reserved
 
 
@@ -39,9 +46,9 @@ def test_a_claim_that_names_a_variant_needs_that_variant():
     assert not same_product("NVIDIA H100", "NVIDIA H100 PCIe")
 
 
-def test_a_rerun_is_offered_to_all_who_can_take_it_or_else_under_its_route():
+def test_a_rerun_is_dispatched_to_all_who_can_take_it_or_else_under_its_route():
     machines = [Machine("amd-epyc", gpu=False), *[Machine("nvidia-l4", gpu=True)] * 2]
-    assert offers([(1, "nvidia-b200"), (2, "any"), (3, "l4")], machines) == {
+    assert notices([(1, "nvidia-b200"), (2, "any"), (3, "l4")], machines) == {
         "nvidia-b200": [1],
         "amd-epyc": [2],
         "nvidia-l4": [2, 3],

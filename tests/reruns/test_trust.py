@@ -39,7 +39,7 @@ async def revoke(reruns, worker):
 async def test_a_result_that_is_not_what_its_holder_signed_changes_nothing(
     reruns, replaying, database, bus
 ):
-    holder = await reruns.start_worker(harness := replaying())
+    worker = await reruns.start_worker(harness := replaying())
     await reruns.finish(bundle=bundle_json())
     genuine = Signed(**(await exported(database))[0]["signed"])
     harness.gate.clear()
@@ -59,7 +59,7 @@ async def test_a_result_that_is_not_what_its_holder_signed_changes_nothing(
         "not a registered": sign(Ed25519PrivateKey.generate(), aimed),
         "revoked": sign(revoked, aimed),
         "no attempt that this runner holds": sign(colleague, aimed),
-        "no attempt": sign(holder.key, aimed.model_copy(update={"lease": uuid4()})),
+        "no attempt": sign(worker.key, aimed.model_copy(update={"lease": uuid4()})),
     }
     for message in attempts.values():
         await bus.publish(RESULTS, message)

@@ -19,9 +19,9 @@ report = asyncio.run(soak(minutes * 60, lambda line: print(line, flush=True)))
 medians = levels.by_period(report.samples)
 print(f"\nThe median of each {minutes / levels.PERIODS:.3g} minutes:\n{levels.table(medians)}\n")
 print(", ".join(f"{count:,} {what}" for what, count in report.work.items()))
-findings = [*report.findings, *levels.still_growing(medians)]
-for finding in findings[:50]:
-    print(f"FOUND: {finding}")
-if findings:
+items = [*report.items, *levels.still_growing(medians)]
+for item in items[:50]:
+    print(f"FOUND: {item}")
+if items:
     sys.exit(1)
 print("All the work was done, and everything levelled off.")

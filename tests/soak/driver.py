@@ -38,7 +38,7 @@ _EXPECTED_WORK = ("reads", "streams opened", "events streamed", "webhooks refuse
 class Report:
     samples: list
     work: Counter
-    findings: list
+    items: list
 
 
 async def soak(seconds, say):
@@ -67,15 +67,15 @@ async def soak(seconds, say):
 
         for _ in range(_JUDGINGS):
             await asyncio.sleep(SETTINGS["scrape_every"])
-            if not (findings := await _judge(running.http, load, by_client)):
+            if not (items := await _judge(running.http, load, by_client)):
                 break
-        findings += [f"there were no {what}" for what in _EXPECTED_WORK if not load.work[what]]
+        items += [f"there were no {what}" for what in _EXPECTED_WORK if not load.work[what]]
         # A restart would hide a leak.
-        findings += [f"{name} ended" for name, each in processes.items() if not each.is_running()]
-        findings += await leftovers.judge_redis(redis)
-        findings += leftovers.judge_logs(running.folder / "logs")
+        items += [f"{name} ended" for name, each in processes.items() if not each.is_running()]
+        items += await leftovers.judge_redis(redis)
+        items += leftovers.judge_logs(running.folder / "logs")
         _, checked = await running.timed("check", "--json", expect=None)
-        return Report(samples, load.work, findings + checked.json()["differences"])
+        return Report(samples, load.work, items + checked.json()["differences"])
 
 
 async def _sample_for(seconds, processes, postgres, redis, say):

@@ -5,7 +5,7 @@ from tests.soak.levels import by_period, still_growing
 SAMPLES = range(360)
 
 
-def findings(unit, amount_at):
+def items(unit, amount_at):
     return list(still_growing(by_period([{("api", unit): amount_at(n)} for n in SAMPLES])))
 
 
@@ -20,7 +20,7 @@ def findings(unit, amount_at):
     ids=["wavering", "a cache that fills", "a burst at the end", "falling"],
 )
 def test_what_levels_off_passes(megabytes):
-    assert findings("MB", megabytes) == []
+    assert items("MB", megabytes) == []
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def test_what_levels_off_passes(megabytes):
     ],
 )
 def test_a_slow_leak_is_found(unit, amount_at):
-    (finding,) = findings(unit, amount_at)
-    assert finding.startswith("api is still growing")
+    (item,) = items(unit, amount_at)
+    assert item.startswith("api is still growing")
 
 
 def test_a_stream_that_appears_late_is_judged_too():

@@ -2,7 +2,7 @@ import threading
 from itertools import pairwise
 
 from kernelfeed.sources.items import Complete, Failure, Notice, Records
-from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.registry import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from tests.support.leaderboard import Leaderboard, Reply
 from tests.support.sol import row
@@ -10,16 +10,16 @@ from tests.support.sol import row
 
 async def read(leaderboard, **overrides):
     settings = ScraperSettings(**{"request_interval": 0, "request_backoff": 0.01} | overrides)
-    findings = live_reading("sol-execbench", settings, leaderboard.url).findings
-    return [finding async for finding in findings]
+    items = live_scrape("sol-execbench", settings, leaderboard.url).items
+    return [item async for item in items]
 
 
-def of(kind, findings):
-    return [finding for finding in findings if isinstance(finding, kind)]
+def of(kind, items):
+    return [item for item in items if isinstance(item, kind)]
 
 
-def keys(findings):
-    return [record.key for found in of(Records, findings) for record in found.records]
+def keys(items):
+    return [record.key for found in of(Records, items) for record in found.records]
 
 
 async def test_requests_are_identified_and_paced(leaderboard):
@@ -37,7 +37,7 @@ async def test_retry_after_is_honoured(leaderboard):
     assert retried.at - refused.at >= 0.99
 
 
-async def test_a_long_retry_after_ends_the_pass(leaderboard):
+async def test_a_long_retry_after_ends_the_scrape(leaderboard):
     leaderboard.show(row(1, 0.1))
     leaderboard.show(row(2, 0.1), kernel=2)
     leaderboard.override("/submissions", Reply(status=429, headers={"Retry-After": 3600}))
@@ -65,8 +65,8 @@ async def test_a_response_that_never_comes_times_out(leaderboard):
 async def test_a_token_opens_the_list(leaderboard):
     leaderboard.show(row(1, 0.1))
     leaderboard.close_list()
-    findings = await read(leaderboard, sol_url=leaderboard.url, sol_token=leaderboard.list_token)
-    assert (keys(findings), of(Notice, findings)) == (["1"], [])
+    items = await read(leaderboard, sol_url=leaderboard.url, sol_token=leaderboard.list_token)
+    assert (keys(items), of(Notice, items)) == (["1"], [])
 
 
 async def test_a_closed_list_without_boards_is_a_failure(leaderboard):
@@ -81,16 +81,16 @@ async def test_a_list_that_shifts_between_pages_is_not_complete(leaderboard):
     leaderboard.show(*(row(n, 0.1) for n in (5, 4, 3, 2, 1)))
     assert len(of(Complete, await read(leaderboard))) == 1
     leaderboard.override("offset=2", lambda: leaderboard.rows[1].pop(0) and None, times=1)
-    findings = await read(leaderboard)
-    assert (keys(findings), of(Complete, findings)) == (["5", "4", "2", "1"], [])
+    items = await read(leaderboard)
+    assert (keys(items), of(Complete, items)) == (["5", "4", "2", "1"], [])
 
 
 async def test_a_bad_page_costs_only_itself(leaderboard):
     leaderboard.page_cap = 2
     leaderboard.show(*(row(n, 0.1) for n in (5, 4, 3, 2, 1)))
     leaderboard.override("offset=2", Reply(b"<html>"))
-    findings = await read(leaderboard)
-    assert (keys(findings), of(Complete, findings)) == (["5", "4", "1"], [])
+    items = await read(leaderboard)
+    assert (keys(items), of(Complete, items)) == (["5", "4", "1"], [])
 
 
 async def test_a_list_that_ignores_the_offset_does_not_loop(leaderboard):

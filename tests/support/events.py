@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from kernelfeed import AsyncClient
-from kernelfeed.events.pending import add_drafts, draft
+from kernelfeed.events.pending import add_pending, pending_event
 from kernelfeed.infra.api_keys import create_key
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed.models.events import EventType
 from tests.support.waiting import until
 
@@ -52,21 +52,23 @@ def published(*arguments, **changes):
 
 def leader_changed(leader, previous, improvement=None, cause="new_run"):
     data = {"leader": leader, "previous": previous, "improvement": improvement, "cause": cause}
-    return draft(EventType.LEADER_CHANGED, GROUP, data)
+    return pending_event(EventType.LEADER_CHANGED, GROUP, data)
 
 
 def happened(kind, **data):
     about = data.get("run") or data.get("rerun")
-    return draft(EventType(f"kernelfeed.{kind}"), about["id"] if about else data["source"], data)
+    return pending_event(
+        EventType(f"kernelfeed.{kind}"), about["id"] if about else data["source"], data
+    )
 
 
-async def announce(system, *drafts):
+async def announce(system, *pending):
     """Gives their ids once they have their numbers."""
     async with system.database.transaction() as transaction:
-        await add_drafts(transaction, drafts)
-    await system.bus.nudge(EVENTS_DRAFTED)
+        await add_pending(transaction, pending)
+    await system.bus.notify(EVENTS_PENDING)
     await system.idle()
-    return [str(each["id"]) for each in drafts]
+    return [str(each["id"]) for each in pending]
 
 
 def numbers(events):

@@ -127,8 +127,8 @@ async def imported(*targets, source=None, full=False, dry_run=False):
 
 async def exported(database, path):
     file = io.BytesIO()
-    async with database.transaction("repeatable_read") as snapshot:
-        await write_export(snapshot, file, lambda done, total: None)
+    async with database.transaction("repeatable_read") as transaction:
+        await write_export(transaction, file, lambda done, total: None)
     path.write_bytes(file.getvalue())
     return [json.loads(line) for line in file.getvalue().splitlines()]
 

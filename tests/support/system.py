@@ -10,10 +10,10 @@ import pytest
 from kernelfeed.catalog.backlog import queues
 from kernelfeed.infra.api_keys import create_key
 from kernelfeed.models.keys import SCOPES
-from kernelfeed.sources.registry import live_reading
+from kernelfeed.sources.registry import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_cli.embedded.processes import free_port
-from kernelfeed_scraper.scrapes import Pass
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support.waiting import until
 
 
@@ -72,8 +72,8 @@ class System:
         await until(drained)
 
     async def scrape(self, leaderboard, wait=True, **options):
-        reading = live_reading("sol-execbench", ScraperSettings.load(), leaderboard.url)
-        summary = await Pass(self.bus, reading, **options).run()
+        scrape = live_scrape("sol-execbench", ScraperSettings.load(), leaderboard.url)
+        summary = await ScrapePublisher(self.bus, scrape, **options).run()
         if wait:
             await self.idle()
         return summary

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from kernelfeed.events.sentences import MAX_SENTENCE, Story, tell
+from kernelfeed.events.sentences import MAX_SENTENCE, EventText, tell
 from kernelfeed_notifier.webhooks.formats import DIALECTS, discord_message, slack_message
 from tests.support.events import GROUP, announce, leader_changed, published, run, settled
 
@@ -37,8 +37,8 @@ def test_discord_is_given_a_name_only_as_text(name):
 
 def test_the_longest_sentence_fits_both_services():
     link = f"https://{'a' * 253}/groups/{GROUP}"
-    assert len(discord_message(Story("*" * MAX_SENTENCE, link))["content"]) <= 2000
-    assert len(slack_message(Story("&" * MAX_SENTENCE, link))["text"]) <= 4000
+    assert len(discord_message(EventText("*" * MAX_SENTENCE, link))["content"]) <= 2000
+    assert len(slack_message(EventText("&" * MAX_SENTENCE, link))["text"]) <= 4000
 
 
 @pytest.mark.parametrize(

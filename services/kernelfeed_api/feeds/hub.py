@@ -13,7 +13,7 @@ from kernelfeed.errors import KernelfeedError
 from kernelfeed.events import stream
 from kernelfeed.events.filters import Selector
 from kernelfeed.events.log import Batch, EventTail
-from kernelfeed.infra.retries import heeding_cancellation, outlast
+from kernelfeed.infra.retries import heeding_cancellation, retry_outages
 from kernelfeed.infra.service import repeat
 from kernelfeed_api.backend import Backend
 from kernelfeed_api.feeds.settings import StreamSettings
@@ -74,7 +74,7 @@ class Hub:
         while self._tail.last <= after:
             await self._moved.wait()
         read = partial(self._tail.read, selector, after, _EVENTS_PER_WRITE)
-        return await outlast(read, "read events for a stream")
+        return await retry_outages(read, "read events for a stream")
 
     async def _follow(self) -> None:
         """Postgres has the events. Redis only says when to look, so losing it costs a delay."""

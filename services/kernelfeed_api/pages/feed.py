@@ -1,4 +1,4 @@
-"""Events as the home page tells them: newest first, and one line for one happening."""
+"""Events as the home page tells them: newest first, and one line for one change."""
 
 from dataclasses import dataclass
 from datetime import datetime

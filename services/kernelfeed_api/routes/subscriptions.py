@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request
 
 from kernelfeed.events import subscriptions
 from kernelfeed.events.addresses import GuardSettings, check_url
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed.models.base import Page
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.subscriptions import (
@@ -53,7 +53,7 @@ async def create_subscription(
     check_url(asked.url, request.app.state.webhook_allow)
     async with backend.database.transaction() as transaction:
         created = await subscriptions.create_subscription(transaction, key.id, asked)
-    await backend.bus.nudge(EVENTS_DRAFTED)
+    await backend.bus.notify(EVENTS_PENDING)
     return created
 
 
@@ -82,7 +82,7 @@ async def send_test_event(backend: Using, subscription: Owned) -> Delivery:
     """Queue an event that only this endpoint gets. It is tried once."""
     async with backend.database.transaction() as transaction:
         delivery = await subscriptions.queue_test(transaction, subscription)
-    await backend.bus.nudge(EVENTS_DRAFTED)
+    await backend.bus.notify(EVENTS_PENDING)
     return delivery
 
 
@@ -131,5 +131,5 @@ async def _resume(
 ) -> Subscription:
     async with backend.database.transaction() as transaction:
         await subscriptions.resume(transaction, subscription, after)
-    await backend.bus.nudge(EVENTS_DRAFTED)
+    await backend.bus.notify(EVENTS_PENDING)
     return await _owned(backend, key, subscription.id)

@@ -5,20 +5,20 @@ import typer
 from kernelfeed_cli.commands import AsJson, Limit
 
 app = typer.Typer()
-letters = typer.Typer(help="List, read, replay and discard what could not be handled.")
-app.add_typer(letters, name="dead-letters")
+group = typer.Typer(help="List, read, replay and discard what could not be handled.")
+app.add_typer(group, name="dead-letters")
 
 Ids = Annotated[list[int] | None, typer.Argument(help="Dead letters' ids.")]
 Every = Annotated[bool, typer.Option("--all", help="Every open dead letter.")]
 
 
-@letters.callback(invoke_without_command=True)
+@group.callback(invoke_without_command=True)
 def _default(context: typer.Context, limit: Limit = 50, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         list_(limit=limit, as_json=as_json)
 
 
-@letters.command("list")
+@group.command("list")
 def list_(
     replayed: Annotated[bool, typer.Option("--replayed", help="Replayed ones too.")] = False,
     limit: Limit = 50,
@@ -31,7 +31,7 @@ def list_(
 
     found = with_database(lambda db: dead_letters.listed(db.pool, replayed=replayed, limit=limit))
     if as_json:
-        return print_json([letter.as_json() for letter in found])
+        return print_json([dead_letter.as_json() for dead_letter in found])
     if not found:
         return say("There are no dead letters.")
     print_table(
@@ -40,9 +40,9 @@ def list_(
     )
 
 
-@letters.command()
+@group.command()
 def show(
-    letter_id: Annotated[int, typer.Argument(metavar="ID")],
+    dead_letter_id: Annotated[int, typer.Argument(metavar="ID")],
     raw: Annotated[bool, typer.Option("--raw", help="Write its bytes, and no more.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -56,18 +56,20 @@ def show(
 
     if raw and sys.stdout.isatty():
         raise typer.BadParameter("--raw writes bytes from outside; send them to a file.")
-    letter, content = with_database(lambda database: dead_letters.read(database.pool, letter_id))
+    dead_letter, content = with_database(
+        lambda database: dead_letters.read(database.pool, dead_letter_id)
+    )
     text = content.decode(errors="replace")
     if raw:
         sys.stdout.buffer.write(content)
     elif as_json:
-        print_json(letter.as_json() | {"content": text})
+        print_json(dead_letter.as_json() | {"content": text})
     else:
-        facts = ((name.replace("_", " "), value) for name, value in letter)
+        facts = ((name.replace("_", " "), value) for name, value in dead_letter)
         print_facts([*facts, ("content", clip(text, 4000))])
 
 
-@letters.command()
+@group.command()
 def replay(ids: Ids = None, every: Every = False) -> None:
     """Send dead letters round again. An unreadable response is fetched afresh."""
     from kernelfeed.infra import dead_letters, outbox
@@ -79,8 +81,8 @@ def replay(ids: Ids = None, every: Every = False) -> None:
 
     async def work(database: Database, bus: Bus) -> int:
         chosen = ids or await dead_letters.open_ids(database.pool)
-        for letter_id in chosen:
-            await dead_letters.replay(database, letter_id)
+        for dead_letter_id in chosen:
+            await dead_letters.replay(database, dead_letter_id)
         await outbox.relay(database, bus)
         return len(chosen)
 
@@ -88,7 +90,7 @@ def replay(ids: Ids = None, every: Every = False) -> None:
     say(f"Replayed {counted(with_both(work), 'dead letter')}. Any that fails again will come back.")
 
 
-@letters.command()
+@group.command()
 def discard(ids: Ids = None, every: Every = False) -> None:
     """Delete dead letters for good."""
     from kernelfeed.infra import dead_letters

@@ -57,13 +57,13 @@ def export(
     from kernelfeed_cli.views.terminal import progress, say
 
     async def work(database: Database) -> int:
-        async with database.transaction("repeatable_read") as snapshot:
+        async with database.transaction("repeatable_read") as transaction:
             # Whatever reads our output may take its time.
-            await snapshot.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            await transaction.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             with writing.writing(file) as stream, progress("Exporting") as show:
                 if as_csv or group is not None or writing.plain_suffix(file) == ".csv":
-                    return await spreadsheets.write_csv(snapshot, stream, group)
-                return await writer.write_export(snapshot, stream, show)
+                    return await spreadsheets.write_csv(transaction, stream, group)
+                return await writer.write_export(transaction, stream, show)
 
     runs = with_database(work)
     if file.is_file() and str(file) not in ("-", "/dev/stdout"):

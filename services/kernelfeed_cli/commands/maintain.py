@@ -21,13 +21,13 @@ def migrate() -> None:
 @app.command()
 def check(as_json: AsJson = False) -> None:
     """Recompute every digest, rank and record history from what is stored."""
-    from kernelfeed.catalog.check import audit
+    from kernelfeed.catalog.check import check_catalog
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import complain, print_json, progress, say
 
     with progress("Checking") as show:
-        found = with_database(lambda database: audit(database, show))
+        found = with_database(lambda database: check_catalog(database, show))
     if as_json:
         print_json(found.as_json())
     else:

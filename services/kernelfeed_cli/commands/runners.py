@@ -85,7 +85,7 @@ def revoke(runner: Annotated[str, typer.Argument(help="Its name, or its public k
     async def work(database: Database, bus: Bus) -> None:
         async with changing_reruns(database, bus) as transaction:
             revoked, touched = await revoke_runner(transaction, runner)
-        await bus.nudge(GROUPS_TOUCHED)
+        await bus.notify(GROUPS_TOUCHED)
         say(f"Revoked {revoked.name}. That changed {counted(touched, 'run')}.")
 
     with_both(work)

@@ -21,8 +21,8 @@ def scrape(
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make one pass over a source, and publish what is new, changed or gone."""
-    from kernelfeed.sources.registry import live_reading
+    """Make one scrape of a source, and publish what is new, changed or gone."""
+    from kernelfeed.sources.registry import live_scrape
     from kernelfeed.sources.settings import ScraperSettings
     from kernelfeed_cli import connections, scraping
     from kernelfeed_cli.views.scrapes import report
@@ -30,10 +30,10 @@ def scrape(
     settings = ScraperSettings.load()
     if interval is not None:
         settings = settings.model_copy(update={"request_interval": interval})
-    reading = live_reading(source, settings, url)
+    scrape = live_scrape(source, settings, url)
     outcome = connections.run(
         scraping.ingest(
-            settings, reading, wait=wait, full=full, accept_losses=accept_losses, exclusive=True
+            settings, scrape, wait=wait, full=full, accept_losses=accept_losses, exclusive=True
         )
     )
     raise typer.Exit(report(outcome, as_json=as_json))

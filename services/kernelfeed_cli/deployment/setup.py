@@ -12,7 +12,7 @@ from kernelfeed.sources.sol_execbench import sample
 from kernelfeed_cli import first_start
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_cli.views.terminal import say, warn
-from kernelfeed_scraper.scrapes import Pass
+from kernelfeed_scraper.scrapes import ScrapePublisher
 
 
 async def set_up(
@@ -29,7 +29,7 @@ async def set_up(
         empty = await first_start.has_no_runs(database)
     if empty and with_sample:
         async with Bus.open(settings) as bus:
-            await Pass(bus, sample.reading(), full=True).run()
+            await ScrapePublisher(bus, sample.scrape(), full=True).run()
         say("The sample is in the queue.")
 
 

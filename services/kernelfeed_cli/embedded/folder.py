@@ -70,13 +70,13 @@ def is_own_url(home: Path, url: str) -> bool:
 
 def write_secret(file: Path, text: str) -> None:
     """Readable by its owner alone from the first byte, and never seen half-written."""
-    draft = file.with_name(f".{file.name}.new")
-    draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+    temporary = file.with_name(f".{file.name}.new")
+    temporary.unlink(missing_ok=True)
+    with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
         stream.write(text)
         stream.flush()
         os.fsync(stream.fileno())
-    draft.replace(file)
+    temporary.replace(file)
 
 
 def _saved_address(home: Path) -> Address | None:

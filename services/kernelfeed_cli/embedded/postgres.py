@@ -85,14 +85,14 @@ def _initialise(
     home: Path, initdb: list[str | Path], password: str, options: dict[str, Any]
 ) -> None:
     """Made under another name first, so that an interrupted start leaves no half-made data."""
-    draft, password_file = home / "data.new", home / "password"
-    shutil.rmtree(draft, ignore_errors=True)
+    temporary, password_file = home / "data.new", home / "password"
+    shutil.rmtree(temporary, ignore_errors=True)
     folder.write_secret(password_file, password)
     shutil.chown(password_file, home.stat().st_uid)
     arguments = ["-U", _USER, "--auth=scram-sha-256", "-E", "UTF8", "--locale=C.UTF-8"]
     try:
         done = subprocess.run(
-            [*initdb, "-D", draft, f"--pwfile={password_file}", *arguments],
+            [*initdb, "-D", temporary, f"--pwfile={password_file}", *arguments],
             capture_output=True,
             text=True,
             **options,
@@ -109,7 +109,7 @@ def _initialise(
         raise KernelfeedError(
             "START_FAILED", f"Postgres could not be set up in {home}:\n{cause}{hint}"
         )
-    draft.rename(home / "data")
+    temporary.rename(home / "data")
 
 
 async def _create_database(supervisor: Supervisor, server: str) -> None:

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from kernelfeed.catalog.ingest.stats import PassTotals
+from kernelfeed.catalog.ingest.stats import IngestTotals
 from kernelfeed.text import counted
 from kernelfeed_cli.scraping import Outcome
 from kernelfeed_cli.views.terminal import complain, print_json, say, warn
-from kernelfeed_scraper.scrapes import PassSummary
+from kernelfeed_scraper.scrapes import ScrapeSummary
 
 _FAULTS_SHOWN = 10
 
@@ -43,19 +43,22 @@ def account_of(outcome: Outcome, *, dry_run: bool = False) -> dict[str, Any]:
     return read | _counts(summary, totals) | {"faults": faults, "notices": notices}
 
 
-def _counts(summary: PassSummary, totals: PassTotals | None) -> dict[str, Any]:
+def _counts(summary: ScrapeSummary, totals: IngestTotals | None) -> dict[str, Any]:
     counts = {}
     skipped, rejected = Counter(summary.skipped), Counter(summary.rejected)
     if totals:
         held_back = summary.seen - summary.published - skipped.total() - rejected.total()
-        tallied = totals.counts
-        counts = {"new": tallied["new"], "changed": tallied["changed"]}
-        counts |= {"unchanged": tallied["unchanged"] + held_back, "manifests": tallied["manifest"]}
-        for name, count in tallied.items():
+        ingested = totals.counts
+        counts = {"new": ingested["new"], "changed": ingested["changed"]}
+        counts |= {
+            "unchanged": ingested["unchanged"] + held_back,
+            "manifests": ingested["manifest"],
+        }
+        for name, count in ingested.items():
             if name.startswith("skipped:"):
                 skipped[name.removeprefix("skipped:")] += count
-        unstorable = tallied["unstorable"]
-        rejected += Counter(INVALID=tallied["rejected"] - unstorable, UNSTORABLE=unstorable)
+        unstorable = ingested["unstorable"]
+        rejected += Counter(INVALID=ingested["rejected"] - unstorable, UNSTORABLE=unstorable)
     return counts | {
         "skipped": dict(sorted(skipped.items())),
         "rejected": rejected.total(),

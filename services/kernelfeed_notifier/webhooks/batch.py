@@ -1,4 +1,4 @@
-"""One endpoint's turn: its due retries, then its next events, one request at a time."""
+"""One endpoint's delivery batch: its due retries, then its next events, one request at a time."""
 
 import logging
 import time
@@ -20,7 +20,7 @@ from kernelfeed.models.events import TEST_EVENT, EventFilter
 from kernelfeed.models.subscriptions import DeliveryState
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.formats import DIALECTS
-from kernelfeed_notifier.webhooks.leases import Attempt, Endpoint, Parcel, due_retries
+from kernelfeed_notifier.webhooks.leases import Attempt, DueDelivery, Endpoint, due_retries
 from kernelfeed_notifier.webhooks.retries import (
     Answer,
     endpoint_pause,
@@ -31,27 +31,27 @@ from kernelfeed_notifier.webhooks.sender import Sender, signature_headers
 
 log = logging.getLogger(__name__)
 
-# What a turn has sent is stored when it ends, so a kill repeats no more than this.
-_TURN_SECONDS = 0.5
+# What a batch has sent is stored when it ends, so a kill repeats no more than this.
+_BATCH_SECONDS = 0.5
 _EVENTS_PER_READ = 100
 _PAUSE_AFTER_OUTAGE, _PAUSE_AFTER_FAULT = 1, 60
 
 
 @dataclass(frozen=True)
-class Means:
+class BatchContext:
     settings: NotifierSettings
     database: Executor
     tail: EventTail
     sender: Sender
 
 
-class Turn:
+class DeliveryBatch:
     """It stores nothing itself. At every await, `endpoint` and `attempts` are fit to be stored."""
 
-    def __init__(self, means: Means, endpoint: Endpoint) -> None:
+    def __init__(self, context: BatchContext, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.attempts: list[Attempt] = []
-        self._means, self._dialect = means, DIALECTS[endpoint.format]
+        self._context, self._dialect = context, DIALECTS[endpoint.format]
         self._over = False
 
     def end(self) -> None:
@@ -67,24 +67,24 @@ class Turn:
             if is_outage(error):
                 self._pause(_PAUSE_AFTER_OUTAGE)
             else:
-                log.exception("a webhook's turn failed", extra=self._facts())
+                log.exception("a webhook's delivery batch failed", extra=self._facts())
                 self._pause(_PAUSE_AFTER_FAULT)
 
     async def _send_what_is_due(self) -> None:
-        means, endpoint = self._means, self.endpoint
+        context, endpoint = self._context, self.endpoint
         retries = []
         if endpoint.retry_due:
-            retries = await due_retries(means.database, endpoint.id, _EVENTS_PER_READ)
-        deadline = time.monotonic() + _TURN_SECONDS
-        for parcel in retries:
-            await self._deliver(parcel)
+            retries = await due_retries(context.database, endpoint.id, _EVENTS_PER_READ)
+        deadline = time.monotonic() + _BATCH_SECONDS
+        for delivery in retries:
+            await self._deliver(delivery)
             if self._over or time.monotonic() > deadline:
                 return
         selector = _selector(endpoint.filter)
         while True:
-            batch = await means.tail.read(selector, endpoint.position, _EVENTS_PER_READ)
+            batch = await context.tail.read(selector, endpoint.position, _EVENTS_PER_READ)
             for sequence, body in batch.events:
-                await self._deliver(Parcel(uuid7(), sequence, 0, datetime.now(UTC), body))
+                await self._deliver(DueDelivery(uuid7(), sequence, 0, datetime.now(UTC), body))
                 endpoint.position = sequence
                 if self._over or time.monotonic() > deadline:
                     return
@@ -92,20 +92,20 @@ class Turn:
             if len(batch.events) < _EVENTS_PER_READ:
                 return
 
-    async def _deliver(self, parcel: Parcel) -> None:
-        endpoint, dialect, event = self.endpoint, self._dialect, orjson.loads(parcel.body)
-        base_url = self._means.settings.url
-        payload = dialect.payload(parcel.body, event, base_url)
+    async def _deliver(self, delivery: DueDelivery) -> None:
+        endpoint, dialect, event = self.endpoint, self._dialect, orjson.loads(delivery.body)
+        base_url = self._context.settings.url
+        payload = dialect.payload(delivery.body, event, base_url)
         headers = signature_headers(event["id"], payload, endpoint.secrets)
         headers |= dialect.headers(base_url)
         with span("webhook", [event.get("traceparent")], **self._facts()) as sending:
             if traceparent := current_traceparent():
                 headers["traceparent"] = traceparent
-            answer = await self._means.sender.post(endpoint.url, dialect.query, payload, headers)
+            answer = await self._context.sender.post(endpoint.url, dialect.query, payload, headers)
             sending.set_attribute("kernelfeed.outcome", answer.error or "delivered")
-        self._note(parcel, event, answer)
+        self._note(delivery, event, answer)
 
-    def _note(self, parcel: Parcel, event: Mapping[str, Any], answer: Answer) -> None:
+    def _note(self, delivery: DueDelivery, event: Mapping[str, Any], answer: Answer) -> None:
         endpoint, dialect, now = self.endpoint, self._dialect, datetime.now(UTC)
         if answer.error is None:
             endpoint.failures, endpoint.last_success_at = 0, now
@@ -114,34 +114,34 @@ class Turn:
         else:
             endpoint.failures += 1
             self._pause(max(dialect.pace, endpoint_pause(endpoint.failures, answer)))
-            wait = None if event["type"] == TEST_EVENT else self._after_failure(parcel, answer)
+            wait = None if event["type"] == TEST_EVENT else self._after_failure(delivery, answer)
         ended: DeliveryState = "failed" if answer.error else "delivered"
         self.attempts.append(
             Attempt(
                 subscription_id=endpoint.id,
-                id=parcel.id,
-                sequence=parcel.sequence,
+                id=delivery.id,
+                sequence=delivery.sequence,
                 event_id=event["id"],
                 type=event["type"],
                 state=ended if wait is None else "pending",
-                attempts=parcel.attempts + 1,
+                attempts=delivery.attempts + 1,
                 status=answer.status,
                 error=answer.error,
-                created_at=parcel.created_at,
+                created_at=delivery.created_at,
                 attempted_at=now,
                 next_attempt_at=None if wait is None else now + timedelta(seconds=wait),
-                body=None if wait is None else parcel.body,
+                body=None if wait is None else delivery.body,
             )
         )
 
-    def _after_failure(self, parcel: Parcel, answer: Answer) -> float | None:
+    def _after_failure(self, delivery: DueDelivery, answer: Answer) -> float | None:
         """Seconds until the next attempt. One that disables the endpoint waits to be enabled."""
-        wait = retry_wait(self._means.settings.webhook_retries, parcel.attempts + 1, answer)
+        wait = retry_wait(self._context.settings.webhook_retries, delivery.attempts + 1, answer)
         if reason := reason_to_disable(
             answer,
             gone=self._dialect.gone,
             was_last=wait is None,
-            first_tried=parcel.created_at,
+            first_tried=delivery.created_at,
             last_success=self.endpoint.last_success_at,
         ):
             self._disable(reason)

@@ -1,4 +1,4 @@
-"""Giving each endpoint that has work a turn of its own, so that a slow one delays no other."""
+"""Giving each endpoint that has work a batch of its own, so that a slow one delays no other."""
 
 import asyncio
 import logging
@@ -9,16 +9,16 @@ from uuid import UUID
 
 from kernelfeed.events.log import EventTail
 from kernelfeed.infra.database import Database
-from kernelfeed.infra.retries import describe, outlast
+from kernelfeed.infra.retries import describe, retry_outages
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks import leases
-from kernelfeed_notifier.webhooks.batch import Means, Turn
+from kernelfeed_notifier.webhooks.batch import BatchContext, DeliveryBatch
 from kernelfeed_notifier.webhooks.sender import Sender
 
 log = logging.getLogger(__name__)
 
-_TURNS_AT_ONCE = 500
-# Turns that end closer together than this are stored together.
+_BATCHES_AT_ONCE = 500
+# Batches that end closer together than this are stored together.
 _PACE = 0.01
 # For a longer wait, the sweep is punctual enough.
 _LONGEST_ALARM = 60
@@ -28,8 +28,8 @@ _GRACE_SECONDS = 2
 class Dispatcher:
     def __init__(self, settings: NotifierSettings, database: Database, sender: Sender) -> None:
         self._database, self._lease_seconds = database, settings.reclaim_after
-        self._means = Means(settings, database.pool, EventTail(database.pool), sender)
-        self._turns: dict[UUID, tuple[Turn, asyncio.Task[None]]] = {}
+        self._context = BatchContext(settings, database.pool, EventTail(database.pool), sender)
+        self._batches: dict[UUID, tuple[DeliveryBatch, asyncio.Task[None]]] = {}
         self._woken = asyncio.Event()
         self._renewed_at = 0.0
 
@@ -40,10 +40,10 @@ class Dispatcher:
         try:
             while True:
                 self._woken.clear()
-                await outlast(self._round, "dispatch webhooks")
+                await retry_outages(self._round, "dispatch webhooks")
                 await asyncio.sleep(_PACE)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(self._lease_seconds / 4 if self._turns else None):
+                    async with asyncio.timeout(self._lease_seconds / 4 if self._batches else None):
                         await self._woken.wait()
         finally:
             await self._finish()
@@ -51,28 +51,28 @@ class Dispatcher:
     async def _round(self) -> None:
         await self._store_ended()
         pool = self._database.pool
-        if self._turns and time.monotonic() - self._renewed_at > self._lease_seconds / 4:
-            held = [turn.endpoint for turn, _ in self._turns.values()]
+        if self._batches and time.monotonic() - self._renewed_at > self._lease_seconds / 4:
+            held = [batch.endpoint for batch, _ in self._batches.values()]
             await leases.renew(pool, held, self._lease_seconds)
             self._renewed_at = time.monotonic()
-        room = _TURNS_AT_ONCE - len(self._turns)
-        if endpoints := await leases.lease_some(pool, self._lease_seconds, self._turns, room):
-            await self._means.tail.refresh()
+        room = _BATCHES_AT_ONCE - len(self._batches)
+        if endpoints := await leases.lease_some(pool, self._lease_seconds, self._batches, room):
+            await self._context.tail.refresh()
         for endpoint in endpoints:
-            turn = Turn(self._means, endpoint)
-            task = asyncio.create_task(turn.take())
+            batch = DeliveryBatch(self._context, endpoint)
+            task = asyncio.create_task(batch.take())
             task.add_done_callback(self.wake)
-            self._turns[endpoint.id] = turn, task
+            self._batches[endpoint.id] = batch, task
 
     async def _store_ended(self) -> None:
-        ended = [turn for turn, task in self._turns.values() if task.done()]
+        ended = [batch for batch, task in self._batches.values() if task.done()]
         if not ended:
             return
-        attempts = [attempt for turn in ended for attempt in turn.attempts]
-        await leases.release(self._database, [turn.endpoint for turn in ended], attempts)
-        for turn in ended:
-            del self._turns[turn.endpoint.id]
-            self._wake_at(turn.endpoint.resume_at)
+        attempts = [attempt for batch in ended for attempt in batch.attempts]
+        await leases.release(self._database, [batch.endpoint for batch in ended], attempts)
+        for batch in ended:
+            del self._batches[batch.endpoint.id]
+            self._wake_at(batch.endpoint.resume_at)
         for attempt in attempts:
             self._wake_at(attempt.next_attempt_at)
 
@@ -82,11 +82,11 @@ class Dispatcher:
 
     async def _finish(self) -> None:
         """Let requests under way be answered, and store them, so that a restart repeats none."""
-        if not self._turns:
+        if not self._batches:
             return
-        for turn, _ in self._turns.values():
-            turn.end()
-        tasks = [task for _, task in self._turns.values()]
+        for batch, _ in self._batches.values():
+            batch.end()
+        tasks = [task for _, task in self._batches.values()]
         _, unanswered = await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
         for task in unanswered:
             task.cancel()
@@ -95,4 +95,4 @@ class Dispatcher:
             await asyncio.wait_for(self._store_ended(), _GRACE_SECONDS)
         except Exception as error:
             log.warning("the last deliveries will be repeated", extra={"cause": describe(error)})
-        self._turns.clear()
+        self._batches.clear()

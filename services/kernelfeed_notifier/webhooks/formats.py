@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import orjson
 
-from kernelfeed.events.sentences import Story, tell
+from kernelfeed.events.sentences import EventText, tell
 from kernelfeed.models.subscriptions import Format
 
 # Also `:` and `/`, which make emoji and links, and what would start a list.
@@ -19,15 +19,15 @@ _DISCORD_NO_EMBEDS = 1 << 2
 _VERSION = version("kernelfeed")
 
 
-def slack_message(story: Story) -> dict[str, Any]:
+def slack_message(text: EventText) -> dict[str, Any]:
     """Slack parses nothing in rich text. `text` is what a notification shows."""
     elements = [
-        {"type": "text", "text": f"{story.sentence} "},
-        {"type": "link", "url": story.link, "text": "View"},
+        {"type": "text", "text": f"{text.sentence} "},
+        {"type": "link", "url": text.link, "text": "View"},
     ]
     section = {"type": "rich_text_section", "elements": elements}
     return {
-        "text": html.escape(f"{story.sentence} {story.link}", quote=False),
+        "text": html.escape(f"{text.sentence} {text.link}", quote=False),
         "mrkdwn": False,
         "blocks": [{"type": "rich_text", "elements": [section]}],
         "unfurl_links": False,
@@ -35,11 +35,11 @@ def slack_message(story: Story) -> dict[str, Any]:
     }
 
 
-def discord_message(story: Story) -> dict[str, Any]:
+def discord_message(text: EventText) -> dict[str, Any]:
     """A sentence is short enough for Discord's 2,000 characters, even with all of it escaped."""
-    sentence = _DISCORD_MARKUP.sub(lambda mark: f"{mark[0][:-1]}\\{mark[0][-1]}", story.sentence)
+    sentence = _DISCORD_MARKUP.sub(lambda mark: f"{mark[0][:-1]}\\{mark[0][-1]}", text.sentence)
     return {
-        "content": f"{sentence} [View](<{story.link}>)",
+        "content": f"{sentence} [View](<{text.link}>)",
         "allowed_mentions": {"parse": []},
         "flags": _DISCORD_NO_EMBEDS,
     }
@@ -48,7 +48,7 @@ def discord_message(story: Story) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Dialect:
     media_type: str
-    message: Callable[[Story], dict[str, Any]] | None = None
+    message: Callable[[EventText], dict[str, Any]] | None = None
     # The least time between two messages.
     pace: float = 0
     # Answers that mean "never again".

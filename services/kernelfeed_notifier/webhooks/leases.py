@@ -12,7 +12,7 @@ from kernelfeed.models.subscriptions import DeliveryState, Format
 SQL = load_queries(__file__)
 
 
-class Parcel(NamedTuple):
+class DueDelivery(NamedTuple):
     """A delivery, before an attempt."""
 
     id: UUID
@@ -40,9 +40,10 @@ class Attempt(NamedTuple):
     body: bytes | None
 
 
-async def due_retries(database: Executor, subscription_id: UUID, limit: int) -> list[Parcel]:
+async def due_retries(database: Executor, subscription_id: UUID, limit: int) -> list[DueDelivery]:
     return [
-        Parcel(*row) for row in await database.fetch(SQL["due_retries"], subscription_id, limit)
+        DueDelivery(*row)
+        for row in await database.fetch(SQL["due_retries"], subscription_id, limit)
     ]
 
 
@@ -53,7 +54,7 @@ async def log_attempts(database: Executor, attempts: Sequence[Attempt]) -> None:
 
 @dataclass(repr=False)
 class Endpoint:
-    """A leased subscription. A turn updates the fields from `position` on."""
+    """A leased subscription. A batch updates the fields from `position` on."""
 
     id: UUID
     lease: UUID

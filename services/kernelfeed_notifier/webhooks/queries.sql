@@ -52,17 +52,17 @@ WHERE (id, lease) IN (SELECT * FROM unnest($1::uuid[], $2::uuid[]));
 -- A replay that was asked for during the lease wins.
 UPDATE subscriptions SET
     position = CASE
-        WHEN subscriptions.replays = turn.replays THEN turn.position ELSE subscriptions.position
+        WHEN subscriptions.replays = batch.replays THEN batch.position ELSE subscriptions.position
     END,
-    failures = turn.failures,
-    last_success_at = turn.last_success_at,
-    resume_at = turn.resume_at,
-    disabled_reason = turn.disabled_reason,
+    failures = batch.failures,
+    last_success_at = batch.last_success_at,
+    resume_at = batch.resume_at,
+    disabled_reason = batch.disabled_reason,
     lease = NULL,
     leased_until = now()
 FROM unnest(
     $1::uuid[], $2::uuid[], $3::integer[], $4::bigint[], $5::integer[], $6::timestamptz[],
     $7::timestamptz[], $8::text[]
-) AS turn (id, lease, replays, position, failures, last_success_at, resume_at, disabled_reason)
-WHERE (subscriptions.id, subscriptions.lease) = (turn.id, turn.lease)
+) AS batch (id, lease, replays, position, failures, last_success_at, resume_at, disabled_reason)
+WHERE (subscriptions.id, subscriptions.lease) = (batch.id, batch.lease)
 RETURNING subscriptions.id;

@@ -24,7 +24,7 @@ _DIFFERENCES_KEPT = 100
 _PREFETCH = 2000
 
 
-class Audit(Model):
+class CheckReport(Model):
     manifests: int = 0
     runs: int = 0
     groups: int = 0
@@ -47,23 +47,23 @@ class Audit(Model):
                 self.differ(f"{what} has the wrong {column}{shown}.")
 
 
-async def audit(database: Database, on_progress: Callable[[int, int], None]) -> Audit:
+async def check_catalog(database: Database, on_progress: Callable[[int, int], None]) -> CheckReport:
     """One snapshot, so it is sound while services run."""
-    found = Audit()
-    async with database.transaction("repeatable_read") as snapshot:
-        total = await snapshot.fetchval(SQL["rows_to_check"])
-        async for row in snapshot.cursor(SQL["manifests_to_check"], prefetch=_PREFETCH):
+    found = CheckReport()
+    async with database.transaction("repeatable_read") as transaction:
+        total = await transaction.fetchval(SQL["rows_to_check"])
+        async for row in transaction.cursor(SQL["manifests_to_check"], prefetch=_PREFETCH):
             _check_manifest(found, row)
             on_progress(found.manifests, total)
-        async for group in snapshot.cursor(SQL["groups_to_check"], prefetch=10):
-            await _check_group(found, snapshot, group)
+        async for group in transaction.cursor(SQL["groups_to_check"], prefetch=10):
+            await _check_group(found, transaction, group)
             on_progress(found.manifests + found.runs, total)
-        for row in await snapshot.fetch(SQL["loose_ends"]):
+        for row in await transaction.fetch(SQL["loose_ends"]):
             found.differ(row["difference"])
     return found
 
 
-def _check_manifest(found: Audit, row: Row) -> None:
+def _check_manifest(found: CheckReport, row: Row) -> None:
     found.manifests += 1
     try:
         sealed = seal(parse_manifest(orjson.loads(row["body"])))
@@ -74,7 +74,7 @@ def _check_manifest(found: Audit, row: Row) -> None:
     found.compare(f"Manifest {row['digest']}", row, expected)
 
 
-async def _check_group(found: Audit, snapshot: Connection, group: Row) -> None:
+async def _check_group(found: CheckReport, transaction: Connection, group: Row) -> None:
     found.groups += 1
     workload = _parsed(group["workload_body"])
     if not isinstance(workload, WorkloadCase | WorkloadSuite):
@@ -82,7 +82,7 @@ async def _check_group(found: Audit, snapshot: Connection, group: Row) -> None:
         return
     operation, correctness = workload.spec.operation_spec_digest, correctness_key(workload)
     contenders, ids, run_count, native = [], {}, 0, False
-    async for row in snapshot.cursor(SQL["runs_to_check"], group["id"], prefetch=_PREFETCH):
+    async for row in transaction.cursor(SQL["runs_to_check"], group["id"], prefetch=_PREFETCH):
         found.runs, run_count = found.runs + 1, run_count + 1
         run = _parsed(row["body"])
         if not isinstance(run, BenchmarkRun):

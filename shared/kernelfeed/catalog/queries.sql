@@ -35,7 +35,7 @@ FROM run_changes;
 SELECT
     coalesce(sum(count), 0) AS lag,
     extract(epoch FROM clock_timestamp() - min(created_at))::float8 AS age
-FROM event_drafts;
+FROM pending_events;
 
 -- name: verdicts_backlog
 -- A result from an export may wait for ever for the run that it judges, and then does not count.
@@ -77,8 +77,8 @@ FROM runs WHERE NOT EXISTS (SELECT FROM groups WHERE id = group_id)
 UNION ALL
 SELECT format('Run %s cannot be found by a search.', id) FROM runs
 WHERE NOT EXISTS (SELECT FROM authors WHERE author = runs.author) OR NOT EXISTS (
-    SELECT FROM shelves
-    WHERE (id, group_id, source, operation) = (shelf_id, runs.group_id, runs.source, runs.operation)
+    SELECT FROM partitions
+    WHERE (id, group_id, source, operation) = (partition_id, runs.group_id, runs.source, runs.operation)
 )
 UNION ALL
 SELECT format('Run %s traces back to no raw record.', id)
@@ -173,7 +173,7 @@ SELECT id, digest FROM runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY d
 SELECT id, key AS digest FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT 2;
 
 -- name: add_groups
--- Here and for shelves, NOT EXISTS keeps a known row from using up an id or waiting for a lock.
+-- Here and for partitions, NOT EXISTS keeps a known row from using up an id or waiting for a lock.
 INSERT INTO groups (
     key, operation, gpu, workload, protocol, operation_digest, workload_digest, protocol_digest,
     environment_digest, correctness_key, metric
@@ -189,16 +189,16 @@ ON CONFLICT DO NOTHING;
 -- name: group_ids
 SELECT key, id FROM groups WHERE key = ANY($1);
 
--- name: add_shelves
-INSERT INTO shelves (group_id, source, operation, gpu)
+-- name: add_partitions
+INSERT INTO partitions (group_id, source, operation, gpu)
 SELECT new.*, (SELECT gpu FROM groups WHERE id = group_id)
 FROM unnest($1::integer[], $2::text[], $3::text[]) AS new (group_id, source, operation)
 WHERE NOT EXISTS (
-    SELECT FROM shelves
+    SELECT FROM partitions
     WHERE (group_id, source, operation) = (new.group_id, new.source, new.operation)
 )
 ORDER BY group_id, source COLLATE "C", operation COLLATE "C"
 ON CONFLICT DO NOTHING;
 
--- name: shelves
-SELECT group_id, source, operation, id FROM shelves WHERE group_id = ANY($1);
+-- name: partitions
+SELECT group_id, source, operation, id FROM partitions WHERE group_id = ANY($1);

@@ -1,4 +1,4 @@
-"""Which of a record's runs is live, from every version of it and the rolls of its listing.
+"""Which of a record's runs is live, from every version of it and the snapshots of its listing.
 
 The answer depends on what was fetched and when, never on the order in which it arrived.
 """
@@ -12,7 +12,7 @@ from uuid import UUID
 
 from kernelfeed.sources.mapped import PRIVATE, UNFINISHED
 
-ROLLS_TO_VANISH = 2
+SNAPSHOTS_TO_VANISH = 2
 VANISHED = "It is no longer listed at the source."
 
 
@@ -27,21 +27,21 @@ class Version(NamedTuple):
     run_id: UUID | None
     skip_reason: str | None
     skip_detail: str | None
-    holder: str
+    owner: str
     score: float
     twin: str | None
     source_rank: int | None
 
 
 @dataclass(frozen=True, slots=True)
-class RollCall:
+class Snapshot:
     fetched_at: datetime
-    seats: Mapping[str, float]
+    entries: Mapping[str, float]
     accept_losses: bool = False
 
     def misses(self, version: Version) -> bool:
-        """A row that gave way to its holder's better score is history, not missing."""
-        best = self.seats.get(version.holder)
+        """A row that gave way to its owner's better score is history, not missing."""
+        best = self.entries.get(version.owner)
         return self.fetched_at > version.fetched_at and (best is None or best < version.score)
 
 
@@ -59,27 +59,27 @@ class Resolution:
     newest: dict[UUID, UUID]
     # Runs that came from several versions.
     repeated: set[UUID]
-    # Listings whose last roll missed a record for the first time.
+    # Listings whose last snapshot missed a record for the first time.
     unconfirmed: set[str]
 
 
-def believed(rolls: Iterable[RollCall]) -> tuple[list[RollCall], str | None]:
-    """The rolls that can be believed, oldest first, and why the newest cannot, if it cannot."""
-    kept: list[RollCall] = []
+def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]:
+    """The snapshots that can be believed, oldest first, and why the newest cannot, if it cannot."""
+    kept: list[Snapshot] = []
     fault = None
-    for roll in sorted(rolls, key=lambda roll: roll.fetched_at):
-        before = kept[-1].seats.keys() if kept else set()
-        lost = len(before - roll.seats.keys())
-        if lost * 2 > len(before) and not roll.accept_losses:
+    for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.fetched_at):
+        before = kept[-1].entries.keys() if kept else set()
+        lost = len(before - snapshot.entries.keys())
+        if lost * 2 > len(before) and not snapshot.accept_losses:
             fault = f"suddenly lost {lost} of its {len(before)} rows"
         else:
-            kept.append(roll)
+            kept.append(snapshot)
             fault = None
     return kept, fault
 
 
-def resolve(versions: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]) -> Resolution:
-    """For the versions of one scope, given each listing's believed rolls."""
+def resolve(versions: Sequence[Version], snapshots: Mapping[str, Sequence[Snapshot]]) -> Resolution:
+    """For the versions of one scope, given each listing's believed snapshots."""
     resolution = Resolution({}, {}, set(), set())
     for lineage in _lineages(versions):
         lineage.sort()
@@ -87,10 +87,10 @@ def resolve(versions: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]
         if not runs:
             continue
         current = _current(lineage)
-        recent = rolls.get(current.listing, ())[-ROLLS_TO_VANISH:]
-        missed = [roll.misses(current) for roll in recent]
+        recent = snapshots.get(current.listing, ())[-SNAPSHOTS_TO_VANISH:]
+        missed = [snapshot.misses(current) for snapshot in recent]
         withdrawal = current.skip_detail
-        if withdrawal is None and sum(missed) == ROLLS_TO_VANISH:
+        if withdrawal is None and sum(missed) == SNAPSHOTS_TO_VANISH:
             withdrawal = VANISHED
         elif withdrawal is None and missed and missed[-1]:
             resolution.unconfirmed.add(current.listing)
@@ -98,7 +98,7 @@ def resolve(versions: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]
             resolution.standings[run] = (
                 Standing(None, older, newer, None)
                 if newer
-                else Standing(withdrawal, older, None, _source_rank(lineage, rolls))
+                else Standing(withdrawal, older, None, _source_rank(lineage, snapshots))
             )
     return resolution
 
@@ -139,11 +139,16 @@ def _current(lineage: Sequence[Version]) -> Version:
     return lineage[-1]
 
 
-def _source_rank(lineage: Sequence[Version], rolls: Mapping[str, Sequence[RollCall]]) -> int | None:
+def _source_rank(
+    lineage: Sequence[Version], snapshots: Mapping[str, Sequence[Snapshot]]
+) -> int | None:
     ranked = next((v for v in reversed(lineage) if v.source_rank is not None), None)
     if ranked is None:
         return None
-    for roll in rolls.get(ranked.listing, ())[-1:]:
-        if roll.fetched_at > ranked.fetched_at and roll.seats.get(ranked.holder) != ranked.score:
+    for snapshot in snapshots.get(ranked.listing, ())[-1:]:
+        if (
+            snapshot.fetched_at > ranked.fetched_at
+            and snapshot.entries.get(ranked.owner) != ranked.score
+        ):
             return None
     return ranked.source_rank

@@ -52,7 +52,7 @@ def change_between(before: Sequence[str], after: Sequence[str]) -> ChangeKind:
 
 
 async def record_changes(transaction: Connection, changes: Iterable[RunChange]) -> None:
-    """Like changes share a row. Nudge `GROUPS_TOUCHED` after the commit."""
+    """Like changes share a row. Notify `GROUPS_TOUCHED` after the commit."""
     alike: dict[tuple[int, str, bytes | None, str | None], list[UUID]] = defaultdict(list)
     for change in changes:
         data = orjson.dumps(change.data) if change.data else None
@@ -65,24 +65,26 @@ async def record_changes(transaction: Connection, changes: Iterable[RunChange]) 
         )
 
 
-class Shelf(NamedTuple):
+class Partition(NamedTuple):
     group_id: int
     source: str
     operation: str
     id: int
 
 
-async def shelve(transaction: Connection, candidates: Sequence[Candidate]) -> list[Shelf]:
-    """Each candidate's shelf. Groups and shelves that are not there yet are added."""
+async def partitions_for(
+    transaction: Connection, candidates: Sequence[Candidate]
+) -> list[Partition]:
+    """Each candidate's partition. Groups and partitions that are not there yet are added."""
     group_ids = await _group_ids(transaction, candidates)
     places = [
         (group_id, candidate.source, candidate.operation.manifest.metadata.name)
         for group_id, candidate in zip(group_ids, candidates, strict=True)
     ]
-    await insert_in_order(transaction, SQL["add_shelves"], set(places))
-    rows = await transaction.fetch(SQL["shelves"], list(set(group_ids)))
-    shelves = {shelf[:3]: shelf for shelf in map(Shelf._make, rows)}
-    return [shelves[place] for place in places]
+    await insert_in_order(transaction, SQL["add_partitions"], set(places))
+    rows = await transaction.fetch(SQL["partitions"], list(set(group_ids)))
+    partitions = {partition[:3]: partition for partition in map(Partition._make, rows)}
+    return [partitions[place] for place in places]
 
 
 def title_of(manifest: Envelope) -> str:

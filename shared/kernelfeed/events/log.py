@@ -122,7 +122,7 @@ class EventTail:
         self._database = database
         # Without a gap, and ending at `last`.
         self._held: list[tuple[Logged, Facets]] = []
-        self._turns = asyncio.Semaphore(_CATCHING_UP_AT_ONCE)
+        self._catching_up = asyncio.Semaphore(_CATCHING_UP_AT_ONCE)
 
     async def refresh(self) -> None:
         """Take in what is new. Only one task may call it."""
@@ -144,6 +144,6 @@ class EventTail:
             unread = self._held[after - last :]
             events = [event for event, facets in unread if selector.picks(facets)][:limit]
         else:
-            async with self._turns:
+            async with self._catching_up:
                 events = await read_on(self._database, selector, after, last, limit)
         return Batch(events, events[-1].sequence if len(events) == limit else last)

@@ -12,16 +12,16 @@ from kernelfeed.infra.database import Connection
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.events import EVENT_SOURCE, EventType
 
-Draft = dict[str, Any]
-_DRAFTS_PER_ROW = 500
+PendingEvent = dict[str, Any]
+_EVENTS_PER_ROW = 500
 
 
-def draft(
+def pending_event(
     kind: EventType | Literal["kernelfeed.subscription.test"],
     subject: str,
     data: dict[str, Any],
     traceparent: str | None = None,
-) -> Draft:
+) -> PendingEvent:
     event = {
         "specversion": "1.0",
         "id": uuid7(),
@@ -37,18 +37,18 @@ def draft(
     return event
 
 
-async def add_drafts(transaction: Connection, drafts: Sequence[Draft]) -> None:
-    """They keep this order. Nudge `EVENTS_DRAFTED` after the commit."""
-    for start in range(0, len(drafts), _DRAFTS_PER_ROW):
-        some = drafts[start : start + _DRAFTS_PER_ROW]
+async def add_pending(transaction: Connection, pending: Sequence[PendingEvent]) -> None:
+    """They keep this order. Notify `EVENTS_PENDING` after the commit."""
+    for start in range(0, len(pending), _EVENTS_PER_ROW):
+        some = pending[start : start + _EVENTS_PER_ROW]
         await transaction.execute(
-            "INSERT INTO event_drafts (count, drafts) VALUES ($1, $2)",
+            "INSERT INTO pending_events (count, events) VALUES ($1, $2)",
             len(some),
             # They are much alike, and would otherwise be written to disk a second time in full.
             zstandard.compress(orjson.dumps(some, option=orjson.OPT_UTC_Z), level=1),
         )
 
 
-def read_drafts(stored: bytes) -> list[Draft]:
-    drafts: list[Draft] = orjson.loads(zstandard.decompress(stored))
-    return drafts
+def read_pending(stored: bytes) -> list[PendingEvent]:
+    pending: list[PendingEvent] = orjson.loads(zstandard.decompress(stored))
+    return pending

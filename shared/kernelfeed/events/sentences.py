@@ -17,12 +17,12 @@ _CAUSES = {
 }
 
 
-class Story(NamedTuple):
+class EventText(NamedTuple):
     sentence: str
     link: str
 
 
-def tell(event: Mapping[str, Any], base_url: str) -> Story:
+def tell(event: Mapping[str, Any], base_url: str) -> EventText:
     kind, data = event["type"], event["data"]
     family, _, change = kind.removeprefix(TYPE_PREFIX).partition(".")
     subject = quote(event["subject"], safe=":")
@@ -41,7 +41,7 @@ def tell(event: Mapping[str, Any], base_url: str) -> Story:
     else:
         # A command may be older than the catalog that it watches.
         sentence, path = f"{_name(kind)}: {_name(event['subject'])}", "/"
-    return Story(printable(clip(f"{sentence}.", MAX_SENTENCE)), base_url.rstrip("/") + path)
+    return EventText(printable(clip(f"{sentence}.", MAX_SENTENCE)), base_url.rstrip("/") + path)
 
 
 def filter_in_words(given: Data) -> str:

@@ -11,7 +11,7 @@ from uuid_utils.compat import uuid7
 from kernelfeed.errors import ConflictError, NotFoundError
 from kernelfeed.events.addresses import format_for
 from kernelfeed.events.log import kept_events, resolve_filter
-from kernelfeed.events.pending import draft
+from kernelfeed.events.pending import pending_event
 from kernelfeed.infra.cursors import decode_cursor, page_of
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries, lock
 from kernelfeed.models.base import Page
@@ -100,7 +100,7 @@ async def queue_test(transaction: Connection, subscription: Subscription) -> Del
         raise ConflictError(
             "SUBSCRIPTION_DISABLED", f"Enable it first. {subscription.disabled_reason}"
         )
-    event = draft(TEST_EVENT, str(subscription.id), {}) | {"sequence": format_sequence(0)}
+    event = pending_event(TEST_EVENT, str(subscription.id), {}) | {"sequence": format_sequence(0)}
     body = orjson.dumps(event, option=orjson.OPT_UTC_Z)
     await transaction.execute(SQL["end_pause"], subscription.id)
     (row,) = await transaction.fetch(

@@ -46,20 +46,20 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     # A pipe or a device cannot be replaced.
     direct = path.exists() and not path.is_file()
     target = path.resolve()
-    draft = path if direct else target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+    temporary = path if direct else target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             with compress(file) as stream:
                 yield stream
             file.flush()
             if not direct:
                 os.fsync(file.fileno())
-                draft.replace(target)
+                temporary.replace(target)
     except ConnectionError:
         raise
     except OSError as error:
         cause = error.strerror or error
         raise KernelfeedError("NOT_WRITTEN", f"{path} was not written: {cause}.") from None
     finally:
-        if not direct and draft.exists():
-            draft.unlink()
+        if not direct and temporary.exists():
+            temporary.unlink()

@@ -11,7 +11,7 @@ from kernelfeed.harness.comparison import Errors, History, Rule, compare, is_fin
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.harness.plan import case_plan
-from kernelfeed.harness.processes import Call, KernelParty, ReferenceParty
+from kernelfeed.harness.processes import Call, ReferenceProcess, SolutionProcess
 from kernelfeed.harness.sandbox.limits import forged
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import Workload
@@ -48,7 +48,11 @@ class Case:
     """Its methods raise `KernelError` at the first fault."""
 
     def __init__(
-        self, bundle: Bundle, workload: Workload, reference: ReferenceParty, kernel: KernelParty
+        self,
+        bundle: Bundle,
+        workload: Workload,
+        reference: ReferenceProcess,
+        kernel: SolutionProcess,
     ) -> None:
         self.errors: Errors | None = None
         self.launched: set[str] = set()

@@ -8,7 +8,7 @@ from kernelfeed.harness.case import Case, failed
 from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement
-from kernelfeed.harness.processes import KernelParty, ReferenceParty
+from kernelfeed.harness.processes import ReferenceProcess, SolutionProcess
 from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError
 from kernelfeed.harness.sandbox.process import Sandboxed
@@ -94,7 +94,7 @@ class JobExecution:
         self._progress("building")
         with self._solution:
             _await_start(self._solution)
-            KernelParty(self._solution).ask(
+            SolutionProcess(self._solution).ask(
                 "compile",
                 seconds=self._limits.build_seconds,
                 solution=solution.model_dump(exclude_none=True),
@@ -103,12 +103,12 @@ class JobExecution:
         reason = f"Its device code compiles for {architecture}, but running it needs a GPU."
         return KernelError("incomplete_evidence", reason)
 
-    def _load(self) -> tuple[ReferenceParty, KernelParty]:
+    def _load(self) -> tuple[ReferenceProcess, SolutionProcess]:
         definition, gpu = self._bundle.definition, self._machine.gpu
         _await_start(self._reference)
         _await_start(self._solution)
-        reference = ReferenceParty(self._reference, self._limits.memory_bytes)
-        kernel = KernelParty(self._solution)
+        reference = ReferenceProcess(self._reference, self._limits.memory_bytes)
+        kernel = SolutionProcess(self._solution)
         self._progress("building")
         reference.tell(
             "load", source=definition.reference, custom_inputs=definition.custom_inputs_entrypoint
@@ -122,7 +122,9 @@ class JobExecution:
         )
         return reference, kernel
 
-    def _run_cases(self, reference: ReferenceParty, kernel: KernelParty) -> list[CaseMeasurement]:
+    def _run_cases(
+        self, reference: ReferenceProcess, kernel: SolutionProcess
+    ) -> list[CaseMeasurement]:
         workloads, results = self._bundle.workloads, []
         for number, workload in enumerate(workloads, 1):
             self._progress(f"case {number} of {len(workloads)}")

@@ -50,7 +50,7 @@ class Outcome:
     launched: list[str]
 
 
-class ReferenceParty:
+class ReferenceProcess:
     def __init__(self, process: Sandboxed, memory_bytes: int) -> None:
         self.process, self._room = process, memory_bytes // _COPIES_HELD
         self._max_bytes = self._room + _SAFETENSORS_HEADER_BYTES
@@ -102,7 +102,7 @@ class ReferenceParty:
             raise type(error)(status, f"The reference failed. {error}") from None
 
 
-class KernelParty:
+class SolutionProcess:
     def __init__(self, process: Sandboxed) -> None:
         self.process = process
         self._own_processes = process.processes()

@@ -14,7 +14,7 @@ from redis.exceptions import AuthenticationError, NoPermissionError
 from kernelfeed.errors import UsageError
 from kernelfeed.infra.retries import describe, heeding_cancellation, is_outage
 from kernelfeed.infra.settings import Settings
-from kernelfeed.infra.streams import M, Nudge, Stream
+from kernelfeed.infra.streams import M, Notification, Stream
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SOCKET_TIMEOUT = 5
 _MAX_CONNECTIONS = 32
 _SMALL_MESSAGE = 64 << 10
-_NUDGES_KEPT = 100
+_NOTIFICATIONS_KEPT = 100
 
 
 def connection_options() -> dict[str, Any]:
@@ -88,13 +88,15 @@ class Bus:
                     return
             await asyncio.sleep(0.05)
 
-    async def nudge(self, stream: Stream[Nudge]) -> None:
-        """Wake a service after a commit. Its sweep makes up for a nudge that is lost or dropped."""
+    async def notify(self, stream: Stream[Notification]) -> None:
+        """Wake a service after a commit. Its sweep makes up for a notification that is lost."""
         try:
             await self.redis.xadd(
-                stream.name, entry_fields(b"{}", None), maxlen=_NUDGES_KEPT, approximate=True
+                stream.name, entry_fields(b"{}", None), maxlen=_NOTIFICATIONS_KEPT, approximate=True
             )
         except Exception as error:
             if not is_outage(error):
                 raise
-            log.warning("a nudge was lost", extra={"stream": stream.name, "cause": describe(error)})
+            log.warning(
+                "a notification was lost", extra={"stream": stream.name, "cause": describe(error)}
+            )

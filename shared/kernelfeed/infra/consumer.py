@@ -15,8 +15,8 @@ from redis.exceptions import RedisError
 
 from kernelfeed.infra.bus import SOCKET_TIMEOUT, Bus, connection_options
 from kernelfeed.infra.consumer_groups import ConsumerGroup
-from kernelfeed.infra.delivery import Bury, Courier, Entry, Handler
-from kernelfeed.infra.retries import describe, heeding_cancellation, outlast, shorten_outages
+from kernelfeed.infra.delivery import DeadLetterKeeper, Dispatcher, Entry, Handler
+from kernelfeed.infra.retries import describe, heeding_cancellation, retry_outages, shorten_outages
 from kernelfeed.infra.streams import M, Stream
 
 log = logging.getLogger(__name__)
@@ -61,16 +61,16 @@ class Consumer(Generic[M]):
         stream: Stream[M],
         handler: Handler[M],
         *,
-        bury: Bury,
+        keep_dead_letter: DeadLetterKeeper,
         name: str,
         batch: int,
         reclaim_after: float,
     ) -> None:
         self.stream_name = stream.name
         self.group = ConsumerGroup(bus, stream, name)
-        self._courier = Courier(stream, handler, bury)
+        self._dispatcher = Dispatcher(stream, handler, keep_dead_letter)
         self._heartbeat_interval = reclaim_after / 4
-        self._turn = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
         idle_ms = round(reclaim_after * 1000)
         self._subscribers: list[Any] = []
         for min_idle_time, polling_interval, receive in (
@@ -115,16 +115,16 @@ class Consumer(Generic[M]):
 
     async def _receive(self, entries: Sequence[Entry]) -> None:
         ids = [entry.id for entry in entries]
-        async with self._heartbeat(ids), self._turn:
-            await self._courier.deliver(entries)
-            await outlast(partial(self.group.acknowledge, ids), "acknowledge")
+        async with self._heartbeat(ids), self._one_at_a_time:
+            await self._dispatcher.deliver(entries)
+            await retry_outages(partial(self.group.acknowledge, ids), "acknowledge")
 
     async def _reclaim(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             deliveries = await self.group.deliveries(entry.id)
             if deliveries > MAX_DELIVERIES:
                 cause = f"It was delivered {MAX_DELIVERIES} times, and never finished."
-                await self._courier.bury(entry, cause)
+                await self._dispatcher.keep_dead_letter(entry, cause)
                 await self.group.acknowledge([entry.id])
             else:
                 await self._receive([entry])

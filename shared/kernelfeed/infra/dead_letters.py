@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelfeed.errors import NotFoundError
 from kernelfeed.infra import outbox
 from kernelfeed.infra.database import Database, Executor, load_queries
-from kernelfeed.infra.delivery import Bury, Entry
+from kernelfeed.infra.delivery import DeadLetterKeeper, Entry
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.base import Model
 from kernelfeed.sources.messages import FileRead
@@ -31,7 +31,7 @@ class Undeliverable:
     content: bytes
     replay_stream: str
     replay_body: bytes
-    # What makes a repeat the same letter, where that is not its origin and content.
+    # What makes a repeat the same dead letter, where that is not its origin and content.
     identity: str | None = None
     file: FileRead | None = None
     row: ListedRow | None = None
@@ -59,27 +59,29 @@ class DeadLetter(Model):
     replayed_at: datetime | None
 
 
-async def keep(database: Executor, letters: Iterable[Undeliverable]) -> None:
+async def keep(database: Executor, undeliverable: Iterable[Undeliverable]) -> None:
     rows = [
         (
-            letter.fingerprint,
-            storable(clip(letter.origin, 2000)),
-            storable(clip(letter.cause, 2000)),
-            letter.content,
-            letter.replay_stream,
-            letter.replay_body,
-            letter.file and letter.file.path,
-            letter.row and [storable(part) for part in letter.row[:3]],
-            letter.file.started_at if letter.file else letter.row and letter.row.fetched_at,
+            dead_letter.fingerprint,
+            storable(clip(dead_letter.origin, 2000)),
+            storable(clip(dead_letter.cause, 2000)),
+            dead_letter.content,
+            dead_letter.replay_stream,
+            dead_letter.replay_body,
+            dead_letter.file and dead_letter.file.path,
+            dead_letter.row and [storable(part) for part in dead_letter.row[:3]],
+            dead_letter.file.started_at
+            if dead_letter.file
+            else dead_letter.row and dead_letter.row.fetched_at,
         )
-        for letter in sorted(letters, key=lambda letter: letter.fingerprint)
+        for dead_letter in sorted(undeliverable, key=lambda dead_letter: dead_letter.fingerprint)
     ]
     if rows:
         await database.executemany(SQL["keep_dead_letter"], rows)
 
 
 async def close_mended(database: Executor, read_through: Iterable[FileRead]) -> None:
-    """Close letters of rows that have since been read well, and of these files or folders.
+    """Close dead letters of rows that have since been read well, and of these files or folders.
 
     One that their import found again stays open.
     """
@@ -88,13 +90,13 @@ async def close_mended(database: Executor, read_through: Iterable[FileRead]) -> 
         await database.execute(SQL["close_mended_files"], read.path, read.started_at)
 
 
-def burial(database: Database) -> Bury:
+def dead_letter_keeper(database: Database) -> DeadLetterKeeper:
     """How a service with a database keeps the entries that its consumers give up on."""
 
-    async def bury(stream: str, entry: Entry, cause: str) -> None:
+    async def keep_dead_letter(stream: str, entry: Entry, cause: str) -> None:
         await keep(database.pool, [Undeliverable(stream, cause, entry.body, stream, entry.body)])
 
-    return bury
+    return keep_dead_letter
 
 
 async def listed(database: Executor, *, replayed: bool, limit: int) -> list[DeadLetter]:
@@ -106,19 +108,19 @@ async def open_ids(database: Executor) -> list[int]:
     return [row["id"] for row in await database.fetch(SQL["open_dead_letters"])]
 
 
-async def read(database: Executor, letter_id: int) -> tuple[DeadLetter, bytes]:
-    row = await database.fetchrow(SQL["dead_letter"], letter_id)
+async def read(database: Executor, dead_letter_id: int) -> tuple[DeadLetter, bytes]:
+    row = await database.fetchrow(SQL["dead_letter"], dead_letter_id)
     if row is None:
-        raise _unknown(letter_id)
+        raise _unknown(dead_letter_id)
     return DeadLetter.model_validate(dict(row)), row["content"]
 
 
-async def replay(database: Database, letter_id: int) -> None:
-    """Queue a letter again. It is kept, closed, and opens again if it fails again."""
+async def replay(database: Database, dead_letter_id: int) -> None:
+    """Queue a dead letter again. It is kept, closed, and opens again if it fails again."""
     async with database.transaction() as transaction:
-        row = await transaction.fetchrow(SQL["mark_replayed"], letter_id)
+        row = await transaction.fetchrow(SQL["mark_replayed"], dead_letter_id)
         if row is None:
-            raise _unknown(letter_id)
+            raise _unknown(dead_letter_id)
         await outbox.add_bytes(transaction, row["replay_stream"], row["replay_body"])
 
 
@@ -129,5 +131,5 @@ async def discard(database: Database, ids: Sequence[int]) -> None:
             raise _unknown(min(missing))
 
 
-def _unknown(letter_id: int) -> NotFoundError:
-    return NotFoundError("DEAD_LETTER_NOT_FOUND", f"There is no dead letter {letter_id}.")
+def _unknown(dead_letter_id: int) -> NotFoundError:
+    return NotFoundError("DEAD_LETTER_NOT_FOUND", f"There is no dead letter {dead_letter_id}.")

@@ -1,4 +1,4 @@
-"""What happens to entries once they are read: decode each, handle, and bury what cannot be."""
+"""Entries that were read: each is decoded and handled, or else becomes a dead letter."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from opentelemetry.trace import StatusCode
 from pydantic import ValidationError
 
 from kernelfeed.errors import KernelfeedError, explain
-from kernelfeed.infra.retries import describe, outlast
+from kernelfeed.infra.retries import describe, retry_outages
 from kernelfeed.infra.streams import M, Stream
 from kernelfeed.infra.telemetry import metrics
 from kernelfeed.infra.telemetry.tracing import span
@@ -45,14 +45,16 @@ class Delivery(Generic[M]):
 
 Handler = Callable[[Sequence[Delivery[M]]], Awaitable[None]]
 # Takes the stream's name, an entry that will never be handled, and the cause.
-Bury = Callable[[str, Entry, str], Awaitable[None]]
+DeadLetterKeeper = Callable[[str, Entry, str], Awaitable[None]]
 
 
-class Courier(Generic[M]):
-    """Gets each entry handled or buried, so that it can be acknowledged."""
+class Dispatcher(Generic[M]):
+    """Gets each entry handled or dead-lettered, so that it can be acknowledged."""
 
-    def __init__(self, stream: Stream[M], handler: Handler[M], bury: Bury) -> None:
-        self._stream, self._handler, self._bury = stream, handler, bury
+    def __init__(
+        self, stream: Stream[M], handler: Handler[M], keep_dead_letter: DeadLetterKeeper
+    ) -> None:
+        self._stream, self._handler, self._keep_dead_letter = stream, handler, keep_dead_letter
 
     async def deliver(self, entries: Sequence[Entry]) -> None:
         deliveries = []
@@ -61,25 +63,27 @@ class Courier(Generic[M]):
                 self._stream.screen(entry.body)
                 deliveries.append(Delivery(self._stream.adapter.validate_json(entry.body), entry))
             except ValidationError as error:
-                await self.bury(entry, f"The message is malformed: {explain(error)}")
+                await self.keep_dead_letter(entry, f"The message is malformed: {explain(error)}")
             except KernelfeedError as error:
-                await self.bury(entry, str(error))
+                await self.keep_dead_letter(entry, str(error))
         if len(deliveries) > 1 and await self._try(deliveries) is None:
             return
         for delivery in deliveries:
             await self._deliver_alone(delivery)
 
-    async def bury(self, entry: Entry, cause: str) -> None:
+    async def keep_dead_letter(self, entry: Entry, cause: str) -> None:
         log.warning("dead letter", extra={"stream": self._stream.name, "cause": cause})
-        await outlast(partial(self._bury, self._stream.name, entry, cause), "keep a dead letter")
-        metrics.messages.add(1, {"stream": self._stream.name, "outcome": "buried"})
+        await retry_outages(
+            partial(self._keep_dead_letter, self._stream.name, entry, cause), "keep a dead letter"
+        )
+        metrics.messages.add(1, {"stream": self._stream.name, "outcome": "dead_letter"})
 
     async def _deliver_alone(self, delivery: Delivery[M]) -> None:
         attempts = 0
         while (error := await self._try([delivery])) is not None:
             if (attempts := attempts + 1) == ATTEMPTS:
                 cause = f"Handling failed {ATTEMPTS} times: {describe(error)}"
-                return await self.bury(delivery.entry, cause)
+                return await self.keep_dead_letter(delivery.entry, cause)
             await asyncio.sleep(_PAUSE * attempts)
 
     async def _try(self, deliveries: Sequence[Delivery[M]]) -> Exception | None:
@@ -88,7 +92,7 @@ class Courier(Generic[M]):
         started = time.monotonic()
         with span(name, causes, messages=len(deliveries)) as processing:
             try:
-                await outlast(partial(self._handler, deliveries), name)
+                await retry_outages(partial(self._handler, deliveries), name)
             except Exception as error:
                 log.exception("a handler failed", extra={"stream": self._stream.name})
                 processing.set_status(StatusCode.ERROR, type(error).__name__)

@@ -90,7 +90,7 @@ def shorten_outages(record: logging.LogRecord) -> bool:
     return False
 
 
-async def outlast(work: Callable[[], Awaitable[T]], doing: str) -> T:
+async def retry_outages(work: Callable[[], Awaitable[T]], doing: str) -> T:
     """Run `work`, which must be idempotent, until it gets past any outage."""
     pause = _FIRST_PAUSE
     while True:

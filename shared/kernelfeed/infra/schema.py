@@ -11,7 +11,7 @@ import asyncpg
 
 from kernelfeed.errors import ConflictError, UsageError
 from kernelfeed.infra.database import Database, Executor, lock
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ async def migrated_database(settings: Settings, *, size: int = 4) -> AsyncIterat
 async def reach(database: Database) -> list[Path]:
     """Wait until Postgres is up, and give the migrations that it lacks."""
     try:
-        return await outlast(partial(pending_migrations, database.pool), "reach Postgres")
+        return await retry_outages(partial(pending_migrations, database.pool), "reach Postgres")
     except (
         asyncpg.InvalidAuthorizationSpecificationError,
         asyncpg.InvalidCatalogNameError,

@@ -1,4 +1,4 @@
-"""The life of a service: a FastStream app with consumers and periodic work, until it is stopped."""
+"""The frame of a service: a FastStream app with consumers and periodic work."""
 
 import asyncio
 import logging
@@ -18,10 +18,10 @@ from kernelfeed.infra import presence, probes
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.consumer import Consumer, make_broker
 from kernelfeed.infra.consumer_groups import is_gone
-from kernelfeed.infra.delivery import Bury, Delivery, Handler
-from kernelfeed.infra.retries import describe, heeding_cancellation, is_outage, outlast
+from kernelfeed.infra.delivery import DeadLetterKeeper, Delivery, Handler
+from kernelfeed.infra.retries import describe, heeding_cancellation, is_outage, retry_outages
 from kernelfeed.infra.settings import Settings
-from kernelfeed.infra.streams import M, Nudge, Stream
+from kernelfeed.infra.streams import M, Notification, Stream
 from kernelfeed.infra.telemetry.metrics import exposition
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _REVIVE_EVERY = 1
 _TIDY_EVERY = 15
 _FAILURE_COUNTS_FOR = 5
 _PAUSE_AFTER_FAILURE = 0.5
-_NUDGES_PER_READ = 100
+_NOTIFICATIONS_PER_READ = 100
 
 
 class Service:
@@ -54,7 +54,14 @@ class Service:
         self._stuck: dict[str, Exception] = {}
         self._failed_at = -float("inf")
 
-    def consume(self, stream: Stream[M], handler: Handler[M], *, bury: Bury, batch: int) -> None:
+    def consume(
+        self,
+        stream: Stream[M],
+        handler: Handler[M],
+        *,
+        keep_dead_letter: DeadLetterKeeper,
+        batch: int,
+    ) -> None:
         """`handler` gets up to `batch` messages at a time, at least once each."""
 
         async def handle(deliveries: Sequence[Delivery[M]]) -> None:
@@ -67,7 +74,7 @@ class Service:
                 self._bus,
                 stream,
                 handle,
-                bury=bury,
+                keep_dead_letter=keep_dead_letter,
                 name=self.instance,
                 batch=batch,
                 reclaim_after=self._settings.reclaim_after,
@@ -75,25 +82,31 @@ class Service:
         )
 
     def work_off(
-        self, nudges: Stream[Nudge], step: Callable[[], Awaitable[bool]], *, bury: Bury
+        self,
+        notifications: Stream[Notification],
+        step: Callable[[], Awaitable[bool]],
+        *,
+        keep_dead_letter: DeadLetterKeeper,
     ) -> None:
-        """Call `step` until it finds nothing to do: at each nudge, and at each sweep."""
-        nudged = asyncio.Event()
-        watched = partial(self._watch, f"Working off {nudges.name}", step, lambda _: True)
+        """Call `step` until it finds nothing to do: at each notification, and at each sweep."""
+        notified = asyncio.Event()
+        watched = partial(self._watch, f"Working off {notifications.name}", step, lambda _: True)
 
         async def wake(_: object) -> None:
-            nudged.set()
+            notified.set()
 
         async def work() -> None:
             while True:
-                nudged.clear()
-                while await outlast(watched, f"work off {nudges.name}"):
+                notified.clear()
+                while await retry_outages(watched, f"work off {notifications.name}"):
                     pass
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._settings.sweep_interval):
-                        await nudged.wait()
+                        await notified.wait()
 
-        self.consume(nudges, wake, bury=bury, batch=_NUDGES_PER_READ)
+        self.consume(
+            notifications, wake, keep_dead_letter=keep_dead_letter, batch=_NOTIFICATIONS_PER_READ
+        )
         self.every(self._settings.sweep_interval, work)
 
     def every(self, seconds: float, work: Work) -> None:
@@ -132,7 +145,7 @@ class Service:
                     self._settings, alive=self._alive, ready=self._ready, metrics=_metrics
                 )
             )
-            await outlast(partial(self._start, app), "start consuming")
+            await retry_outages(partial(self._start, app), "start consuming")
             log.info("started", extra={"instance": self.instance})
             async with asyncio.TaskGroup() as tasks:
                 for seconds, work in self._periodic:

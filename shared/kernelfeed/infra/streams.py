@@ -28,13 +28,16 @@ class Stream(Generic[M]):
         return TypeAdapter(self.message_type)
 
 
-class Nudge(Model):
+class Notification(Model):
     pass
 
 
-GROUPS_TOUCHED: Stream[Nudge] = Stream(
-    "kernelfeed:groups-touched", "ranker", Nudge, "Runs have changed, so groups need ranking."
+GROUPS_TOUCHED: Stream[Notification] = Stream(
+    "kernelfeed:groups-touched",
+    "ranker",
+    Notification,
+    "Runs have changed, so groups need ranking.",
 )
-EVENTS_DRAFTED: Stream[Nudge] = Stream(
-    "kernelfeed:events-drafted", "notifier", Nudge, "Events wait for their sequence numbers."
+EVENTS_PENDING: Stream[Notification] = Stream(
+    "kernelfeed:events-drafted", "notifier", Notification, "Events wait for their sequence numbers."
 )

@@ -1,6 +1,6 @@
 """What verdicts do to runs, and how revoking a runner undoes it.
 
-Nudge `GROUPS_TOUCHED` after the commit.
+Notify `GROUPS_TOUCHED` after the commit.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""A rerun's life as a state machine. Whatever happens, and however often, it ends once."""
+"""A rerun's lifecycle as a state machine. Whatever happens, and however often, it ends once."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ MAX_LOSSES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Life:
+class Status:
     state: RerunState = "queued"
     attempts: int = 0
     # Attempts that ended through a fault of ours.
@@ -52,30 +52,32 @@ class Cancelled:
     pass
 
 
-Happening = Started | HandedBack | Lost | Measured | Published | Cancelled
+Transition = Started | HandedBack | Lost | Measured | Published | Cancelled
 
 
-def after(life: Life, happening: Happening) -> Life:
-    """`life` itself where the happening is late, repeated or out of place."""
-    measuring = life.state == "running" and not life.measured
-    match happening:
-        case Started() if life.state == "queued":
-            return replace(life, state="running", attempts=life.attempts + 1)
-        case HandedBack(attempt) if measuring and attempt == life.attempts:
-            return replace(life, state="queued")
-        case Lost(attempt) if measuring and attempt == life.attempts:
-            losses = life.losses + 1
-            return replace(life, state="queued" if losses < MAX_LOSSES else "failed", losses=losses)
-        case Measured(attempt) if measuring and attempt == life.attempts:
-            return replace(life, measured=True)
-        case Published() if life.state == "running" and life.measured:
-            return replace(life, state="finished")
-        case Cancelled() if life.state == "queued" or measuring:
-            return replace(life, state="cancelled")
-    return life
+def after(status: Status, transition: Transition) -> Status:
+    """`status` itself where the transition is late, repeated or out of place."""
+    measuring = status.state == "running" and not status.measured
+    match transition:
+        case Started() if status.state == "queued":
+            return replace(status, state="running", attempts=status.attempts + 1)
+        case HandedBack(attempt) if measuring and attempt == status.attempts:
+            return replace(status, state="queued")
+        case Lost(attempt) if measuring and attempt == status.attempts:
+            losses = status.losses + 1
+            return replace(
+                status, state="queued" if losses < MAX_LOSSES else "failed", losses=losses
+            )
+        case Measured(attempt) if measuring and attempt == status.attempts:
+            return replace(status, measured=True)
+        case Published() if status.state == "running" and status.measured:
+            return replace(status, state="finished")
+        case Cancelled() if status.state == "queued" or measuring:
+            return replace(status, state="cancelled")
+    return status
 
 
-def announcement(before: Life, now: Life) -> EventType | None:
+def announcement(before: Status, now: Status) -> EventType | None:
     """Every way to end is `rerun.finished`, so a subscriber has one event to wait for."""
     if now.state in (before.state, "queued"):
         return None

@@ -1,7 +1,7 @@
 """What requesters, the scheduler and workers say to each other.
 
-A stream of offers only wakes a worker. It then asks for the job, and the scheduler grants each
-attempt to one worker in Postgres, so a repeated or stale offer can never start a second one.
+A stream of job notices only wakes a worker. It then asks for the job, and the scheduler grants each
+attempt to one worker in Postgres, so a repeated or stale notice can never start a second one.
 """
 
 from typing import Annotated, Literal
@@ -10,14 +10,14 @@ from uuid import UUID
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from kernelfeed.harness.measurement import Measurement
-from kernelfeed.infra.streams import Nudge, Stream
+from kernelfeed.infra.streams import Notification, Stream
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.reruns.routing import Machine, hardware_slug
 from kernelfeed.reruns.signing import Signed
 
 
-class Subject(Model, frozen=True):
+class JobSpec(Model, frozen=True):
     """The digests of all that a rerun is about."""
 
     bundle: str
@@ -28,7 +28,7 @@ class Subject(Model, frozen=True):
     is_source: bool = Field(description="The bundle is known to be that run's code.")
 
 
-class Offer(Model):
+class JobNotice(Model):
     rerun_id: UUID
 
 
@@ -53,8 +53,8 @@ class WorkerState(Model):
 class Job(Model):
     kind: Literal["job"] = "job"
     attempt: int
-    subject: Subject
-    bundle: str = Field(description="JSON, whose digest is `subject.bundle`.")
+    spec: JobSpec = Field(alias="subject")
+    bundle: str = Field(description="JSON, whose digest is `spec.bundle`.")
     traceparent: str | None
 
 
@@ -70,7 +70,7 @@ class _AboutLease(Model):
     lease: UUID
 
 
-class Asking(_AboutLease):
+class LeaseRequest(_AboutLease):
     kind: Literal["asking"] = "asking"
     worker: str
 
@@ -83,7 +83,7 @@ class GivingUp(_AboutLease):
 class Result(_AboutLease):
     kind: Literal["result"] = "result"
     attempt: int = Field(ge=1, lt=2**31)
-    subject: Subject
+    spec: JobSpec = Field(alias="subject")
     measurement: Measurement
     started_at: AwareDatetime
     observed_at: AwareDatetime
@@ -97,9 +97,11 @@ class ExportedResult(Model):
     reviewed: bool = Field(False, description="A maintainer has accepted the run it disputes.")
 
 
-Order = Job | Release
-Report = Asking | GivingUp | Result
-ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
+LeaseReply = Job | Release
+Report = LeaseRequest | GivingUp | Result
+LEASE_REPLY: TypeAdapter[LeaseReply] = TypeAdapter(
+    Annotated[LeaseReply, Field(discriminator="kind")]
+)
 REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 
 RERUN_REQUESTS: Stream[RerunRequest] = Stream(
@@ -114,15 +116,18 @@ RESULTS: Stream[Signed] = Stream(
 RESTORED_RESULTS: Stream[ExportedResult] = Stream(
     "kernelfeed:restored-results", "scheduler", ExportedResult, "Signed results from an export."
 )
-RERUNS_CHANGED: Stream[Nudge] = Stream(
-    "kernelfeed:reruns-changed", "scheduler", Nudge, "A rerun has to be offered, or stopped."
+RERUNS_CHANGED: Stream[Notification] = Stream(
+    "kernelfeed:reruns-changed",
+    "scheduler",
+    Notification,
+    "A rerun has to be dispatched, or stopped.",
 )
 
 
-def jobs_stream(slug: str) -> Stream[Offer]:
+def jobs_stream(slug: str) -> Stream[JobNotice]:
     return Stream(
         f"kernelfeed:jobs:{slug}",
         "workers",
-        Offer,
+        JobNotice,
         "The reruns that wait for, or run on, one kind of hardware.",
     )

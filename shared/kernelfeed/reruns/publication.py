@@ -75,13 +75,13 @@ class Publication:
 
 def publication_of(result: Result, bundle: Bundle) -> Publication:
     """Raises `ValueError` if the result does not fit the bundle, or makes no valid manifests."""
-    definition, measured, subject = bundle.definition, result.measurement, result.subject
+    definition, measured, spec = bundle.definition, result.measurement, result.spec
     if len(measured.cases) != len(bundle.workloads):
         raise ValueError(f"it has {len(measured.cases)} cases, not {len(bundle.workloads)}")
     operation = mapping.operation_manifest(definition)
     implementation = implementation_manifest(definition, operation.digest, bundle.solution)
     workloads = [mapping.case_manifest(definition, operation.digest, w) for w in bundle.workloads]
-    signed = (subject.operation, subject.implementation, *subject.workloads)
+    signed = (spec.operation, spec.implementation, *spec.workloads)
     if signed != tuple(part.digest for part in (operation, implementation, *workloads)):
         raise ValueError("the digests that it names are not those of its bundle")
     environment = seal(ExecutionEnvironment.model_validate(measured.environment))

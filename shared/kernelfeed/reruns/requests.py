@@ -14,7 +14,7 @@ from kernelfeed.models.reruns import RequestId, RerunRequest
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.runnable import check_runnable
-from kernelfeed.reruns.messages import Subject
+from kernelfeed.reruns.messages import JobSpec
 from kernelfeed.reruns.routing import route_to
 
 MAX_REQUEST_BYTES = 8 << 20
@@ -60,14 +60,14 @@ def request_id_in(body: bytes) -> str | None:
     return None
 
 
-def subject_of(bundle: Bundle, claim: str | None = None, *, is_source: bool = False) -> Subject:
+def job_spec_of(bundle: Bundle, claim: str | None = None, *, is_source: bool = False) -> JobSpec:
     """Raises `InvalidError` now for a bundle whose runs could not be written down later."""
     definition = bundle.definition
     check_runnable(bundle)
     try:
         operation = mapping.operation_manifest(definition).digest
         cases = [mapping.case_manifest(definition, operation, case) for case in bundle.workloads]
-        return Subject(
+        return JobSpec(
             bundle=digest_bytes(bundle.as_bytes()),
             operation=operation,
             implementation=implementation_manifest(definition, operation, bundle.solution).digest,

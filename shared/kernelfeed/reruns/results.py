@@ -10,7 +10,7 @@ from kernelfeed.catalog import artifacts
 from kernelfeed.errors import explain
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries
-from kernelfeed.infra.dead_letters import burial
+from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest_bytes
@@ -88,8 +88,8 @@ async def store(
     reviewed: bool = False,
 ) -> None:
     """Its evidence goes in before its runs do, so that they are `verified` when published."""
-    subject = result.subject
-    if digest_bytes(bundle.encode()) != subject.bundle:
+    spec = result.spec
+    if digest_bytes(bundle.encode()) != spec.bundle:
         raise UntrustedError("Its bundle is not the one that was signed for.")
     try:
         published = publication_of(result, Bundle.model_validate_json(bundle))
@@ -99,7 +99,7 @@ async def store(
     await artifacts.put_artifacts(
         transaction, [(BUNDLE_MEDIA_TYPE, bundle.encode()), *published.artifacts()]
     )
-    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, subject.bundle))
+    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, spec.bundle))
     await effects.vouch(transaction, published.verified, signed.digest, runner.operator)
     await transaction.execute(
         SQL["add_result"],
@@ -108,8 +108,8 @@ async def store(
         signed.public_key,
         signed.model_dump_json().encode(),
         entry.id,
-        subject.bundle,
-        subject.claim,
+        spec.bundle,
+        spec.claim,
         reviewed,
         published.runs,
         current_traceparent(),
@@ -130,7 +130,7 @@ async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult
                         transaction, signed, result, bundle, runner, entry, reviewed=reviewed
                     )
         except UntrustedError as refusal:
-            await burial(context.database)(RESTORED_RESULTS.name, entry, str(refusal))
+            await dead_letter_keeper(context.database)(RESTORED_RESULTS.name, entry, str(refusal))
 
 
 async def export_signed_results(connection: Connection) -> AsyncIterator[dict[str, Any]]:

@@ -43,18 +43,18 @@ def same_product(claimed: str, measured: str) -> bool:
     return names.kebab(claimed) in (names.kebab(measured), hardware_slug(measured))
 
 
-def offers(
+def notices(
     queued: Iterable[tuple[UUID, str]], machines: Sequence[Machine]
 ) -> dict[str, list[UUID]]:
-    """From reruns and their routes to the reruns to offer under each slug, in the same order.
+    """From reruns and their routes to the notices to send under each slug, in the same order.
 
-    One that no worker can take is offered under its route, where an autoscaler sees it.
+    One that no worker can take is sent under its route, where an autoscaler sees it.
     """
-    offered: dict[str, list[UUID]] = defaultdict(list)
+    noticed: dict[str, list[UUID]] = defaultdict(list)
     for rerun_id, route in queued:
         for slug in {machine.slug for machine in machines if serves(machine, route)} or {route}:
-            offered[slug].append(rerun_id)
-    return dict(offered)
+            noticed[slug].append(rerun_id)
+    return dict(noticed)
 
 
 def waiting_reason(hardware: str | None, machines: Sequence[Machine]) -> str:

@@ -1,4 +1,4 @@
-"""Stored reruns: reading them, and moving them through their life."""
+"""Stored reruns: reading them, and moving them through their lifecycle."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -10,11 +10,11 @@ from uuid import UUID
 import orjson
 
 from kernelfeed.errors import ConflictError, ForbiddenError, NotFoundError
-from kernelfeed.events.pending import add_drafts, draft
+from kernelfeed.events.pending import add_pending, pending_event
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, decode_cursor, page_of
 from kernelfeed.infra.database import Connection, Database, Executor, Row, load_queries, lock
-from kernelfeed.infra.streams import EVENTS_DRAFTED
+from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed.models.base import Page
 from kernelfeed.models.events import EventType
 from kernelfeed.models.keys import ApiKey
@@ -72,8 +72,8 @@ async def changing_reruns(database: Database, bus: Bus) -> AsyncIterator[Connect
     async with database.transaction() as transaction:
         await lock(transaction, "reruns")
         yield transaction
-    await bus.nudge(RERUNS_CHANGED)
-    await bus.nudge(EVENTS_DRAFTED)
+    await bus.notify(RERUNS_CHANGED)
+    await bus.notify(EVENTS_PENDING)
 
 
 async def rerun_row(database: Executor, rerun_id: UUID) -> Row | None:
@@ -92,11 +92,11 @@ async def amend(database: Executor, rerun_id: UUID, **columns: Any) -> None:
 
 
 async def advance(
-    transaction: Connection, row: Row, happening: lifecycle.Happening, **columns: Any
+    transaction: Connection, row: Row, transition: lifecycle.Transition, **columns: Any
 ) -> bool:
-    """Apply a happening with the columns that go with it, and announce it. False if it is void."""
-    before = lifecycle.Life(row["state"], row["attempts"], row["losses"], row["measured"])
-    now = lifecycle.after(before, happening)
+    """Apply a transition with the columns that go with it, and announce it. False if it is void."""
+    before = lifecycle.Status(row["state"], row["attempts"], row["losses"], row["measured"])
+    now = lifecycle.after(before, transition)
     if now == before:
         return False
     event = lifecycle.announcement(before, now)
@@ -115,7 +115,7 @@ async def advance(
 async def announce(transaction: Connection, event: EventType, rerun: Rerun) -> None:
     row = await rerun_row(transaction, rerun.id)
     data, traceparent = {"rerun": rerun.as_json()}, row["traceparent"] if row else None
-    await add_drafts(transaction, [draft(event, str(rerun.id), data, traceparent)])
+    await add_pending(transaction, [pending_event(event, str(rerun.id), data, traceparent)])
 
 
 async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
@@ -140,7 +140,7 @@ async def _select(database: Executor, where: str, limit: int, *values: object) -
             {
                 **row,
                 "cases": orjson.loads(row["cases"] or b"[]"),
-                "bundle": orjson.loads(row["subject"] or b"{}").get("bundle"),
+                "bundle": orjson.loads(row["spec"] or b"{}").get("bundle"),
             }
         )
         for row in rows

@@ -29,8 +29,8 @@ from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.problems.mapping import operation_slug
 from kernelfeed.reruns import store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
-from kernelfeed.reruns.messages import Subject
-from kernelfeed.reruns.requests import subject_of
+from kernelfeed.reruns.messages import JobSpec
+from kernelfeed.reruns.requests import job_spec_of
 from kernelfeed.reruns.routing import Machine, route_to, waiting_reason
 from kernelfeed.text import clip
 
@@ -53,7 +53,7 @@ class Plan:
     request: RerunRequest
     requester: Requester
     bundle: Bundle
-    subject: Subject
+    spec: JobSpec
     claim: ClaimedRun | None
 
     @property
@@ -63,7 +63,7 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         """Equal for requests that would do the same work."""
-        return digest([self.subject.as_json(), route_to(self.hardware)])
+        return digest([self.spec.as_json(), route_to(self.hardware)])
 
 
 async def plan(database: Executor, request: RerunRequest, requester: Requester) -> Plan:
@@ -88,15 +88,15 @@ def _plan(
             "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
         )
     if claim is None:
-        return Plan(request, requester, bundle, subject_of(bundle), None)
+        return Plan(request, requester, bundle, job_spec_of(bundle), None)
     if request.bundle:
         # A bundle's own faults are named before it is compared with anything.
-        subject_of(bundle)
+        job_spec_of(bundle)
     bundle = claim.narrowed(bundle)
     # All of it must be the same: a false reference could make an honest kernel look wrong.
     is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
-    subject = subject_of(bundle, claim.digest, is_source=request.as_source or is_stored)
-    return Plan(request, requester, bundle, subject, claim)
+    spec = job_spec_of(bundle, claim.digest, is_source=request.as_source or is_stored)
+    return Plan(request, requester, bundle, spec, claim)
 
 
 async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None:
@@ -185,7 +185,7 @@ async def _enqueue(
         request_id=planned.request.id,
         requester=planned.requester.name,
         fingerprint=planned.fingerprint,
-        subject=planned.subject.model_dump_json().encode(),
+        spec=planned.spec.model_dump_json().encode(),
         claim=claim and claim.id,
         claimed_ns=claim and claim.nanoseconds,
         operation=operation_slug(bundle.definition),

@@ -1,4 +1,4 @@
-"""Workers' heartbeats, and the orders that the scheduler leaves for them."""
+"""Workers' heartbeats, and the lease replies that the scheduler leaves for them."""
 
 from contextlib import suppress
 from uuid import UUID
@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from kernelfeed.infra import presence
 from kernelfeed.infra.bus import SOCKET_TIMEOUT, Bus
-from kernelfeed.reruns.messages import ORDER, Order, WorkerState
+from kernelfeed.reruns.messages import LEASE_REPLY, LeaseReply, WorkerState
 
-_ORDERS_KEPT_SECONDS = 60
+_REPLIES_KEPT_SECONDS = 60
 # A blocking read must return before the socket times out.
 LONGEST_WAIT = SOCKET_TIMEOUT * 0.6
 
@@ -18,7 +18,7 @@ def _state_key(name: str) -> str:
     return f"kernelfeed:worker:state:{name}"
 
 
-def _orders_key(lease: UUID) -> str:
+def _replies_key(lease: UUID) -> str:
     return f"kernelfeed:worker:orders:{lease}"
 
 
@@ -43,13 +43,13 @@ async def live_workers(bus: Bus) -> list[WorkerState]:
     return await states_of(bus, sorted(await presence.instances(bus, "worker")))
 
 
-async def give_order(bus: Bus, lease: UUID, order: Order) -> None:
-    key = _orders_key(lease)
+async def send_reply(bus: Bus, lease: UUID, reply: LeaseReply) -> None:
+    key = _replies_key(lease)
     async with bus.redis.pipeline(transaction=True) as together:
-        together.rpush(key, order.model_dump_json()).expire(key, _ORDERS_KEPT_SECONDS)
+        together.rpush(key, reply.model_dump_json()).expire(key, _REPLIES_KEPT_SECONDS)
         await together.execute()
 
 
-async def next_order(bus: Bus, lease: UUID, *, wait: float) -> Order | None:
-    popped = await bus.redis.blpop([_orders_key(lease)], min(wait, LONGEST_WAIT))
-    return ORDER.validate_json(popped[1]) if popped else None
+async def next_reply(bus: Bus, lease: UUID, *, wait: float) -> LeaseReply | None:
+    popped = await bus.redis.blpop([_replies_key(lease)], min(wait, LONGEST_WAIT))
+    return LEASE_REPLY.validate_json(popped[1]) if popped else None

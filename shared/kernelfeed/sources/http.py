@@ -18,7 +18,7 @@ from kernelfeed.files.limits import MAX_FILE_BYTES
 from kernelfeed.infra.retries import retry_after
 from kernelfeed.sources.settings import ScraperSettings
 
-# A pass gives up, rather than hold its lock through a longer wait than this.
+# A scrape gives up, rather than hold its lock through a longer wait than this.
 LONGEST_WAIT = 300
 _LONGEST_REST = 86_400
 MAX_REDIRECTS = 20

@@ -16,9 +16,9 @@ class Records:
     fetched_at: datetime
     context: str
     records: list[RawRecord]
-    # Imported records bypass the scraper's memory: their receipts have said that they are news.
+    # Imported records bypass the fingerprint cache: their import keys have said that they are news.
     file: FileRead | None = None
-    # Where it is not the reading's own, since one file may hold several sources' records.
+    # Where it is not the scrape's own, since one file may hold several sources' records.
     source: str | None = None
     first_fetched_at: datetime | None = None
     # False for what is no result, such as a credit, and so is left out of the counts.
@@ -33,18 +33,18 @@ class Complete:
     origin: str
     fetched_at: datetime
     keys: frozenset[str]
-    seats: dict[str, float]
+    entries: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
-class ExportedRoll:
-    """A complete reading that another installation made, and believed."""
+class ExportedSnapshot:
+    """A listing snapshot that another installation made, and believed."""
 
     source: str
     listing: Listing
     origin: str
     fetched_at: datetime
-    seats: dict[str, float]
+    entries: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,11 +90,13 @@ class Progress:
     total: int | None
 
 
-Finding = Records | Complete | ExportedRoll | SignedResult | Withheld | Failure | Notice | Progress
+ScrapeItem = (
+    Records | Complete | ExportedSnapshot | SignedResult | Withheld | Failure | Notice | Progress
+)
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Scrape:
     """One source at one location, about to be read."""
 
     source: str
@@ -102,8 +104,8 @@ class Reading:
     location: str
     # What is shown in public in place of the location.
     origin: str
-    findings: AsyncIterator[Finding]
+    items: AsyncIterator[ScrapeItem]
     # It covers only part of the source, and so says nothing of its health.
     partial: bool = False
-    # What was read to its end, once the findings are used up.
+    # What was read to its end, once the items are used up.
     read_through: list[FileRead] = field(default_factory=list)

@@ -90,7 +90,7 @@ class Extras:
     # These two belong to the record's run or, without one, to the run that it annotates.
     bundle: StoredBundle | None = None
     artifacts: Sequence[tuple[str, bytes]] = ()
-    # Counted for whoever waits for the pass.
+    # Counted for whoever waits for the scrape.
     note: str | None = None
 
 

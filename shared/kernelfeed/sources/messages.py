@@ -1,4 +1,7 @@
-"""What the scraper tells the normalizer. Each message stands alone, so order never matters."""
+"""What the scraper tells the normalizer. Each message stands alone, so order never matters.
+
+Dead letters keep these messages, so their names in JSON are a stored format.
+"""
 
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
@@ -11,7 +14,7 @@ from kernelfeed.models.base import Model
 
 class Fetched(Model):
     id: UUID = Field(default_factory=uuid4)
-    pass_id: UUID
+    scrape_id: UUID = Field(alias="passId")
     source: str
     origin: str = Field(description="The URL or the file's name.")
     fetched_at: AwareDatetime
@@ -36,7 +39,7 @@ class RawRecord(Model):
     text: str = Field(description="JSON, as the source wrote it.")
     key: str | None = Field(None, description="What the source calls it, within the scope.")
     place: str | None = Field(None, description="Where a person finds it, such as `line 12`.")
-    holder: str | None = Field(None, description="Who holds its seat on a roll; else its key.")
+    owner: str | None = Field(None, alias="holder", description="Of its entry; else its key.")
     score: float = 0
 
 
@@ -52,12 +55,12 @@ class RawPage(Fetched):
     first_fetched_at: AwareDatetime | None = Field(None, description="If an export knows it.")
 
 
-class Roll(Fetched):
+class ListingSnapshot(Fetched):
     """Everyone on a listing that was read completely, with their best score."""
 
     kind: Literal["roll"] = "roll"
     listing: Listing
-    seats: dict[str, float]
+    entries: dict[str, float] = Field(alias="seats")
     accept_losses: bool = False
 
 
@@ -73,7 +76,7 @@ class Unreadable(Fetched):
     refetch: bool = Field(True, description="Whether a scraper could fetch it again.")
 
 
-class PassReport(Fetched):
+class ScrapeReport(Fetched):
     kind: Literal["pass"] = "pass"
     failure: str | None = None
     notice: str | None = None
@@ -83,7 +86,7 @@ class PassReport(Fetched):
     )
 
 
-RawMessage = RawPage | Roll | Unreadable | PassReport
+RawMessage = RawPage | ListingSnapshot | Unreadable | ScrapeReport
 
 RAW: Stream[RawMessage] = Stream(
     "kernelfeed:raw",
@@ -93,12 +96,12 @@ RAW: Stream[RawMessage] = Stream(
 )
 
 
-def sent_rolls_key(source: str) -> str:
-    """A hash of the rolls that need not be sent again. Deleting a field asks for that roll."""
+def sent_snapshots_key(source: str) -> str:
+    """A hash of the snapshots that need not be sent again. Deleting a field asks for that one."""
     return f"kernelfeed:scraper:rolls:{source}"
 
 
-def roll_field(scope: str, listing: str) -> str:
+def listing_field(scope: str, listing: str) -> str:
     return f"{scope}/{listing}"
 
 

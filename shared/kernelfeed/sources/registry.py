@@ -8,14 +8,14 @@ from kernelfeed.errors import UsageError
 from kernelfeed.sources.imports import mappers, records
 from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.imports.traces.mapper import TraceMapper
-from kernelfeed.sources.items import Reading
+from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.mapped import Mapper
 from kernelfeed.sources.messages import ScrapeRequest
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, responses, saved
 from kernelfeed.sources.sol_execbench.mappers import BoardMapper, ListMapper
 
-LIVE_SOURCES = {responses.SOURCE: fetch.reading}
+LIVE_SOURCES = {responses.SOURCE: fetch.scrape}
 
 MAPPERS: dict[str, Callable[[str], Mapper]] = {
     RUN_RECORD_FORMAT: mappers.RunRecordMapper,
@@ -31,19 +31,19 @@ MAPPERS: dict[str, Callable[[str], Mapper]] = {
 _LONGEST_CACHED = 256 << 10
 
 
-def live_reading(
+def live_scrape(
     source: str, settings: ScraperSettings, url: str | None = None, *, start: int = 0
-) -> Reading:
+) -> Scrape:
     if source not in LIVE_SOURCES:
         known = ", ".join(LIVE_SOURCES)
         raise UsageError("UNKNOWN_SOURCE", f"There is no source {source!r}. Try: {known}.")
     return LIVE_SOURCES[source](settings, url, start=start)
 
 
-def reading_again(request: ScrapeRequest, settings: ScraperSettings) -> Reading:
+def scrape_again(request: ScrapeRequest, settings: ScraperSettings) -> Scrape:
     """The place that a dead letter came from."""
     if not request.location.startswith(("http://", "https://")):
-        return saved.reading(Path(request.location), request.scope)
+        return saved.scrape(Path(request.location), request.scope)
     return LIVE_SOURCES[request.source](settings, request.location, request.scope)
 
 

@@ -9,9 +9,9 @@ SOL_URL = "https://research.nvidia.com/benchmarks/sol-execbench/api"
 
 class ScraperSettings(Settings):
     sources: Annotated[list[Literal["sol-execbench"]], CommaSeparated] = Field(
-        [], description="The sources that the scraper passes over. None is contacted unless named."
+        [], description="The sources that the scraper follows. None is contacted unless named."
     )
-    scrape_every: Seconds = Field(900, description="Seconds from one pass to the next.")
+    scrape_every: Seconds = Field(900, description="Seconds from one scrape to the next.")
     request_interval: float = Field(
         0.12, ge=0, allow_inf_nan=False, description="Seconds between two requests to a source."
     )

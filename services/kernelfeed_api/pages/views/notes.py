@@ -28,33 +28,33 @@ async def _run(backend: Using, reference: str) -> Run:
     return (await runs_by_id(backend.database.pool, [run_id]))[run_id]
 
 
-Subject = Annotated[Run, Depends(_run)]
+JobSpec = Annotated[Run, Depends(_run)]
 Sender = Annotated[ApiKey | None, Depends(form_sender)]
 Fields = Annotated[dict[str, str], Depends(posted_form)]
 
 
 @router.api_route("/runs/{reference}/notes", methods=READING)
 async def notes_page(
-    request: Request, backend: Using, run: Subject, cursor: str | None = None
+    request: Request, backend: Using, run: JobSpec, cursor: str | None = None
 ) -> Response:
     page = await community.list_attestations(backend.database.pool, run.id, DEFAULT_LIMIT, cursor)
     return render(request, "notes", run=run, page=page)
 
 
 @router.api_route("/runs/{reference}/attest", methods=READING, dependencies=[Depends(form_sender)])
-async def attest_page(request: Request, run: Subject) -> Response:
+async def attest_page(request: Request, run: JobSpec) -> Response:
     return render(request, "attest", run=run, limits=_LIMITS, form={}, faults={})
 
 
 @router.api_route("/runs/{reference}/report", methods=READING, dependencies=[Depends(form_sender)])
-async def report_page(request: Request, run: Subject, sent: bool = False) -> Response:
+async def report_page(request: Request, run: JobSpec, sent: bool = False) -> Response:
     template = "reported" if sent else "report"
     return render(request, template, run=run, limits=_LIMITS, form={}, faults={})
 
 
 @router.post("/runs/{reference}/attest")
 async def attest(
-    request: Request, backend: Using, form: Fields, key: Sender, run: Subject
+    request: Request, backend: Using, form: Fields, key: Sender, run: JobSpec
 ) -> Response:
     try:
         said = AttestationRequest.model_validate(form)
@@ -67,7 +67,7 @@ async def attest(
 
 @router.post("/runs/{reference}/report")
 async def report(
-    request: Request, backend: Using, form: Fields, key: Sender, run: Subject
+    request: Request, backend: Using, form: Fields, key: Sender, run: JobSpec
 ) -> Response:
     try:
         said = ReportRequest.model_validate(form)

@@ -67,8 +67,8 @@ WHERE run_id IS NULL AND (source, scope, key) IN (
 );
 
 -- name: scopes
-SELECT DISTINCT source, scope FROM rolls ORDER BY source, scope;
+SELECT DISTINCT source, scope FROM listing_snapshots ORDER BY source, scope;
 
 -- name: hidden
-SELECT holder FROM raw_records WHERE source = $1 AND scope = $2
-GROUP BY holder HAVING bool_or(skip_reason = $3) AND bool_and(run_id IS NULL);
+SELECT owner FROM raw_records WHERE source = $1 AND scope = $2
+GROUP BY owner HAVING bool_or(skip_reason = $3) AND bool_and(run_id IS NULL);

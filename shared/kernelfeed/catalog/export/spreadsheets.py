@@ -23,13 +23,13 @@ _FORMULA = re.compile('(^|;)(?=[\\s"]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')
 _ROWS_AT_ONCE = 500
 
 
-async def write_csv(snapshot: Connection, file: BinaryIO, group: str | None) -> int:
+async def write_csv(transaction: Connection, file: BinaryIO, group: str | None) -> int:
     """Every run, or one group's standings. Gives the number of rows."""
     if group is None:
-        rows = snapshot.cursor(SQL["csv_runs"], prefetch=_ROWS_AT_ONCE)
+        rows = transaction.cursor(SQL["csv_runs"], prefetch=_ROWS_AT_ONCE)
     else:
-        group_id = await find_group_id(snapshot, group)
-        rows = snapshot.cursor(
+        group_id = await find_group_id(transaction, group)
+        rows = transaction.cursor(
             SQL["csv_standings"], group_id, EVIDENCE_LEVELS, prefetch=_ROWS_AT_ONCE
         )
     text = io.TextIOWrapper(file, encoding="utf-8", newline="")

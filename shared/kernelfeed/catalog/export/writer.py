@@ -9,8 +9,8 @@ import orjson
 
 from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.ingest.lookups import named_operation
-from kernelfeed.catalog.ingest.snapshots import load_rolls
-from kernelfeed.catalog.retractions import ROLLS_TO_VANISH, believed
+from kernelfeed.catalog.ingest.snapshots import load_snapshots
+from kernelfeed.catalog.retractions import SNAPSHOTS_TO_VANISH, believed
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.reruns.results import export_signed_results
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE, _LARGE_ROWS_AT_ONCE = 500, 10
 
 
 async def write_export(
-    snapshot: Connection, file: BinaryIO, show: Callable[[int, int | None], None]
+    transaction: Connection, file: BinaryIO, show: Callable[[int, int | None], None]
 ) -> int:
     """Gives the number of runs."""
 
@@ -32,21 +32,24 @@ async def write_export(
         line = {"table": export_rows.TABLE_PREFIX + table, "row": row}
         file.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 
-    runs, total = await snapshot.fetchval(SQL["runs_in_all"]), await snapshot.fetchval(SQL["total"])
+    runs, total = (
+        await transaction.fetchval(SQL["runs_in_all"]),
+        await transaction.fetchval(SQL["total"]),
+    )
     done = 0
-    async for row in _rows(snapshot):
+    async for row in _rows(transaction):
         write(row.table, row.model_dump(mode="json", exclude_none=True))
         show(done := min(done + 1, total), total)
-    async for result in export_signed_results(snapshot):
+    async for result in export_signed_results(transaction):
         write(export_rows.SIGNED_RESULTS, result)
     write(export_rows.End.table, export_rows.End(runs=runs).as_json())
     return int(runs)
 
 
-async def _rows(snapshot: Connection) -> AsyncIterator[export_rows.ExportRow]:
+async def _rows(transaction: Connection) -> AsyncIterator[export_rows.ExportRow]:
     yield export_rows.Start(version=export_rows.EXPORT_VERSION, exported_at=datetime.now(UTC))
-    for row in await snapshot.fetch(SQL["sources"]):
-        yield export_rows.CreditRow(**dict(await credit_of(snapshot, row["source"])))
+    for row in await transaction.fetch(SQL["sources"]):
+        yield export_rows.CreditRow(**dict(await credit_of(transaction, row["source"])))
     for query, at_once, convert in (
         ("manifests", _ROWS_AT_ONCE, _manifest),
         ("artifacts", _LARGE_ROWS_AT_ONCE, _artifact),
@@ -54,11 +57,11 @@ async def _rows(snapshot: Connection) -> AsyncIterator[export_rows.ExportRow]:
         ("contexts", _LARGE_ROWS_AT_ONCE, _context),
         ("records", _ROWS_AT_ONCE, _record),
     ):
-        async for row in snapshot.cursor(SQL[query], prefetch=at_once):
+        async for row in transaction.cursor(SQL[query], prefetch=at_once):
             yield convert(row)
-    for source, scope in await snapshot.fetch(SQL["scopes"]):
-        for roll in await _rolls(snapshot, source, scope):
-            yield roll
+    for source, scope in await transaction.fetch(SQL["scopes"]):
+        for snapshot in await _snapshots(transaction, source, scope):
+            yield snapshot
 
 
 def _manifest(row: Row) -> export_rows.ExportRow:
@@ -97,7 +100,7 @@ def _record(row: Row) -> export_rows.ExportRow:
     fields["last_fetched_at"] = row["last_fetched_at"]
     if row["listing"]:
         listing = Listing(scope=row["scope"], name=row["listing"], provisional=row["provisional"])
-        fields |= {"listing": listing} | {name: row[name] for name in ("key", "holder", "score")}
+        fields |= {"listing": listing} | {name: row[name] for name in ("key", "owner", "score")}
     if row["run_id"] is None:
         reason, detail = row["skip_reason"], row["skip_detail"]
         fields["tombstone"] = Tombstone(reason=reason, detail=detail, twin=row["twin"])
@@ -106,17 +109,23 @@ def _record(row: Row) -> export_rows.ExportRow:
     return export_rows.RecordRow(**fields)
 
 
-async def _rolls(snapshot: Connection, source: str, scope: str) -> list[export_rows.RollRow]:
+async def _snapshots(
+    transaction: Connection, source: str, scope: str
+) -> list[export_rows.SnapshotRow]:
     """Those that decide what has vanished, without the rows that were never public."""
-    private = {row["holder"] for row in await snapshot.fetch(SQL["hidden"], source, scope, PRIVATE)}
-    listings = (await load_rolls(snapshot, [(source, scope)]))[source, scope]
+    private = {
+        row["owner"] for row in await transaction.fetch(SQL["hidden"], source, scope, PRIVATE)
+    }
+    listings = (await load_snapshots(transaction, [(source, scope)]))[source, scope]
     return [
-        export_rows.RollRow(
+        export_rows.SnapshotRow(
             source=source,
             listing=Listing(scope=scope, name=name),
-            fetched_at=call.fetched_at,
-            seats={holder: score for holder, score in call.seats.items() if holder not in private},
+            fetched_at=snapshot.fetched_at,
+            entries={
+                owner: score for owner, score in snapshot.entries.items() if owner not in private
+            },
         )
-        for name, calls in sorted(listings.items())
-        for call in believed(calls)[0][-ROLLS_TO_VANISH:]
+        for name, stored in sorted(listings.items())
+        for snapshot in believed(stored)[0][-SNAPSHOTS_TO_VANISH:]
     ]

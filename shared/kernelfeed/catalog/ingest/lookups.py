@@ -7,9 +7,9 @@ from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.ingest.records import known_receipts
+from kernelfeed.catalog.ingest.records import known_import_keys
 from kernelfeed.infra.database import Database, Row, load_queries
-from kernelfeed.infra.retries import outlast
+from kernelfeed.infra.retries import retry_outages
 
 SQL = load_queries(__file__)
 
@@ -20,10 +20,12 @@ class Lookups:
     def __init__(self, database: Database | None) -> None:
         self._database = database
 
-    async def known_receipts(self, receipts: Sequence[UUID]) -> set[UUID]:
+    async def known_import_keys(self, import_keys: Sequence[UUID]) -> set[UUID]:
         if self._database is None:
             return set()
-        return await outlast(partial(known_receipts, self._database.pool, receipts), "look up")
+        return await retry_outages(
+            partial(known_import_keys, self._database.pool, import_keys), "look up"
+        )
 
     async def manifest(self, digest: str) -> bytes | None:
         return next((row["body"] for row in await self._fetch("manifest", digest)), None)
@@ -48,7 +50,9 @@ class Lookups:
     async def _fetch(self, query: str, *values: Any) -> list[Row]:
         if self._database is None:
             return []
-        return await outlast(partial(self._database.pool.fetch, SQL[query], *values), "look up")
+        return await retry_outages(
+            partial(self._database.pool.fetch, SQL[query], *values), "look up"
+        )
 
 
 def named_operation(row: Row) -> dict[str, Any]:

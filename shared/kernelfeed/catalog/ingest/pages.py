@@ -12,7 +12,7 @@ from uuid import UUID, uuid4
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
 from kernelfeed.manifests.digests import digest_bytes
-from kernelfeed.sources.imports.records import receipts
+from kernelfeed.sources.imports.records import import_keys
 from kernelfeed.sources.mapped import Candidate, Mapped, Mapper, Skip
 from kernelfeed.sources.messages import RAW, RawPage, RawRecord
 from kernelfeed.sources.registry import mapper_for
@@ -37,7 +37,7 @@ class MappedPage:
     records: list[MappedRecord] = field(default_factory=list)
     # Every record of an imported page that could be read, whether or not it is about a run.
     imported: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
-    letters: list[Undeliverable] = field(default_factory=list)
+    undeliverable: list[Undeliverable] = field(default_factory=list)
 
     @cached_property
     def context_digest(self) -> str:
@@ -47,7 +47,7 @@ class MappedPage:
         return [(r, c) for r in self.records if isinstance(c := r.outcome, Candidate)]
 
     def counts(self) -> Counter[str]:
-        """All of its tally that does not depend on what is stored."""
+        """All of its stats that does not depend on what is stored."""
         counts = Counter(rejected=len(self.raw.records) - len(self.imported or self.records))
         counts.update(m.extras.note for _, m in self.imported if m.extras and m.extras.note)
         counts.update(
@@ -55,11 +55,11 @@ class MappedPage:
         )
         return counts
 
-    def receipts(self) -> list[UUID]:
+    def import_keys(self) -> list[UUID]:
         if not self.imported:
             return []
         raw, records = self.raw, [record for record, _ in self.imported]
-        return receipts(raw.format, raw.context, records, raw.listing, raw.fetched_at)
+        return import_keys(raw.format, raw.context, records, raw.listing, raw.fetched_at)
 
 
 def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
@@ -69,12 +69,14 @@ def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
         page.mapper = mapper_for(raw.format, raw.context)
     except (ValueError, RecursionError) as error:
         if raw.file:
-            page.letters = [letter_for(raw, record, cause_of(error)) for record in raw.records]
+            page.undeliverable = [
+                dead_letter_for(raw, record, cause_of(error)) for record in raw.records
+            ]
             return page
         cause = f"Its definition cannot be read: {cause_of(error)}"
         body = raw.model_dump_json().encode()
         content = "\n".join([raw.context, *(record.text for record in raw.records)]).encode()
-        page.letters.append(Undeliverable(raw.origin, cause, content, RAW.name, body))
+        page.undeliverable.append(Undeliverable(raw.origin, cause, content, RAW.name, body))
     return page
 
 
@@ -85,7 +87,7 @@ def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
         try:
             mapped = page.mapper.map(record.text)
         except (ValueError, RecursionError) as error:
-            page.letters.append(letter_for(page.raw, record, cause_of(error)))
+            page.undeliverable.append(dead_letter_for(page.raw, record, cause_of(error)))
             continue
         if page.raw.file:
             page.imported.append((record, mapped))
@@ -108,7 +110,7 @@ async def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:
     return page
 
 
-def letter_for(page: RawPage, record: RawRecord, cause: str) -> Undeliverable:
+def dead_letter_for(page: RawPage, record: RawRecord, cause: str) -> Undeliverable:
     alone = page.model_copy(update={"id": uuid4(), "records": [record]})
     place = record.place or (f"record {record.key}" if record.key else None)
     origin = f"{page.origin}, {place}" if place else page.origin

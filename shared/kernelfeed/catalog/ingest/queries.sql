@@ -67,12 +67,12 @@ LIMIT 1;
 -- name: has_provisional
 SELECT EXISTS (SELECT FROM raw_records WHERE source = $1 AND scope = $2 AND provisional);
 
--- name: keys_not_held_by
-SELECT key FROM raw_records WHERE source = $1 AND scope = $2 AND holder <> ALL($3);
+-- name: keys_not_owned_by
+SELECT key FROM raw_records WHERE source = $1 AND scope = $2 AND owner <> ALL($3);
 
 -- name: versions
 SELECT NOT provisional, last_fetched_at, fingerprint, key, listing, run_id, skip_reason,
-    skip_detail, holder, score, twin, source_rank
+    skip_detail, owner, score, twin, source_rank
 FROM raw_records WHERE source = $1 AND scope = $2;
 
 -- name: lock_runs
@@ -125,7 +125,7 @@ SELECT digest, id FROM runs WHERE digest = ANY($1);
 -- name: add_raw_records
 INSERT INTO raw_records AS known (
     source, scope, key, fingerprint, listing, provisional, origin, first_fetched_at,
-    last_fetched_at, context_id, body, run_id, skip_reason, skip_detail, holder, score, twin,
+    last_fetched_at, context_id, body, run_id, skip_reason, skip_detail, owner, score, twin,
     source_rank
 )
 SELECT * FROM unnest(
@@ -140,24 +140,24 @@ ON CONFLICT (source, scope, key, fingerprint) DO UPDATE SET
         THEN excluded.origin ELSE known.origin END;
 
 -- name: add_import_keys
-INSERT INTO receipts SELECT unnest($1::uuid[]) ORDER BY 1 ON CONFLICT DO NOTHING;
+INSERT INTO import_keys SELECT unnest($1::uuid[]) ORDER BY 1 ON CONFLICT DO NOTHING;
 
 -- name: known_import_keys
-SELECT fingerprint FROM receipts WHERE fingerprint = ANY($1);
+SELECT fingerprint FROM import_keys WHERE fingerprint = ANY($1);
 
 -- name: snapshots
-SELECT rolls.*
-FROM unnest($1::text[], $2::text[]) AS wanted (source, scope) JOIN rolls USING (source, scope);
+SELECT listing_snapshots.*
+FROM unnest($1::text[], $2::text[]) AS wanted (source, scope) JOIN listing_snapshots USING (source, scope);
 
 -- name: add_snapshot
-INSERT INTO rolls (source, scope, listing, fetched_at, seats, accept_losses)
+INSERT INTO listing_snapshots (source, scope, listing, fetched_at, entries, accept_losses)
 VALUES ($1, $2, $3, $4, $5, $6);
 
 -- name: prune_snapshots
-DELETE FROM rolls WHERE (source, scope, listing) = ($1, $2, $3) AND fetched_at <> ALL($4);
+DELETE FROM listing_snapshots WHERE (source, scope, listing) = ($1, $2, $3) AND fetched_at <> ALL($4);
 
 -- name: mark_snapshot_fault
-UPDATE rolls SET fault = CASE WHEN fetched_at = $4 THEN $5::text END
+UPDATE listing_snapshots SET fault = CASE WHEN fetched_at = $4 THEN $5::text END
 WHERE (source, scope, listing) = ($1, $2, $3) AND (fault IS NOT NULL OR $5::text IS NOT NULL);
 
 -- name: lock_source
@@ -168,24 +168,24 @@ INSERT INTO sources (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = e
 UPDATE sources SET
     last_pass_at = greatest(last_pass_at, $2),
     last_success_at = greatest(last_success_at, CASE WHEN $3::text IS NULL THEN $2::timestamptz END),
-    pass_failure = CASE WHEN last_pass_at > $2 THEN pass_failure ELSE $3 END,
+    scrape_failure = CASE WHEN last_pass_at > $2 THEN scrape_failure ELSE $3 END,
     notice = CASE WHEN last_pass_at > $2 THEN notice ELSE $4 END
 WHERE name = $1;
 
 -- name: failure_reasons
 SELECT reason AS announced,
-    coalesce(pass_failure, (SELECT min(fault) FROM rolls WHERE source = $1)) AS current
+    coalesce(scrape_failure, (SELECT min(fault) FROM listing_snapshots WHERE source = $1)) AS current
 FROM sources WHERE name = $1;
 
 -- name: announce_failure
 UPDATE sources SET reason = $2 WHERE name = $1;
 
 -- name: add_stats
-INSERT INTO tallies (pass_id, message_id, counts, faults) VALUES ($1, $2, $3, $4)
+INSERT INTO ingest_stats (scrape_id, message_id, counts, faults) VALUES ($1, $2, $3, $4)
 ON CONFLICT DO NOTHING;
 
 -- name: stats_of_scrape
-SELECT counts, faults FROM tallies WHERE pass_id = $1 ORDER BY created_at;
+SELECT counts, faults FROM ingest_stats WHERE scrape_id = $1 ORDER BY created_at;
 
 -- name: forget_old_stats
-DELETE FROM tallies WHERE created_at < now() - interval '1 day';
+DELETE FROM ingest_stats WHERE created_at < now() - interval '1 day';

@@ -8,14 +8,14 @@ from uuid import UUID
 
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.records import Stored, author_of
-from kernelfeed.catalog.ingest.snapshots import Scope, add_roll, load_rolls
-from kernelfeed.catalog.retractions import RollCall, Standing, Version, believed, resolve
+from kernelfeed.catalog.ingest.snapshots import Scope, add_snapshot, load_snapshots
+from kernelfeed.catalog.retractions import Snapshot, Standing, Version, believed, resolve
 from kernelfeed.catalog.runs import reasons_unranked
 from kernelfeed.catalog.write import ChangeKind, RunChange, change_between
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.sources.mapped import Candidate
-from kernelfeed.sources.messages import Roll
+from kernelfeed.sources.messages import ListingSnapshot
 
 SQL = load_queries(__file__)
 _REASONS = {
@@ -30,12 +30,15 @@ class Reconciled:
     # Runs that replace another, or whose own standing changed.
     changed: set[UUID] = field(default_factory=set)
     faults: dict[UUID, str] = field(default_factory=dict)
-    # Source, scope and listing of each roll that must be taken once more.
+    # Source, scope and listing of each snapshot that must be taken once more.
     unconfirmed: set[tuple[str, str, str]] = field(default_factory=set)
 
 
 async def reconcile(
-    transaction: Connection, pages: Sequence[MappedPage], new_rolls: Sequence[Roll], stored: Stored
+    transaction: Connection,
+    pages: Sequence[MappedPage],
+    new_snapshots: Sequence[ListingSnapshot],
+    stored: Stored,
 ) -> Reconciled:
     """The caller holds the lock of every scope in `pages` and `new_rolls`."""
     result = Reconciled()
@@ -45,21 +48,21 @@ async def reconcile(
         if page.raw.listing and page.records:
             keys[page.raw.source, page.raw.listing.scope].update(r.key for r in page.records)
             candidates.update((record.fingerprint, c) for record, c in page.candidates())
-    called = {(roll.source, roll.listing.scope) for roll in new_rolls}
-    if not keys and not called:
+    snapshotted = {(snapshot.source, snapshot.listing.scope) for snapshot in new_snapshots}
+    if not keys and not snapshotted:
         return result
-    rolls = await load_rolls(transaction, list(called | keys.keys()))
-    for roll in new_rolls:
-        known = rolls[roll.source, roll.listing.scope][roll.listing.name]
-        if fault := await add_roll(transaction, roll, known):
-            result.faults[roll.id] = fault
+    snapshots = await load_snapshots(transaction, list(snapshotted | keys.keys()))
+    for snapshot in new_snapshots:
+        known = snapshots[snapshot.source, snapshot.listing.scope][snapshot.listing.name]
+        if fault := await add_snapshot(transaction, snapshot, known):
+            result.faults[snapshot.id] = fault
 
     standings: dict[UUID, Standing] = {}
     labels: dict[UUID, Candidate] = {}
-    for scope, listings in rolls.items():
-        judged = {name: believed(calls) for name, calls in listings.items()}
-        always_seated = _always_seated(listings) if scope in called else None
-        versions = await _versions(transaction, scope, keys[scope], always_seated)
+    for scope, listings in snapshots.items():
+        judged = {name: believed(taken) for name, taken in listings.items()}
+        always_listed = _always_listed(listings) if scope in snapshotted else None
+        versions = await _versions(transaction, scope, keys[scope], always_listed)
         resolution = resolve(versions, {name: kept for name, (kept, _) in judged.items()})
         standings |= resolution.standings
         # A run that was stored before may have come from a file, which knew less about it.
@@ -82,23 +85,23 @@ async def reconcile(
     return result
 
 
-def _always_seated(listings: dict[str, list[RollCall]]) -> list[str]:
-    """Those on every roll were not missing before a new one, and are not missing after."""
-    seats = [set(call.seats) for calls in listings.values() for call in calls]
-    return list(set.intersection(*seats))
+def _always_listed(listings: dict[str, list[Snapshot]]) -> list[str]:
+    """Those on every snapshot were not missing before a new one, and are not missing after."""
+    entries = [set(snapshot.entries) for taken in listings.values() for snapshot in taken]
+    return list(set.intersection(*entries))
 
 
 async def _versions(
-    transaction: Connection, scope: Scope, keys: set[str], always_seated: list[str] | None
+    transaction: Connection, scope: Scope, keys: set[str], always_listed: list[str] | None
 ) -> list[Version]:
     """Every version of each record of the scope whose standing may have changed."""
     if await transaction.fetchval(SQL["has_provisional"], *scope):
         # Any record may be the twin of any other.
         rows = await transaction.fetch(SQL["versions"], *scope)
     else:
-        if always_seated is not None:
-            unseated = await transaction.fetch(SQL["keys_not_held_by"], *scope, always_seated)
-            keys = keys | {row["key"] for row in unseated}
+        if always_listed is not None:
+            unlisted = await transaction.fetch(SQL["keys_not_owned_by"], *scope, always_listed)
+            keys = keys | {row["key"] for row in unlisted}
         rows = await transaction.fetch(f"{SQL['versions']} AND key = ANY($3)", *scope, list(keys))
     return [Version(*row) for row in rows]
 

@@ -16,7 +16,7 @@ from kernelfeed.catalog.artifacts import link_bundles, put_artifacts
 from kernelfeed.catalog.credits import add_credits
 from kernelfeed.catalog.ingest.annotations import add_annotations, annotation_row
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
-from kernelfeed.catalog.write import ChangeKind, RunChange, Shelf, shelve, title_of
+from kernelfeed.catalog.write import ChangeKind, Partition, RunChange, partitions_for, title_of
 from kernelfeed.infra.database import (
     Connection,
     Executor,
@@ -33,12 +33,12 @@ from kernelfeed.text import clip, storable
 
 SQL = load_queries(__file__)
 _RUN_COLUMNS = """
-    digest id group_id source operation shelf_id external_id author implementation status value
+    digest id group_id source operation partition_id external_id author implementation status value
     low high source_native bound_ns observed_at implausible
 """
 _RAW_RECORD_COLUMNS = """
     source scope key fingerprint listing provisional origin first_fetched_at last_fetched_at
-    context_id body run_id skip_reason skip_detail holder score twin source_rank
+    context_id body run_id skip_reason skip_detail owner score twin source_rank
 """
 
 
@@ -106,12 +106,12 @@ async def _store_runs(
     transaction: Connection, new: Sequence[tuple[Candidate, MappedPage]]
 ) -> dict[str, RunChange]:
     """The publication of each, by its digest."""
-    shelves = await shelve(transaction, [candidate for candidate, _ in new])
+    partitions = await partitions_for(transaction, [candidate for candidate, _ in new])
     rows, changes = [], {}
-    for (candidate, page), shelf in zip(new, shelves, strict=True):
+    for (candidate, page), partition in zip(new, partitions, strict=True):
         run_id = uuid7()
-        rows.append(_run_row(candidate, run_id, shelf))
-        change = RunChange(shelf.group_id, run_id, ChangeKind.PUBLISHED, None, page.traceparent)
+        rows.append(_run_row(candidate, run_id, partition))
+        change = RunChange(partition.group_id, run_id, ChangeKind.PUBLISHED, None, page.traceparent)
         changes[candidate.run.digest] = change
     await copy_in_order(transaction, "runs", _RUN_COLUMNS, rows)
     return changes
@@ -146,19 +146,19 @@ async def _store_raw_records(
 
 def _outcome(record: MappedRecord, run_ids: dict[str, UUID]) -> tuple[Any, ...]:
     mapped, outcome = record.mapped, record.outcome
-    seat = (record.raw.holder or record.key, record.raw.score, mapped.twin, mapped.source_rank)
+    entry = (record.raw.owner or record.key, record.raw.score, mapped.twin, mapped.source_rank)
     if isinstance(outcome, Skip):
         # No run traces back to it, and it may be private.
-        return (b"", None, outcome.reason, storable(outcome.detail), *seat)
-    return (record.raw.text.encode(), run_ids[outcome.run.digest], None, None, *seat)
+        return (b"", None, outcome.reason, storable(outcome.detail), *entry)
+    return (record.raw.text.encode(), run_ids[outcome.run.digest], None, None, *entry)
 
 
-def _run_row(candidate: Candidate, run_id: UUID, shelf: Shelf) -> tuple[Any, ...]:
+def _run_row(candidate: Candidate, run_id: UUID, partition: Partition) -> tuple[Any, ...]:
     status, primary, source_native, observed_at = candidate.observed
     return (
         candidate.run.digest,
         run_id,
-        *shelf,
+        *partition,
         candidate.external_id and storable(candidate.external_id),
         author_of(candidate),
         storable(clip(candidate.implementation_name)),
@@ -202,13 +202,17 @@ async def store_extras(transaction: Connection, pages: Sequence[MappedPage]) -> 
     await link_bundles(transaction, bundles)
     await add_annotations(transaction, annotations)
     await add_credits(transaction, given_credits)
-    await add_receipts(transaction, [receipt for page in pages for receipt in page.receipts()])
+    await add_import_keys(
+        transaction, [import_key for page in pages for import_key in page.import_keys()]
+    )
 
 
-async def add_receipts(database: Executor, receipts: Sequence[UUID]) -> None:
-    if receipts:
-        await database.execute(SQL["add_import_keys"], receipts)
+async def add_import_keys(database: Executor, import_keys: Sequence[UUID]) -> None:
+    if import_keys:
+        await database.execute(SQL["add_import_keys"], import_keys)
 
 
-async def known_receipts(database: Executor, receipts: Sequence[UUID]) -> set[UUID]:
-    return {row["fingerprint"] for row in await database.fetch(SQL["known_import_keys"], receipts)}
+async def known_import_keys(database: Executor, import_keys: Sequence[UUID]) -> set[UUID]:
+    return {
+        row["fingerprint"] for row in await database.fetch(SQL["known_import_keys"], import_keys)
+    }

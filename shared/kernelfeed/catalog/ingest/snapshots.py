@@ -1,55 +1,59 @@
-"""Keeping the last few rolls of each listing."""
+"""Keeping the last few snapshots of each listing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import orjson
 
-from kernelfeed.catalog.retractions import RollCall, believed
+from kernelfeed.catalog.retractions import Snapshot, believed
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.sources.messages import Roll
+from kernelfeed.sources.messages import ListingSnapshot
 
 SQL = load_queries(__file__)
-# Two decide. The others let a roll that arrives late be judged as if it had come on time.
+# Two decide. The others let a snapshot that arrives late be judged as if it had come on time.
 KEPT = 8
 
 Scope = tuple[str, str]
 
 
-async def load_rolls(
+async def load_snapshots(
     transaction: Connection, scopes: Sequence[Scope]
-) -> dict[Scope, dict[str, list[RollCall]]]:
+) -> dict[Scope, dict[str, list[Snapshot]]]:
     """By scope and listing, believed or not."""
-    rolls: dict[Scope, dict[str, list[RollCall]]] = {scope: defaultdict(list) for scope in scopes}
+    snapshots: dict[Scope, dict[str, list[Snapshot]]] = {
+        scope: defaultdict(list) for scope in scopes
+    }
     for row in await transaction.fetch(SQL["snapshots"], *zip(*scopes, strict=True)):
-        call = RollCall(row["fetched_at"], orjson.loads(row["seats"]), row["accept_losses"])
-        rolls[row["source"], row["scope"]][row["listing"]].append(call)
-    return rolls
+        kept_one = Snapshot(row["fetched_at"], orjson.loads(row["entries"]), row["accept_losses"])
+        snapshots[row["source"], row["scope"]][row["listing"]].append(kept_one)
+    return snapshots
 
 
-async def add_roll(transaction: Connection, roll: Roll, known: list[RollCall]) -> str | None:
+async def add_snapshot(
+    transaction: Connection, snapshot: ListingSnapshot, known: list[Snapshot]
+) -> str | None:
     """Store it, and add it to `known`. Gives the listing's fault, if it now has one."""
-    place = (roll.source, roll.listing.scope, roll.listing.name)
-    too_late = len(believed(known)[0]) >= KEPT and roll.fetched_at < min(
+    place = (snapshot.source, snapshot.listing.scope, snapshot.listing.name)
+    too_late = len(believed(known)[0]) >= KEPT and snapshot.fetched_at < min(
         r.fetched_at for r in known
     )
-    if not too_late and all(roll.fetched_at != other.fetched_at for other in known):
-        known.append(RollCall(roll.fetched_at, roll.seats, roll.accept_losses))
+    if not too_late and all(snapshot.fetched_at != other.fetched_at for other in known):
+        known.append(Snapshot(snapshot.fetched_at, snapshot.entries, snapshot.accept_losses))
         await transaction.execute(
             SQL["add_snapshot"],
             *place,
-            roll.fetched_at,
-            orjson.dumps(roll.seats),
-            roll.accept_losses,
+            snapshot.fetched_at,
+            orjson.dumps(snapshot.entries),
+            snapshot.accept_losses,
         )
     kept, fault = believed(known)
     if fault:
         fault = (
-            f"{roll.origin}: {fault}. Nothing was retracted; if they are really gone, "
+            f"{snapshot.origin}: {fault}. Nothing was retracted; if they are really gone, "
             "scrape with --accept-losses."
         )
-    times = sorted(call.fetched_at for call in known)
-    keep = {call.fetched_at for call in kept[-KEPT:]} | set(times[-KEPT:])
+    times = sorted(kept_one.fetched_at for kept_one in known)
+    keep = {kept_one.fetched_at for kept_one in kept[-KEPT:]} | set(times[-KEPT:])
     await transaction.execute(SQL["prune_snapshots"], *place, list(keep))
     await transaction.execute(SQL["mark_snapshot_fault"], *place, times[-1], fault)
     return fault

@@ -2,22 +2,22 @@
 
 from collections.abc import Collection, Sequence
 
-from kernelfeed.events.pending import Draft, draft
+from kernelfeed.events.pending import PendingEvent, pending_event
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.models.events import EventType
-from kernelfeed.sources.messages import PassReport
+from kernelfeed.sources.messages import ScrapeReport
 from kernelfeed.text import storable
 
 SQL = load_queries(__file__)
 
 
 async def update_health(
-    transaction: Connection, reports: Sequence[PassReport], called: Collection[str]
-) -> list[Draft]:
-    """From finished passes, and from the sources in `called`, which sent a roll."""
+    transaction: Connection, reports: Sequence[ScrapeReport], snapshotted: Collection[str]
+) -> list[PendingEvent]:
+    """From finished scrapes, and from the sources in `snapshotted`, which sent a snapshot."""
     reports = [report for report in reports if not report.partial]
-    drafts = []
-    for source in sorted({*called, *(report.source for report in reports)}):
+    pending = []
+    for source in sorted({*snapshotted, *(report.source for report in reports)}):
         await transaction.execute(SQL["lock_source"], source)
         for report in (report for report in reports if report.source == source):
             failure, notice = (text and storable(text) for text in (report.failure, report.notice))
@@ -30,5 +30,5 @@ async def update_health(
             await transaction.execute(SQL["announce_failure"], source, now)
         if bool(was) != bool(now):
             kind = EventType.SOURCE_FAILING if now else EventType.SOURCE_RECOVERED
-            drafts.append(draft(kind, source, {"source": source, "reason": now or was}))
-    return drafts
+            pending.append(pending_event(kind, source, {"source": source, "reason": now or was}))
+    return pending

@@ -1,4 +1,4 @@
-"""What came of each raw message, kept for a day for whoever waits for its pass."""
+"""What came of each raw message, kept for a day for whoever waits for its scrape."""
 
 import json
 from collections import Counter
@@ -14,8 +14,8 @@ FAULTS_SHOWN = 20
 
 
 @dataclass
-class Tally:
-    pass_id: UUID
+class IngestStats:
+    scrape_id: UUID
     message_id: UUID
     # `new`, `changed`, `unchanged`, `rejected`, `skipped:<reason>`, and what a mapper notes.
     counts: Counter[str] = field(default_factory=Counter)
@@ -23,31 +23,31 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class PassTotals:
+class IngestTotals:
     messages: int
     counts: Counter[str]
     faults: list[str]
 
 
-async def add_tallies(database: Executor, tallies: Iterable[Tally]) -> None:
-    """The first tally of a message stands: a redelivery finds its records unchanged."""
+async def add_stats(database: Executor, all_stats: Iterable[IngestStats]) -> None:
+    """The first stats of a message stand: a redelivery finds its records unchanged."""
     rows = [
         (
-            tally.pass_id,
-            tally.message_id,
-            json.dumps(tally.counts),
-            [storable(clip(fault, 1000)) for fault in tally.faults[:FAULTS_SHOWN]],
+            stats.scrape_id,
+            stats.message_id,
+            json.dumps(stats.counts),
+            [storable(clip(fault, 1000)) for fault in stats.faults[:FAULTS_SHOWN]],
         )
-        for tally in tallies
+        for stats in all_stats
     ]
     await database.executemany(SQL["add_stats"], rows)
 
 
-async def totals_of(database: Executor, pass_id: UUID) -> PassTotals:
-    rows = await database.fetch(SQL["stats_of_scrape"], pass_id)
+async def totals_of(database: Executor, scrape_id: UUID) -> IngestTotals:
+    rows = await database.fetch(SQL["stats_of_scrape"], scrape_id)
     counts: Counter[str] = sum((Counter(json.loads(row["counts"])) for row in rows), Counter())
-    return PassTotals(len(rows), counts, [fault for row in rows for fault in row["faults"]])
+    return IngestTotals(len(rows), counts, [fault for row in rows for fault in row["faults"]])
 
 
-async def forget_old_tallies(database: Executor) -> None:
+async def forget_old_stats(database: Executor) -> None:
     await database.execute(SQL["forget_old_stats"])

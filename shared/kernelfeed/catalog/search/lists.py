@@ -1,7 +1,7 @@
 """Lists of runs, filtered and searched.
 
 Left to itself, Postgres walks all runs from the newest and tests each, which is slow whenever those
-that match are old. So we name the shelves or the authors that can match, and merge their newest.
+that match are old. So we name the partitions or the authors that can match, and merge their newest.
 """
 
 from dataclasses import dataclass
@@ -44,12 +44,12 @@ _CONDITIONS = {
     "last_parts": f"{_LAST_PART} = ANY({{0}})",
     "authors": "(author = ANY({0})) IS TRUE",
     "authors_by_index": "author = ANY({0})",
-    "shelves": "(shelf_id = ANY({0})) IS TRUE",
-    "below_ceiling": "eligible = {0} AND value < lane.ceiling",
+    "partitions": "(partition_id = ANY({0})) IS TRUE",
+    "below_ceiling": "eligible = {0} AND value < chosen.ceiling",
 }
-_OF_A_SHELF = ("source", "operation", "group", "gpu")
+_OF_A_PARTITION = ("source", "operation", "group", "gpu")
 _BEFORE_EVERY_ID, _AFTER_EVERY_ID = UUID(int=0), UUID(int=2**128 - 1)
-_FIRST_LANES = 4
+_FIRST_KEYS = 4
 # Fetching and ranking this many runs costs well under one pass over an index of a million.
 _FEW = 3000
 # The same holds for this many ranks of each of some hundred groups.
@@ -90,8 +90,10 @@ class _Search:
         if self.words:
             last_parts = [word.rpartition("/")[2] for word in self.words]
             found += await self._among_few(("last_parts", last_parts))
-        for shelves in await self._fetch("shelves", self._terms(*_OF_A_SHELF), self.words):
-            found += await self._on(shelves)
+        for partitions in await self._fetch(
+            "partitions", self._terms(*_OF_A_PARTITION), self.words
+        ):
+            found += await self._on(partitions)
         return found
 
     async def _an_index_leaves_few(self) -> bool:
@@ -107,31 +109,34 @@ class _Search:
         words = (("word", word) for word in self.words)
         return await self._ids("among_few", [*narrowing, *self.given.items(), *words])
 
-    async def _on(self, shelves: Row) -> list[UUID]:
-        """The words that these shelves lack must be in the author's name."""
+    async def _on(self, partitions: Row) -> list[UUID]:
+        """The words that these partitions lack must be in the author's name."""
         terms, max_rank = self._terms("since", "evidence"), self.given.get("max_rank")
-        if shelves["lacking"] or "author" in self.given:
-            (authors,) = await self._fetch("authors", self._terms("author"), shelves["lacking"])
+        if partitions["lacking"] or "author" in self.given:
+            (authors,) = await self._fetch("authors", self._terms("author"), partitions["lacking"])
             if not authors["names"]:
                 return []
-            if authors["share"] < shelves["share"] and not max_rank:
-                terms.append(("shelves", shelves["ids"]))
+            if authors["share"] < partitions["share"] and not max_rank:
+                terms.append(("partitions", partitions["ids"]))
                 return await self._merged("by_author", terms, authors["names"])
             theirs = ("authors_by_index", authors["names"])
             if max_rank and max_rank > _FEW_RANKS and await self._leaves_few(theirs):
-                return await self._among_few(theirs, ("shelves", shelves["ids"]))
+                return await self._among_few(theirs, ("partitions", partitions["ids"]))
             terms.append(("authors", authors["names"]))
         if max_rank:
             terms.append(("below_ceiling", True))
-        query = "by_rank" if max_rank and max_rank <= _FEW_RANKS else "by_shelf"
-        return await self._merged(query, terms, shelves["ids"], max_rank)
+        query = "by_rank" if max_rank and max_rank <= _FEW_RANKS else "by_partition"
+        return await self._merged(query, terms, partitions["ids"], max_rank)
 
-    async def _merged(self, query: str, terms: Terms, lanes: list[Any], *more: Any) -> list[UUID]:
-        """Ever more lanes at a time. Once a page is full, the rest need only what is newer."""
+    async def _merged(self, query: str, terms: Terms, keys: list[Any], *more: Any) -> list[UUID]:
+        """The newest runs of these partitions or authors, in growing batches.
+
+        Once a page is full, the rest need only what is newer.
+        """
         found: list[UUID] = []
-        before, size = self.given.get("before", _AFTER_EVERY_ID), _FIRST_LANES
-        while lanes:
-            some, lanes, size = lanes[:size], lanes[size:], size * 4
+        before, size = self.given.get("before", _AFTER_EVERY_ID), _FIRST_KEYS
+        while keys:
+            some, keys, size = keys[:size], keys[size:], size * 4
             after = found[-1] if len(found) == self.limit else _BEFORE_EVERY_ID
             found += await self._ids(query, terms, some, after, before, *more)
             found = sorted(found, reverse=True)[: self.limit]

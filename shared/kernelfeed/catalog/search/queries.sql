@@ -12,7 +12,7 @@ SELECT id FROM few ORDER BY id DESC LIMIT $1;
 -- name: count_up_to
 SELECT count(*) FROM (SELECT FROM runs WHERE {where} LIMIT $1) AS some_runs;
 
--- name: shelves
+-- name: partitions
 -- Those that pass, by which of the words they lack.
 SELECT
     ARRAY(
@@ -20,8 +20,8 @@ SELECT
         WHERE strpos(lower((operation || ' ' || gpu) COLLATE "default"), word) = 0
     ) AS lacking,
     array_agg(id ORDER BY id DESC) AS ids,
-    count(*)::float8 / (SELECT count(*) FROM shelves) AS share
-FROM shelves WHERE {where} GROUP BY 1;
+    count(*)::float8 / (SELECT count(*) FROM partitions) AS share
+FROM partitions WHERE {where} GROUP BY 1;
 
 -- name: authors
 SELECT array_agg(author) AS names, count(*)::float8 / (SELECT count(*) + 1 FROM authors) AS share
@@ -30,33 +30,33 @@ WHERE {where} AND NOT EXISTS (
     SELECT FROM unnest($1::text[]) AS word WHERE strpos(lower(author COLLATE "default"), word) = 0
 );
 
--- name: by_shelf
+-- name: by_partition
 -- `ANY` in place of `=` keeps Postgres from taking the order from the primary key of all runs.
-WITH lanes AS MATERIALIZED (
-    SELECT id AS shelf, coalesce(
+WITH chosen AS MATERIALIZED (
+    SELECT id AS its_partition, coalesce(
         CASE WHEN $5::bigint IS NOT NULL THEN tie_floor(group_id, $5 + 1) END, 'Infinity'
     ) AS ceiling
-    FROM shelves WHERE id = ANY($2)
+    FROM partitions WHERE id = ANY($2)
 )
-SELECT id FROM lanes AS lane, LATERAL (
-    SELECT id FROM runs WHERE shelf_id = ANY(ARRAY[shelf]) AND id > $3 AND id < $4 AND {where}
-    ORDER BY shelf_id DESC, id DESC LIMIT $1
+SELECT id FROM chosen, LATERAL (
+    SELECT id FROM runs WHERE partition_id = ANY(ARRAY[its_partition]) AND id > $3 AND id < $4 AND {where}
+    ORDER BY partition_id DESC, id DESC LIMIT $1
 ) AS newest
 ORDER BY id DESC LIMIT $1;
 
 -- name: by_rank
 -- The first ranks hold few runs. `OFFSET 0` makes Postgres find those before it looks at their ids.
-WITH lanes AS MATERIALIZED (
+WITH chosen AS MATERIALIZED (
     SELECT
-        id AS shelf,
+        id AS its_partition,
         group_id AS its_group,
         coalesce(tie_floor(group_id, $5::bigint + 1), 'Infinity') AS ceiling
-    FROM shelves WHERE id = ANY($2)
+    FROM partitions WHERE id = ANY($2)
 )
-SELECT id FROM lanes AS lane, LATERAL (
-    SELECT id, shelf_id FROM runs WHERE group_id = its_group AND {where} OFFSET 0
+SELECT id FROM chosen, LATERAL (
+    SELECT id, partition_id FROM runs WHERE group_id = its_group AND {where} OFFSET 0
 ) AS best
-WHERE shelf_id = shelf AND id > $3 AND id < $4
+WHERE partition_id = its_partition AND id > $3 AND id < $4
 ORDER BY id DESC LIMIT $1;
 
 -- name: by_author

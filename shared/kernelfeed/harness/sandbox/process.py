@@ -23,7 +23,7 @@ from kernelfeed.harness.sandbox.limits import (
     exceeded,
     forged,
 )
-from kernelfeed.harness.sandbox.process_tree import Family
+from kernelfeed.harness.sandbox.process_tree import ProcessTree
 from kernelfeed.text import printable
 
 _KEPT_AT_EACH_END = 32 << 10
@@ -66,7 +66,7 @@ class Sandboxed:
             self._channel.setblocking(False)
             self._process = within.start(self._role, theirs.fileno(), self._variables, stack)
             theirs.close()
-            self._family = Family(self._process, in_namespace=within.bubblewrap is not None)
+            self._tree = ProcessTree(self._process, in_namespace=within.bubblewrap is not None)
             assert self._process.stdout is not None
             self._printed = stack.enter_context(self._process.stdout).fileno()
             os.set_blocking(self._printed, False)
@@ -75,7 +75,7 @@ class Sandboxed:
 
     def __exit__(self, *_: object) -> None:
         with self._resources:
-            self._family.kill()
+            self._tree.kill()
             self._read_output()
 
     def ask(
@@ -110,7 +110,7 @@ class Sandboxed:
         return reply, tensors
 
     def processes(self) -> int:
-        return self._family.usage().processes
+        return self._tree.usage().processes
 
     def look(self) -> None:
         """Hold it to its limits. Asking does so too, but only while an answer is overdue."""
@@ -119,7 +119,7 @@ class Sandboxed:
             raise OutOfTimeError("timeout", f"The job took more than {limits.job_seconds:g} s.")
         if now - self._looked < _LOOK_EVERY:
             return
-        self._looked, usage = now, self._family.usage()
+        self._looked, usage = now, self._tree.usage()
         if usage.processes > limits.processes:
             raise exceeded(f"It started more than {limits.processes} processes.")
         # Resident memory, since CUDA reserves more address space than any RLIMIT_AS allows.

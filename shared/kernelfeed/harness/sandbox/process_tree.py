@@ -17,7 +17,7 @@ class Usage(NamedTuple):
     resident_bytes: int
 
 
-class Family:
+class ProcessTree:
     def __init__(self, leader: "subprocess.Popen[bytes]", *, in_namespace: bool) -> None:
         self._leader, self._in_namespace = leader, in_namespace
         self._last_seen: list[psutil.Process] = []

@@ -13,7 +13,7 @@ MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _meter = metrics.get_meter("kernelfeed")
 messages = _meter.create_counter(
-    "kernelfeed.messages", description="Messages that were handled, or buried as dead letters."
+    "kernelfeed.messages", description="Messages that were handled, or kept as dead letters."
 )
 handling = _meter.create_histogram(
     "kernelfeed.handling",

@@ -72,19 +72,19 @@ class RecordRow(ExportRow):
     last_fetched_at: AwareDatetime
     listing: Listing | None = None
     key: str | None = None
-    holder: str | None = None
+    owner: str | None = Field(None, alias="holder")
     score: float = Field(0, allow_inf_nan=False)
     context: str | None = Field(None, description="Its digest.")
     text: str | None = None
     tombstone: Tombstone | None = None
 
 
-class RollRow(ExportRow):
+class SnapshotRow(ExportRow):
     table = "rolls"
     source: str
     listing: Listing
     fetched_at: AwareDatetime
-    seats: dict[str, float]
+    entries: dict[str, float] = Field(alias="seats")
 
 
 class End(ExportRow):

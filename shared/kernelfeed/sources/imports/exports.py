@@ -11,7 +11,13 @@ from kernelfeed.errors import ConflictError
 from kernelfeed.files.documents import Document
 from kernelfeed.reruns.messages import ExportedResult
 from kernelfeed.sources.imports import export_rows
-from kernelfeed.sources.imports.importer import Heading, Intake, Outgoing, loose_manifests, outgoing
+from kernelfeed.sources.imports.importer import (
+    ImportContext,
+    Outgoing,
+    PageHeader,
+    loose_manifests,
+    outgoing,
+)
 from kernelfeed.sources.imports.records import (
     ANNOTATION_FORMAT,
     CREDIT_FORMAT,
@@ -19,8 +25,8 @@ from kernelfeed.sources.imports.records import (
     Annotation,
     Attachment,
 )
-from kernelfeed.sources.imports.staging import Place, Spilled
-from kernelfeed.sources.items import ExportedRoll, Failure, Finding, SignedResult
+from kernelfeed.sources.imports.staging import Place, StagedRow
+from kernelfeed.sources.items import ExportedSnapshot, Failure, ScrapeItem, SignedResult
 from kernelfeed.sources.messages import RawRecord
 from kernelfeed.text import clip
 
@@ -30,13 +36,13 @@ _ROWS = {row.table: row for row in export_rows.ExportRow.__subclasses__()}
 _CLOCK_DRIFT = timedelta(hours=1)
 
 
-def _pile(table: str) -> str:
+def _table(table: str) -> str:
     return export_rows.TABLE_PREFIX + table
 
 
-class ExportCollector:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._spill = intake, intake.spill
+class ExportImporter:
+    def __init__(self, ctx: ImportContext) -> None:
+        self._ctx, self._staging = ctx, ctx.staging
         self._started: set[int] = set()
         self._ended: set[int] = set()
 
@@ -48,24 +54,24 @@ class ExportCollector:
         name = table.removeprefix(export_rows.TABLE_PREFIX)
         if name == export_rows.SIGNED_RESULTS and isinstance(given, dict):
             runner_key = ExportedResult.model_validate(given).signed.public_key
-            self._spill.add(table, runner_key, place, orjson.dumps(given))
+            self._staging.add(table, runner_key, place, orjson.dumps(given))
         elif name not in _ROWS:
             raise ValueError(f"table: an export has no such row of {clip(table, 60)}")
         elif kept := self._keep(_ROWS[name].model_validate_json(orjson.dumps(given)), place):
-            self._spill.add(table, kept[0], place, kept[1])
+            self._staging.add(table, kept[0], place, kept[1])
 
-    async def records(self) -> AsyncIterator[Outgoing | Finding]:
+    async def records(self) -> AsyncIterator[Outgoing | ScrapeItem]:
         for number in sorted(self._started - self._ended):
-            yield Failure(self._intake.files[number].origin, "it is cut off: it has no last row")
+            yield Failure(self._ctx.files[number].origin, "it is cut off: it has no last row")
         # Annotations come before runs, so that a retracted run is never announced as a leader.
-        for part in (self._credits, self._manifests, self._annotations, self._raw, self._rolls):
+        for part in (self._credits, self._manifests, self._annotations, self._raw, self._snapshots):
             for item in part():
                 yield item
-        for row in self._spill.unused(_pile(export_rows.SIGNED_RESULTS)):
+        for row in self._staging.unused(_table(export_rows.SIGNED_RESULTS)):
             yield SignedResult(orjson.loads(row.body), row.key)
 
     def _keep(self, row: export_rows.ExportRow, place: Place) -> tuple[str, bytes] | None:
-        """Its key and body in the spill, if it is needed later."""
+        """Its key and body in the staging database, if it is needed later."""
         key = ""
         match row:
             case export_rows.Start():
@@ -83,84 +89,84 @@ class ExportCollector:
                     return None
             case export_rows.RecordRow():
                 key = _page_key(row)
-            case export_rows.RollRow():
+            case export_rows.SnapshotRow():
                 _check_past(row.fetched_at)
             case export_rows.ArtifactRow() | export_rows.ContextRow():
                 key = row.digest
         return key, row.model_dump_json().encode()
 
-    def _credits(self) -> Iterator[Outgoing | Finding]:
-        for row in self._spill.unused(_pile(export_rows.CreditRow.table)):
-            heading = Heading(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
-            yield outgoing(heading, row.place.line, row.body)
+    def _credits(self) -> Iterator[Outgoing | ScrapeItem]:
+        for row in self._staging.unused(_table(export_rows.CreditRow.table)):
+            header = PageHeader(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
+            yield outgoing(header, row.place.line, row.body)
 
-    def _manifests(self) -> Iterator[Outgoing | Finding]:
-        return loose_manifests(self._spill.unused(_pile(export_rows.ManifestRow.table)), SOURCE)
+    def _manifests(self) -> Iterator[Outgoing | ScrapeItem]:
+        return loose_manifests(self._staging.unused(_table(export_rows.ManifestRow.table)), SOURCE)
 
-    def _annotations(self) -> Iterator[Outgoing | Finding]:
-        for spilled in self._spill.unused(_pile(export_rows.RunRow.table)):
-            row, (file, line) = export_rows.RunRow.model_validate_json(spilled.body), spilled.place
+    def _annotations(self) -> Iterator[Outgoing | ScrapeItem]:
+        for staged in self._staging.unused(_table(export_rows.RunRow.table)):
+            row, (file, line) = export_rows.RunRow.model_validate_json(staged.body), staged.place
             wanted = [*row.artifacts, *filter(None, [row.bundle])]
             found = {digest: each for digest in wanted if (each := self._artifact(digest))}
             if missing := set(wanted) - found.keys():
-                yield self._missing(spilled, f"its artifact {min(missing)}")
+                yield self._missing(staged, f"its artifact {min(missing)}")
             bundle = found.pop(row.bundle or "", None)
             context = bundle.content().decode(errors="replace") if bundle else ""
-            heading = Heading(file, SOURCE, ANNOTATION_FORMAT, context, counted=False)
+            header = PageHeader(file, SOURCE, ANNOTATION_FORMAT, context, counted=False)
             decided = row.model_dump(include={"retraction", "accepted", "disputed"}, by_alias=False)
             own = Annotation(run=row.digest, artifacts=list(found.values()), **decided)
             # Apart, because a supersession waits for its second run.
             replaced = Annotation(run=row.digest, superseded_by=row.superseded_by)
             if bundle or own != Annotation(run=row.digest):
-                yield outgoing(heading, line, own.model_dump_json())
+                yield outgoing(header, line, own.model_dump_json())
             if row.superseded_by:
-                yield outgoing(heading, line, replaced.model_dump_json())
+                yield outgoing(header, line, replaced.model_dump_json())
 
     def _artifact(self, digest: str) -> Attachment | None:
-        body = self._spill.get(_pile(export_rows.ArtifactRow.table), digest)
+        body = self._staging.get(_table(export_rows.ArtifactRow.table), digest)
         return Attachment.model_validate_json(body) if body else None
 
-    def _raw(self) -> Iterator[Outgoing | Finding]:
-        page, heading = None, None
-        for spilled in self._spill.unused(_pile(export_rows.RecordRow.table)):
-            row = export_rows.RecordRow.model_validate_json(spilled.body)
-            if (spilled.key, spilled.place.file) != page:
-                page, heading = (spilled.key, spilled.place.file), self._heading(row, spilled.place)
-            if heading is None:
-                yield self._missing(spilled, f"its context {clip(str(row.context), 80)}")
+    def _raw(self) -> Iterator[Outgoing | ScrapeItem]:
+        page, header = None, None
+        for staged in self._staging.unused(_table(export_rows.RecordRow.table)):
+            row = export_rows.RecordRow.model_validate_json(staged.body)
+            if (staged.key, staged.place.file) != page:
+                page, header = (staged.key, staged.place.file), self._header(row, staged.place)
+            if header is None:
+                yield self._missing(staged, f"its context {clip(str(row.context), 80)}")
                 continue
-            origin = self._intake.files[spilled.place.file].origin
+            origin = self._ctx.files[staged.place.file].origin
             record = RawRecord(
                 text=row.tombstone.model_dump_json() if row.tombstone else row.text or "",
                 key=row.key,
-                place=f"in {origin}, line {spilled.place.line}",
-                holder=row.holder,
+                place=f"in {origin}, line {staged.place.line}",
+                owner=row.owner,
                 score=row.score,
             )
-            yield Outgoing(heading, record)
+            yield Outgoing(header, record)
 
-    def _heading(self, row: export_rows.RecordRow, place: Place) -> Heading | None:
+    def _header(self, row: export_rows.RecordRow, place: Place) -> PageHeader | None:
         format_name, text = TOMBSTONE_FORMAT, ""
         if not row.tombstone:
-            body = self._spill.get(_pile(export_rows.ContextRow.table), row.context or "")
+            body = self._staging.get(_table(export_rows.ContextRow.table), row.context or "")
             if body is None:
                 return None
             context = export_rows.ContextRow.model_validate_json(body)
             format_name, text = context.format, context.text
         fetched = (row.first_fetched_at, row.last_fetched_at)
-        return Heading(
+        return PageHeader(
             place.file, row.source, format_name, text, True, row.listing, row.origin, fetched
         )
 
-    def _rolls(self) -> Iterator[Outgoing | Finding]:
-        for spilled in self._spill.unused(_pile(export_rows.RollRow.table)):
-            row = export_rows.RollRow.model_validate_json(spilled.body)
-            origin = self._intake.files[spilled.place.file].origin
-            yield ExportedRoll(row.source, row.listing, origin, row.fetched_at, row.seats)
+    def _snapshots(self) -> Iterator[Outgoing | ScrapeItem]:
+        for staged in self._staging.unused(_table(export_rows.SnapshotRow.table)):
+            row = export_rows.SnapshotRow.model_validate_json(staged.body)
+            origin = self._ctx.files[staged.place.file].origin
+            yield ExportedSnapshot(row.source, row.listing, origin, row.fetched_at, row.entries)
 
-    def _missing(self, spilled: Spilled, what: str) -> Finding:
+    def _missing(self, staged: StagedRow, what: str) -> ScrapeItem:
         cause = f"{what} is not in the file"
-        return self._intake.rejection(spilled.place, "MISSING_PART", cause, spilled.body)
+        return self._ctx.rejection(staged.place, "MISSING_PART", cause, staged.body)
 
 
 def _check_version(start: export_rows.Start) -> None:

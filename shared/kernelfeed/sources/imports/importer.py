@@ -12,8 +12,8 @@ import orjson
 
 from kernelfeed.files.documents import Document
 from kernelfeed.sources.imports.records import MANIFEST_FORMAT
-from kernelfeed.sources.imports.staging import Place, Spill, Spilled
-from kernelfeed.sources.items import Failure, Finding
+from kernelfeed.sources.imports.staging import Place, StagedRow, StagingDatabase
+from kernelfeed.sources.items import Failure, ScrapeItem
 from kernelfeed.sources.messages import FileRead, Listing, RawRecord
 from kernelfeed.sources.sol_execbench import responses
 
@@ -21,7 +21,7 @@ from kernelfeed.sources.sol_execbench import responses
 class Catalog(Protocol):
     """What an import asks of the installation. The scraper itself has no way to the database."""
 
-    async def known_receipts(self, receipts: Sequence[UUID]) -> set[UUID]: ...
+    async def known_import_keys(self, import_keys: Sequence[UUID]) -> set[UUID]: ...
 
     async def manifest(self, digest: str) -> bytes | None: ...
 
@@ -51,7 +51,7 @@ def missing_manifest(cause: str) -> UnusableError:
     return UnusableError("MISSING_MANIFEST", cause)
 
 
-class Heading(NamedTuple):
+class PageHeader(NamedTuple):
     """What the records of one page share."""
 
     file: int
@@ -66,19 +66,19 @@ class Heading(NamedTuple):
 
 
 class Outgoing(NamedTuple):
-    heading: Heading
+    header: PageHeader
     record: RawRecord
 
 
-def outgoing(heading: Heading, line: int, text: bytes | str) -> Outgoing:
+def outgoing(header: PageHeader, line: int, text: bytes | str) -> Outgoing:
     text = text if isinstance(text, str) else text.decode()
-    return Outgoing(heading, RawRecord(text=text, place=f"line {line}"))
+    return Outgoing(header, RawRecord(text=text, place=f"line {line}"))
 
 
 @dataclass
-class Intake:
+class ImportContext:
     catalog: Catalog
-    spill: Spill
+    staging: StagingDatabase
     # The source that the user gave, for runs whose files name none.
     source: str | None
     files: list[InputFile] = field(default_factory=list)
@@ -89,22 +89,22 @@ class Intake:
         origin = f"{file.origin}, line {place.line}"
         return Failure(origin, cause, content, file=file.read, reason=reason)
 
-    def unusable(self, row: Spilled, error: UnusableError) -> Failure:
+    def unusable(self, row: StagedRow, error: UnusableError) -> Failure:
         return self.rejection(row.place, error.reason, str(error), row.body)
 
 
-class Collector(Protocol):
+class Importer(Protocol):
     """One format. It takes every document before it gives any record, so order never matters."""
 
-    def __init__(self, intake: Intake) -> None: ...
+    def __init__(self, ctx: ImportContext) -> None: ...
 
     def recognises(self, value: dict[str, Any]) -> bool:
         """By content, and leniently: a damaged document deserves its own cause."""
 
     def take(self, document: Document, place: Place) -> None:
-        """Put it in the spill. Raises `ValueError` for one that cannot be used."""
+        """Put it in the staging database. Raises `ValueError` for one that cannot be used."""
 
-    def records(self) -> AsyncIterator[Outgoing | Finding]:
+    def records(self) -> AsyncIterator[Outgoing | ScrapeItem]:
         """Those with one heading should follow each other, since they then share a page."""
 
 
@@ -131,10 +131,10 @@ def run_entry(
     return orjson.dumps(entry | more)
 
 
-def loose_manifests(rows: Iterable[Spilled], source: str) -> Iterator[Outgoing]:
+def loose_manifests(rows: Iterable[StagedRow], source: str) -> Iterator[Outgoing]:
     for row in rows:
-        heading = Heading(row.place.file, source, MANIFEST_FORMAT, counted=False)
-        yield outgoing(heading, row.place.line, row.body)
+        header = PageHeader(row.place.file, source, MANIFEST_FORMAT, counted=False)
+        yield outgoing(header, row.place.line, row.body)
 
 
 def author_in(manifest: Any) -> str | None:

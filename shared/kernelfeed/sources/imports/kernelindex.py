@@ -14,9 +14,9 @@ from kernelfeed.models.base import Model
 from kernelfeed.models.credits import Credit
 from kernelfeed.sources.imports import importer
 from kernelfeed.sources.imports.importer import (
-    Heading,
-    Intake,
+    ImportContext,
     Outgoing,
+    PageHeader,
     UnusableError,
     dig,
     missing_manifest,
@@ -29,7 +29,7 @@ from kernelfeed.sources.imports.records import (
     Annotation,
 )
 from kernelfeed.sources.imports.staging import Place
-from kernelfeed.sources.items import Finding
+from kernelfeed.sources.items import ScrapeItem
 from kernelfeed.text import clip
 
 SOURCE = "kernelindex"
@@ -63,9 +63,9 @@ class _RunRow(Model):
     retraction_reason: Any = None
 
 
-class KernelIndexCollector:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._spill = intake, intake.spill
+class KernelIndexImporter:
+    def __init__(self, ctx: ImportContext) -> None:
+        self._ctx, self._staging = ctx, ctx.staging
 
     def recognises(self, value: dict[str, Any]) -> bool:
         return isinstance(value.get("table"), str) and "row" in value
@@ -76,55 +76,55 @@ class KernelIndexCollector:
             self._take_run(_RunRow.model_validate(row), place)
         elif table in _MANIFEST_TABLES:
             given = _ManifestRow.model_validate(row)
-            self._spill.add(table, given.id, place, orjson.dumps(given.manifest))
+            self._staging.add(table, given.id, place, orjson.dumps(given.manifest))
             if table in _PARENTS:
                 parent = str(row.get(_PARENTS[table])).encode()
-                self._spill.add(f"parents of {table}", given.id, place, parent)
+                self._staging.add(f"parents of {table}", given.id, place, parent)
         elif table == "sources":
             credit = _credit(row).model_dump_json().encode()
-            self._spill.add(table, str(row.get("id")), place, credit)
+            self._staging.add(table, str(row.get("id")), place, credit)
         elif table.startswith("serving_") or table == "model_revisions":
-            self._intake.skipped["SERVING"] += 1
+            self._ctx.skipped["SERVING"] += 1
         elif table not in _DERIVED_TABLES:
-            self._intake.skipped["UNKNOWN_TABLE"] += 1
+            self._ctx.skipped["UNKNOWN_TABLE"] += 1
 
-    async def records(self) -> AsyncIterator[Outgoing | Finding]:
-        for row in self._spill.unused("sources"):
-            heading = Heading(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
-            yield outgoing(heading, row.place.line, row.body)
+    async def records(self) -> AsyncIterator[Outgoing | ScrapeItem]:
+        for row in self._staging.unused("sources"):
+            header = PageHeader(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
+            yield outgoing(header, row.place.line, row.body)
         # These go first, so that a retracted run is never announced as a leader.
-        for row in self._spill.unused(_ANNOTATED):
-            heading = Heading(row.place.file, SOURCE, ANNOTATION_FORMAT, counted=False)
+        for row in self._staging.unused(_ANNOTATED):
+            header = PageHeader(row.place.file, SOURCE, ANNOTATION_FORMAT, counted=False)
             for annotation in self._annotations(_RunRow.model_validate_json(row.body)):
-                yield outgoing(heading, row.place.line, annotation.model_dump_json())
+                yield outgoing(header, row.place.line, annotation.model_dump_json())
         for item in self._runs():
             yield item
         for table in _MANIFEST_TABLES:
-            for record in importer.loose_manifests(self._spill.unused(table), SOURCE):
+            for record in importer.loose_manifests(self._staging.unused(table), SOURCE):
                 yield record
 
     def _take_run(self, row: _RunRow, place: Place) -> None:
         conditions = orjson.dumps([row.manifest.protocol, row.manifest.environment])
         group = f"{row.workload_id} {blake2b(conditions, digest_size=16).hexdigest()}"
         body = row.model_dump_json().encode()
-        self._spill.add(_RUNS, group, place, body)
-        self._spill.add(_RUN_IDS, row.id, place, group.encode())
+        self._staging.add(_RUNS, group, place, body)
+        self._staging.add(_RUN_IDS, row.id, place, group.encode())
         if row.retracted_at or row.supersedes_id:
-            self._spill.add(_ANNOTATED, row.id, place, body)
+            self._staging.add(_ANNOTATED, row.id, place, body)
 
-    def _runs(self) -> Iterator[Outgoing | Finding]:
+    def _runs(self) -> Iterator[Outgoing | ScrapeItem]:
         group, context = None, ""
-        for spilled in self._spill.unused(_RUNS):
-            row = orjson.loads(spilled.body)
+        for staged in self._staging.unused(_RUNS):
+            row = orjson.loads(staged.body)
             try:
-                if spilled.key != group:
-                    context, group = self._context(row), spilled.key
+                if staged.key != group:
+                    context, group = self._context(row), staged.key
                 text = self._entry(row)
             except UnusableError as error:
-                yield self._intake.unusable(spilled, error)
+                yield self._ctx.unusable(staged, error)
                 continue
-            heading = Heading(spilled.place.file, SOURCE, RUN_RECORD_FORMAT, context)
-            yield outgoing(heading, spilled.place.line, text)
+            header = PageHeader(staged.place.file, SOURCE, RUN_RECORD_FORMAT, context)
+            yield outgoing(header, staged.place.line, text)
 
     def _context(self, row: dict[str, Any]) -> str:
         workload = self._use("workloads", row["workloadId"])
@@ -160,22 +160,22 @@ class KernelIndexCollector:
             yield Annotation(run=replaced, superseded_by=digest)
 
     def _run(self, run_id: str) -> _RunRow | None:
-        for pointer in self._spill.find(_RUN_IDS, run_id):
-            for spilled in self._spill.find(_RUNS, pointer.body.decode()):
-                if spilled.place == pointer.place and run_id.encode() in spilled.body:
-                    return _RunRow.model_validate_json(spilled.body)
+        for pointer in self._staging.find(_RUN_IDS, run_id):
+            for staged in self._staging.find(_RUNS, pointer.body.decode()):
+                if staged.place == pointer.place and run_id.encode() in staged.body:
+                    return _RunRow.model_validate_json(staged.body)
         return None
 
     def _use(self, table: str, row_id: str) -> bytes:
-        if (body := self._spill.use(table, row_id)) is None:
+        if (body := self._staging.use(table, row_id)) is None:
             raise missing_manifest(f"{table} has no row {clip(row_id, 60)}")
         return body
 
     def _lookup(self, table: str, row_id: str, *path: str) -> Any:
-        return dig(orjson.loads(self._spill.get(table, row_id) or b"{}"), *path)
+        return dig(orjson.loads(self._staging.get(table, row_id) or b"{}"), *path)
 
     def _parent(self, table: str, row_id: str) -> str:
-        return (self._spill.get(f"parents of {table}", row_id) or b"").decode()
+        return (self._staging.get(f"parents of {table}", row_id) or b"").decode()
 
 
 def _credit(row: Any) -> Credit:

@@ -16,23 +16,23 @@ from kernelfeed.files.documents import Document, Fault, data_files, read_documen
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.sources import http
 from kernelfeed.sources.http import FetchError
-from kernelfeed.sources.imports.exports import ExportCollector
-from kernelfeed.sources.imports.importer import Catalog, Collector, InputFile, Intake
-from kernelfeed.sources.imports.kernelindex import KernelIndexCollector
-from kernelfeed.sources.imports.manifests import ManifestCollector
+from kernelfeed.sources.imports.exports import ExportImporter
+from kernelfeed.sources.imports.importer import Catalog, ImportContext, Importer, InputFile
+from kernelfeed.sources.imports.kernelindex import KernelIndexImporter
+from kernelfeed.sources.imports.manifests import ManifestImporter
 from kernelfeed.sources.imports.paging import in_pages, only_news
-from kernelfeed.sources.imports.staging import Place, Spill
-from kernelfeed.sources.imports.traces.importer import TraceCollector
-from kernelfeed.sources.items import Failure, Finding, Notice, Progress, Reading, Withheld
+from kernelfeed.sources.imports.staging import Place, StagingDatabase
+from kernelfeed.sources.imports.traces.importer import TraceImporter
+from kernelfeed.sources.items import Failure, Notice, Progress, Scrape, ScrapeItem, Withheld
 from kernelfeed.sources.messages import FileRead
 from kernelfeed.text import clip, counted, storable
 
 # The first that recognises a document takes it.
-COLLECTORS: list[type[Collector]] = [
-    ExportCollector,
-    KernelIndexCollector,
-    ManifestCollector,
-    TraceCollector,
+IMPORTERS: list[type[Importer]] = [
+    ExportImporter,
+    KernelIndexImporter,
+    ManifestImporter,
+    TraceImporter,
 ]
 SOURCE = "import"
 _KINDS = "a trace, a definition, a solution, a manifest or a row of a catalog"
@@ -44,56 +44,61 @@ _OUR_WORDS = re.compile(rb'kernelindex\.dev|"(table|definition|axes|op_type|eval
 _READING = 30
 
 
-def reading(
+def scrape(
     targets: Sequence[str], catalog: Catalog, *, source: str | None = None, full: bool = False
-) -> Reading:
+) -> Scrape:
     """`full` publishes even what the catalog has."""
     read_through: list[FileRead] = []
 
-    async def findings() -> AsyncIterator[Finding]:
-        with TemporaryDirectory(prefix="kernelfeed-") as downloads, closing(Spill()) as spill:
-            files = _Import(Intake(catalog, spill, source), Path(downloads), read_through)
+    async def items() -> AsyncIterator[ScrapeItem]:
+        with (
+            TemporaryDirectory(prefix="kernelfeed-") as downloads,
+            closing(StagingDatabase()) as staging,
+        ):
+            files = _Import(ImportContext(catalog, staging, source), Path(downloads), read_through)
             try:
-                async for finding in files.findings(targets, full):
-                    yield finding
+                async for item in files.items(targets, full):
+                    yield item
             except sqlite3.OperationalError as error:
                 cause = f"The temporary file cannot be written ({error}). Set TMPDIR to more room."
                 raise KernelfeedError("NO_ROOM", cause) from None
 
-    return Reading(SOURCE, SOURCE, SOURCE, findings(), partial=True, read_through=read_through)
+    return Scrape(SOURCE, SOURCE, SOURCE, items(), partial=True, read_through=read_through)
 
 
 class _Import:
-    def __init__(self, intake: Intake, downloads: Path, read_through: list[FileRead]) -> None:
-        self._intake, self._downloads, self._read_through = intake, downloads, read_through
-        self._collectors = [collector(intake) for collector in COLLECTORS]
+    def __init__(self, ctx: ImportContext, downloads: Path, read_through: list[FileRead]) -> None:
+        self._ctx, self._downloads, self._read_through = ctx, downloads, read_through
+        self._importers = [importer(ctx) for importer in IMPORTERS]
         self._started_at = datetime.now(UTC)
         self._strays: list[str] = []
         self._bytes_read = self._bytes_in_all = 0
 
-    async def findings(self, targets: Sequence[str], full: bool) -> AsyncIterator[Finding]:
-        intake, spill = self._intake, self._intake.spill
+    async def items(self, targets: Sequence[str], full: bool) -> AsyncIterator[ScrapeItem]:
+        ctx, staging = self._ctx, self._ctx.staging
         for target in targets:
-            async for finding in self._find_files(target):
-                yield finding
-        for number in range(len(intake.files)):
-            for finding in self._collect(number):
-                yield finding
-        if intake.files and len(self._strays) == len(intake.files):
+            async for item in self._find_files(target):
+                yield item
+        for number in range(len(ctx.files)):
+            for item in self._collect(number):
+                yield item
+        if ctx.files and len(self._strays) == len(ctx.files):
             yield Failure(", ".join(map(public_name, targets)), f"no file in it holds {_KINDS}")
         elif self._strays:
             examples = clip(", ".join(self._strays[:3]))
             yield Notice(f"Passed over {counted(len(self._strays), 'other file')}: {examples}.")
-        for collector in self._collectors:
-            pages = in_pages(collector.records(), intake)
-            async for finding in pages if full else only_news(pages, intake.catalog):
-                yield finding
-                yield Progress(_READING + (100 - _READING) * spill.taken // (spill.added + 1), 100)
-        for reason, count in intake.skipped.items():
+        for importer in self._importers:
+            pages = in_pages(importer.records(), ctx)
+            async for item in pages if full else only_news(pages, ctx.catalog):
+                yield item
+                yield Progress(
+                    _READING + (100 - _READING) * staging.taken // (staging.added + 1), 100
+                )
+        for reason, count in ctx.skipped.items():
             yield Withheld(count, reason)
 
-    async def _find_files(self, target: str) -> AsyncIterator[Finding]:
-        name, files = public_name(target), self._intake.files
+    async def _find_files(self, target: str) -> AsyncIterator[ScrapeItem]:
+        name, files = public_name(target), self._ctx.files
         path, location = Path(target).absolute(), name
         if not is_url(target):
             location = str(path.resolve())
@@ -122,8 +127,8 @@ class _Import:
     def _read_of(self, location: str) -> FileRead:
         return FileRead(path=storable(location), started_at=self._started_at)
 
-    def _collect(self, number: int) -> Iterator[Finding]:
-        file, before, shown = self._intake.files[number], self._bytes_read, -1
+    def _collect(self, number: int) -> Iterator[ScrapeItem]:
+        file, before, shown = self._ctx.files[number], self._bytes_read, -1
         # Faults are held back until something shows that the file is meant for us.
         doubts: list[Failure] | None = []
 
@@ -131,7 +136,7 @@ class _Import:
             self._bytes_read = before + size
 
         for found in read_documents(file.path, on_read):
-            failure, ours = self._offer(found, Place(number, found.line))
+            failure, ours = self._import_document(found, Place(number, found.line))
             if ours and doubts is not None:
                 yield from doubts
                 doubts = None
@@ -149,19 +154,21 @@ class _Import:
         elif doubts is not None:
             self._strays.append(file.origin)
 
-    def _offer(self, found: Document | Fault, place: Place) -> tuple[Failure | None, bool]:
+    def _import_document(
+        self, found: Document | Fault, place: Place
+    ) -> tuple[Failure | None, bool]:
         """Why it was rejected, if it was, and whether it looks meant for us."""
-        reject = self._intake.rejection
+        reject = self._ctx.rejection
         if isinstance(found, Fault):
             if found.fatal:
                 # What was not reached may still be broken.
                 self._read_through.clear()
             ours = found.fatal or bool(_OUR_WORDS.search(found.content))
             return reject(place, "UNREADABLE", found.cause, found.content), ours
-        for collector in self._collectors if isinstance(found.value, dict) else ():
-            if collector.recognises(found.value):
+        for importer in self._importers if isinstance(found.value, dict) else ():
+            if importer.recognises(found.value):
                 try:
-                    collector.take(found, place)
+                    importer.take(found, place)
                 except (ValueError, orjson.JSONEncodeError) as error:
                     return reject(place, "INVALID", cause_of(error), found.text.encode()), True
                 return None, True

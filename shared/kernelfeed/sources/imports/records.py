@@ -68,7 +68,7 @@ class Tombstone(Model):
     twin: Text100 | None = None
 
 
-def receipts(
+def import_keys(
     format_name: str,
     context: str,
     records: list[RawRecord],

@@ -22,13 +22,13 @@ class Place(NamedTuple):
     line: int
 
 
-class Spilled(NamedTuple):
+class StagedRow(NamedTuple):
     key: str
     place: Place
     body: bytes
 
 
-class Spill:
+class StagingDatabase:
     def __init__(self) -> None:
         # Without a name, SQLite makes a file that goes when it is closed or the process dies.
         self._file = sqlite3.connect("", isolation_level=None)
@@ -38,31 +38,31 @@ class Spill:
     def close(self) -> None:
         self._file.close()
 
-    def add(self, pile: str, key: str, place: Place, body: bytes) -> None:
+    def add(self, table: str, key: str, place: Place, body: bytes) -> None:
         self.added += 1
-        self._file.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (pile, key, *place, body))
+        self._file.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", (table, key, *place, body))
 
-    def get(self, pile: str, key: str) -> bytes | None:
+    def get(self, table: str, key: str) -> bytes | None:
         query = "SELECT body FROM rows WHERE pile = ? AND key = ? LIMIT 1"
-        row = self._file.execute(query, (pile, key)).fetchone()
+        row = self._file.execute(query, (table, key)).fetchone()
         return row[0] if row else None
 
-    def find(self, pile: str, key: str) -> Iterator[Spilled]:
-        return self._select("AND key = ?", pile, key)
+    def find(self, table: str, key: str) -> Iterator[StagedRow]:
+        return self._select("AND key = ?", table, key)
 
-    def use(self, pile: str, key: str) -> bytes | None:
+    def use(self, table: str, key: str) -> bytes | None:
         """As `get`, and `unused` will leave it out."""
-        self._file.execute("INSERT OR IGNORE INTO used VALUES (?, ?)", (pile, key))
-        return self.get(pile, key)
+        self._file.execute("INSERT OR IGNORE INTO used VALUES (?, ?)", (table, key))
+        return self.get(table, key)
 
-    def unused(self, pile: str) -> Iterator[Spilled]:
+    def unused(self, table: str) -> Iterator[StagedRow]:
         """By key, and then in the order that they were added."""
         absent = "NOT EXISTS (SELECT 1 FROM used WHERE (pile, key) = (rows.pile, rows.key))"
-        for row in self._select(f"AND {absent}", pile):
+        for row in self._select(f"AND {absent}", table):
             self.taken += 1
             yield row
 
-    def _select(self, condition: str, *values: str) -> Iterator[Spilled]:
+    def _select(self, condition: str, *values: str) -> Iterator[StagedRow]:
         query = f"SELECT key, file, line, body FROM rows WHERE pile = ? {condition}"
         for key, file, line, body in self._file.execute(f"{query} ORDER BY key, rowid", values):
-            yield Spilled(key, Place(file, line), body)
+            yield StagedRow(key, Place(file, line), body)

@@ -8,7 +8,15 @@ from urllib.parse import quote, urlencode, urlsplit
 from kernelfeed.errors import UsageError
 from kernelfeed.infra.settings import same_origin
 from kernelfeed.sources.http import LONGEST_WAIT, Fetcher, FetchError, open_client
-from kernelfeed.sources.items import Complete, Failure, Finding, Notice, Progress, Reading, Records
+from kernelfeed.sources.items import (
+    Complete,
+    Failure,
+    Notice,
+    Progress,
+    Records,
+    Scrape,
+    ScrapeItem,
+)
 from kernelfeed.sources.messages import Listing, RawRecord
 from kernelfeed.sources.settings import SOL_URL, ScraperSettings
 from kernelfeed.sources.sol_execbench import responses
@@ -32,9 +40,9 @@ class _GivingUpError(Exception):
         self.failure = failure
 
 
-def reading(
+def scrape(
     settings: ScraperSettings, url: str | None = None, only: str | None = None, *, start: int = 0
-) -> Reading:
+) -> Scrape:
     """It begins with the kernel at `start` in the index, and goes round to the one before."""
     base = (url or settings.sol_url).rstrip("/")
     try:
@@ -47,20 +55,20 @@ def reading(
     if parts.hostname == urlsplit(SOL_URL).hostname:
         interval = max(settings.request_interval, LEAST_LIVE_INTERVAL)
         settings = settings.model_copy(update={"request_interval": interval})
-    findings = _read(settings, base, only, start)
-    return Reading(responses.SOURCE, base, base, findings, partial=bool(only))
+    items = _read(settings, base, only, start)
+    return Scrape(responses.SOURCE, base, base, items, partial=bool(only))
 
 
 async def _read(
     settings: ScraperSettings, base: str, only: str | None, start: int
-) -> AsyncIterator[Finding]:
+) -> AsyncIterator[ScrapeItem]:
     secret = settings.sol_token if same_origin(base, settings.sol_url) else None
     token = secret.get_secret_value() if secret else None
     async with open_client(token) as client:
         leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
         try:
-            async for finding in leaderboard.read(only, start):
-                yield finding
+            async for item in leaderboard.read(only, start):
+                yield item
         except (_UnreadError, _GivingUpError) as error:
             yield error.failure
 
@@ -73,7 +81,7 @@ class _Leaderboard:
         self._boards_read = 0
         self._outages_in_a_row = 0
 
-    async def read(self, only: str | None, start: int) -> AsyncIterator[Finding]:
+    async def read(self, only: str | None, start: int) -> AsyncIterator[ScrapeItem]:
         kernels = await self._get("/kernels", responses.kernel_index)
         for done in range(len(kernels)):
             yield Progress(done, len(kernels))
@@ -82,29 +90,29 @@ class _Leaderboard:
             if kernel_id is None:
                 yield Failure(f"{self._base}/kernels", f"kernel {place + 1} has no id")
             elif only in (None, kernel_id):
-                async for finding in self._read_kernel(kernel_id):
-                    yield finding
+                async for item in self._read_kernel(kernel_id):
+                    yield item
         if self._list_closed and not self._boards_read:
             yield Failure(self._base, "the list is closed, and no board could be read")
 
-    async def _read_kernel(self, kernel_id: str) -> AsyncIterator[Finding]:
+    async def _read_kernel(self, kernel_id: str) -> AsyncIterator[ScrapeItem]:
         try:
             definition = await self._get(f"/kernels/{kernel_id}", responses.kernel, kernel_id)
         except _UnreadError as error:
             yield error.failure
             return
         if not self._list_closed:
-            async for finding in self._read_list(kernel_id, definition):
-                yield finding
+            async for item in self._read_list(kernel_id, definition):
+                yield item
         if self._list_closed:
             listed = [gpu for kernel, gpu in self._listed_boards if kernel == kernel_id]
             declared = definition.get("gpu_types")
             gpus = [*listed, *(declared if isinstance(declared, list) else ())]
             for gpu in dict.fromkeys(g for g in gpus if isinstance(g, str) and g.isprintable()):
-                async for finding in self._read_boards(kernel_id, definition, gpu):
-                    yield finding
+                async for item in self._read_boards(kernel_id, definition, gpu):
+                    yield item
 
-    async def _read_list(self, kernel_id: str, definition: Any) -> AsyncIterator[Finding]:
+    async def _read_list(self, kernel_id: str, definition: Any) -> AsyncIterator[ScrapeItem]:
         listing, context = responses.list_of(kernel_id), responses.context(definition)
         started, origin = datetime.now(UTC), f"{self._base}/submissions?kernel_id={kernel_id}"
         keys: set[str | None] = set()
@@ -117,8 +125,8 @@ class _Leaderboard:
                 page = await self._get(path, responses.list_page, kernel_id)
             except _UnreadError as error:
                 if error.status in _CLOSED:
-                    async for finding in self._turn_to_boards(error.status):
-                        yield finding
+                    async for item in self._turn_to_boards(error.status):
+                        yield item
                     return
                 yield error.failure
                 # Step over it, so that a bad page costs only itself.
@@ -138,7 +146,7 @@ class _Leaderboard:
             found = frozenset(key for key in keys if key)
             yield Complete(listing, origin, started, found, dict.fromkeys(found, 0))
 
-    async def _turn_to_boards(self, status: int | None) -> AsyncIterator[Finding]:
+    async def _turn_to_boards(self, status: int | None) -> AsyncIterator[ScrapeItem]:
         self._list_closed = True
         yield Notice(
             f"The list of submissions is closed (HTTP {status}), so the boards were read, which "
@@ -153,7 +161,7 @@ class _Leaderboard:
 
     async def _read_boards(
         self, kernel_id: str, definition: Any, gpu: str
-    ) -> AsyncIterator[Finding]:
+    ) -> AsyncIterator[ScrapeItem]:
         path, versions_read = f"/leaderboard/kernel/{kernel_id}/{quote(gpu, safe='')}", set()
         for version in (None, *self._stack_versions):
             if version in versions_read:
@@ -177,9 +185,9 @@ class _Leaderboard:
             yield Records(
                 responses.BOARD_FORMAT, listing, origin, fetched_at, context, board.records
             )
-            if all(record.key and record.holder for record in board.records):
+            if all(record.key and record.owner for record in board.records):
                 keys = frozenset(record.key for record in board.records if record.key)
-                yield Complete(listing, origin, fetched_at, keys, _seats(board.records))
+                yield Complete(listing, origin, fetched_at, keys, _entries(board.records))
 
     async def _get(self, path: str, parse: Callable[[bytes], T], scope: str | None = None) -> T:
         url = self._base + path
@@ -189,7 +197,7 @@ class _Leaderboard:
             failure = Failure(url, str(error), error.content, scope, rest=error.retry_after)
             self._outages_in_a_row += error.passing and error.content is None
             if error.retry_after > LONGEST_WAIT or self._outages_in_a_row >= _FAILURES_IN_A_ROW:
-                cause = f"{error}; the rest of this pass was given up"
+                cause = f"{error}; the rest of this scrape was given up"
                 raise _GivingUpError(Failure(url, cause, rest=error.retry_after)) from None
             raise _UnreadError(failure, error.status) from None
         self._outages_in_a_row = 0
@@ -199,6 +207,6 @@ class _Leaderboard:
             raise _UnreadError(Failure(url, str(error), body, scope)) from None
 
 
-def _seats(records: list[RawRecord]) -> dict[str, float]:
+def _entries(records: list[RawRecord]) -> dict[str, float]:
     best_last = sorted(records, key=lambda record: record.score)
-    return {record.holder: record.score for record in best_last if record.holder}
+    return {record.owner: record.score for record in best_last if record.owner}

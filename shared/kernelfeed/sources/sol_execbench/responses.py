@@ -97,13 +97,13 @@ def key_of(row: Any, name: str) -> str | None:
 
 
 def _board_record(row: Any) -> RawRecord:
-    """A board has one seat for each user, which a better score of theirs takes over."""
+    """A board has one entry for each user, which a better score of theirs takes over."""
     key = key_of(row, "submission_id")
     score = row.get("sol_score") if key else None
     if not isinstance(score, int | float) or not abs(score) < 1e300:
         return RawRecord(text=_compact(row), key=key)
-    holder = key_of(row, "user_id") or _compact(row.get("username"))[:200]
-    return RawRecord(text=_compact(row), key=key, holder=holder, score=score)
+    owner = key_of(row, "user_id") or _compact(row.get("username"))[:200]
+    return RawRecord(text=_compact(row), key=key, owner=owner, score=score)
 
 
 def _data(body: bytes) -> dict[str, Any]:

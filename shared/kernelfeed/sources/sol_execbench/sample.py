@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from kernelfeed.sources.items import Finding, Reading, Records
+from kernelfeed.sources.items import Records, Scrape, ScrapeItem
 from kernelfeed.sources.sol_execbench import responses
 
 ORIGIN = "Kernelfeed's sample of NVIDIA SOL-ExecBench"
 _COUNTED = {"submission_mode": "release", "status": "COMPLETED", "is_correct": True}
 
 
-def reading() -> Reading:
-    return Reading(responses.SOURCE, ORIGIN, ORIGIN, _read(), partial=True)
+def scrape() -> Scrape:
+    return Scrape(responses.SOURCE, ORIGIN, ORIGIN, _read(), partial=True)
 
 
-async def _read() -> AsyncIterator[Finding]:
+async def _read() -> AsyncIterator[ScrapeItem]:
     sample = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     for kernel in sample["kernel"]:
         shared = _COUNTED | {"kernel_id": kernel["id"], "gpu_type": sample["gpu"]}

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.documents import data_suffix
-from kernelfeed.sources.items import Failure, Finding, Progress, Reading, Records
+from kernelfeed.sources.items import Failure, Progress, Records, Scrape, ScrapeItem
 from kernelfeed.sources.messages import FileRead
 from kernelfeed.sources.sol_execbench import responses
 from kernelfeed.text import storable
@@ -27,18 +27,18 @@ def recognises(path: Path) -> bool:
     return bool(_by_id(path / "kernels") or _by_id(path / "submissions"))
 
 
-def reading(folder: Path, only: str | None = None) -> Reading:
+def scrape(folder: Path, only: str | None = None) -> Scrape:
     folder = folder.resolve()
     read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
-    findings = (
+    items = (
         replace(found, file=read) if isinstance(found, Failure) else found
         async for found in _read(folder, only)
     )
     whole = [] if only else [read]
-    return Reading(responses.SOURCE, str(folder), folder.name, findings, bool(only), whole)
+    return Scrape(responses.SOURCE, str(folder), folder.name, items, bool(only), whole)
 
 
-async def _read(folder: Path, only: str | None) -> AsyncIterator[Finding]:
+async def _read(folder: Path, only: str | None) -> AsyncIterator[ScrapeItem]:
     definitions, lists = _by_id(folder / "kernels"), _by_id(folder / "submissions")
     ids = [key for key in sorted({*definitions, *lists}, key=int) if only in (None, key)]
     if not ids:
@@ -49,12 +49,12 @@ async def _read(folder: Path, only: str | None) -> AsyncIterator[Finding]:
             cause = f"its definition, kernels/{kernel_id}.json, is missing"
             yield Failure(_origin(lists[kernel_id]), cause)
             continue
-        for finding in _read_kernel(kernel_id, definitions[kernel_id], lists.get(kernel_id)):
-            yield finding
+        for item in _read_kernel(kernel_id, definitions[kernel_id], lists.get(kernel_id)):
+            yield item
         await asyncio.sleep(0)
 
 
-def _read_kernel(kernel_id: str, kernel: Path, submissions: Path | None) -> Iterator[Finding]:
+def _read_kernel(kernel_id: str, kernel: Path, submissions: Path | None) -> Iterator[ScrapeItem]:
     fetched_at = datetime.now(UTC)
     definition = _parse(kernel, responses.kernel, kernel_id)
     if isinstance(definition, Failure):

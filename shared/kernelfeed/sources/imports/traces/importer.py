@@ -9,9 +9,9 @@ from kernelfeed.files.documents import Document
 from kernelfeed.manifests import present
 from kernelfeed.problems.mapping import slug_of
 from kernelfeed.sources.imports.importer import (
-    Heading,
-    Intake,
+    ImportContext,
     Outgoing,
+    PageHeader,
     UnusableError,
     dig,
     loose_manifests,
@@ -20,7 +20,7 @@ from kernelfeed.sources.imports.importer import (
 from kernelfeed.sources.imports.records import TRACE_FORMAT
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_definition, is_solution
-from kernelfeed.sources.items import Finding, Notice
+from kernelfeed.sources.items import Notice, ScrapeItem
 from kernelfeed.text import clip, counted
 
 # The source `sol-execbench` is NVIDIA's leaderboard, which did not publish a team's own traces.
@@ -28,42 +28,42 @@ _SOURCES = {"sol-execbench": "sol-execbench-trace", "flashinfer-bench": "flashin
 _TRACES, _OPERATIONS = "traces", "operations of definitions"
 
 
-class TraceCollector:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._spill = intake, intake.spill
-        self._kernel_files = KernelFiles(intake.spill)
+class TraceImporter:
+    def __init__(self, ctx: ImportContext) -> None:
+        self._ctx, self._staging = ctx, ctx.staging
+        self._kernel_files = KernelFiles(ctx.staging)
         self._sol_files: set[int] = set()
 
     def recognises(self, value: dict[str, Any]) -> bool:
         return _is_trace(value) or is_solution(value) or is_definition(value) or _is_workload(value)
 
     def take(self, document: Document, place: Place) -> None:
-        value, path = document.value, self._intake.files[place.file].path
+        value, path = document.value, self._ctx.files[place.file].path
         if _is_trace(value):
             self._take_trace(document, place)
         elif is_solution(value):
             self._kernel_files.add_solution(document, path)
         elif is_definition(value):
             operation = self._kernel_files.add_definition(document, path)
-            self._spill.add(_OPERATIONS, "", place, operation)
+            self._staging.add(_OPERATIONS, "", place, operation)
 
-    async def records(self) -> AsyncIterator[Outgoing | Finding]:
-        for record in loose_manifests(self._spill.unused(_OPERATIONS), "traces"):
+    async def records(self) -> AsyncIterator[Outgoing | ScrapeItem]:
+        for record in loose_manifests(self._staging.unused(_OPERATIONS), "traces"):
             yield record
         key, without_bundle, rerunnable = None, 0, False
-        page: Heading | UnusableError | None = None
-        for row in self._spill.unused(_TRACES):
+        page: PageHeader | UnusableError | None = None
+        for row in self._staging.unused(_TRACES):
             if row.key != key:
                 key = row.key
                 try:
-                    page, rerunnable = await self._heading(*orjson.loads(key))
+                    page, rerunnable = await self._header(*orjson.loads(key))
                 except UnusableError as error:
                     page = error
-            if isinstance(page, Heading):
+            if isinstance(page, PageHeader):
                 without_bundle += not rerunnable
                 yield outgoing(page, row.place.line, row.body)
             elif page:
-                yield self._intake.unusable(row, page)
+                yield self._ctx.unusable(row, page)
         if without_bundle:
             yield Notice(
                 f"{counted(without_bundle, 'trace')} came without a definition or a solution, "
@@ -75,7 +75,7 @@ class TraceCollector:
         if trace.get("evaluation") is None:
             # FlashInfer-Bench wraps its workloads as traces that have no solution either.
             if trace.get("solution") is not None:
-                self._intake.skipped["NOT_EVALUATED"] += 1
+                self._ctx.skipped["NOT_EVALUATED"] += 1
             return
         for name in ("definition", "solution"):
             if not isinstance(trace.get(name), str):
@@ -83,15 +83,15 @@ class TraceCollector:
         if _written_by_sol(trace):
             self._sol_files.add(place.file)
         key = orjson.dumps([place.file, trace["definition"], trace["solution"]]).decode()
-        self._spill.add(_TRACES, key, place, document.text.encode())
+        self._staging.add(_TRACES, key, place, document.text.encode())
 
-    async def _heading(self, file: int, name: str, solution_name: str) -> tuple[Heading, bool]:
+    async def _header(self, file: int, name: str, solution_name: str) -> tuple[PageHeader, bool]:
         """With whether its runs can be rerun."""
-        path = self._intake.files[file].path
+        path = self._ctx.files[file].path
         definition = self._kernel_files.definition(name, path)
         solution, is_sol = self._kernel_files.solution(name, solution_name, path)
         harness = "sol-execbench" if is_sol or file in self._sol_files else "flashinfer-bench"
-        source = self._intake.source or _SOURCES[harness]
+        source = self._ctx.source or _SOURCES[harness]
         context = present(
             harness=harness,
             source=source,
@@ -99,11 +99,11 @@ class TraceCollector:
             operation=None if definition else await self._known_operation(name),
             solution=solution,
         )
-        heading = Heading(file, source, TRACE_FORMAT, orjson.dumps(context).decode())
-        return heading, bool(solution and dig(definition, "reference"))
+        header = PageHeader(file, source, TRACE_FORMAT, orjson.dumps(context).decode())
+        return header, bool(solution and dig(definition, "reference"))
 
     async def _known_operation(self, name: str) -> dict[str, Any]:
-        known, shown = await self._intake.catalog.operations(slug_of(name)), clip(name, 200)
+        known, shown = await self._ctx.catalog.operations(slug_of(name)), clip(name, 200)
         if not known:
             raise UnusableError(
                 "MISSING_DEFINITION",

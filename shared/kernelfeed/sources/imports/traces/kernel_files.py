@@ -15,7 +15,7 @@ from kernelfeed.problems.folders import fill_sources, sources_on_disk
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.problems.solution import Solution
 from kernelfeed.sources.imports.importer import UnusableError
-from kernelfeed.sources.imports.staging import Place, Spill
+from kernelfeed.sources.imports.staging import Place, StagingDatabase
 from kernelfeed.text import clip
 
 _DEFINITIONS, _SOLUTIONS = "definitions", "solutions"
@@ -30,8 +30,8 @@ def is_solution(value: dict[str, Any]) -> bool:
 
 
 class KernelFiles:
-    def __init__(self, spill: Spill) -> None:
-        self._spill = spill
+    def __init__(self, staging: StagingDatabase) -> None:
+        self._staging = staging
         self._paths: list[Path] = []
         self._searched: set[Path] = set()
 
@@ -60,17 +60,17 @@ class KernelFiles:
         found = self._nearest(_SOLUTIONS, f"{definition}\n{name}", trace)
         return (found["solution"], found["is_sol"]) if found else (None, False)
 
-    def _add(self, pile: str, key: str, path: Path, value: Any) -> None:
+    def _add(self, table: str, key: str, path: Path, value: Any) -> None:
         self._paths.append(path)
-        self._spill.add(pile, key, Place(len(self._paths) - 1, 0), orjson.dumps(value))
+        self._staging.add(table, key, Place(len(self._paths) - 1, 0), orjson.dumps(value))
 
-    def _nearest(self, pile: str, key: str, trace: Path) -> Any:
+    def _nearest(self, table: str, key: str, trace: Path) -> Any:
         """Two folders may each hold their own version under one name."""
-        if self._spill.get(pile, key) is None:
+        if self._staging.get(table, key) is None:
             self._search_around(trace)
         best: dict[bytes, Path] = {}
         nearest = (-1, -1)
-        for row in self._spill.find(pile, key):
+        for row in self._staging.find(table, key):
             path = self._paths[row.place.file]
             if (nearness := _nearness(path, trace)) > nearest:
                 best, nearest = {}, nearness
@@ -79,7 +79,7 @@ class KernelFiles:
         if len(best) > 1:
             first, second, *_ = ("/".join(path.parts[-2:]) for path in best.values())
             name = clip(key.rpartition("\n")[2], 100)
-            cause = f"{first} and {second} are different {pile}, both named {name}"
+            cause = f"{first} and {second} are different {table}, both named {name}"
             raise UnusableError("AMBIGUOUS_NAME", cause)
         return orjson.loads(next(iter(best))) if best else None
 

@@ -12,11 +12,11 @@ def test_an_urgent_rerun_goes_ahead_of_those_that_wait():
     assert changes(STREAM, [], {}, wanted) == ([b"2", b"3"], [b"urgent", b"b", b"c"])
 
 
-def test_an_offer_stays_while_its_job_runs_and_is_not_made_twice_while_it_is_asked_for():
+def test_a_notice_stays_while_its_job_runs_and_is_not_made_twice_while_it_is_asked_for():
     reads = [Read(b"1", b"busy", recent=False), Read(b"2", b"asking", recent=True)]
     assert changes(STREAM, reads, {b"busy": b"a"}, [b"b", b"c"]) == ([], [])
 
 
-def test_an_offer_whose_worker_has_gone_is_made_again_in_its_place():
+def test_a_notice_whose_worker_has_gone_is_made_again_in_its_place():
     reads, wanted = [Read(b"1", b"gone", recent=False)], [b"a", b"b", b"c"]
     assert changes(STREAM, reads, {}, wanted) == ([b"1", b"2", b"3"], wanted)
