@@ -7,7 +7,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from kernelfeed.infra.settings import PREFIX, Settings
+from kernelfeed.infra.settings import Settings, Variables
+from kernelfeed.sources.registry import SOURCES
+from kernelfeed.sources.source import SourceSettings
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/settings.md"
@@ -30,10 +32,14 @@ writes. `KERNELFEED_DATA_DIR` and `KERNELFEED_EMBEDDED` belong to [`up`](command
 def page() -> str:
     sections: dict[str, dict[str, str]] = {"Every process": _rows(Settings)}
     for settings in sorted(_subclasses(Settings), key=lambda found: found.__module__):
-        package = settings.__module__.partition(".")[0]
-        owner = package.partition("_")[2]
+        package, part, *_ = settings.__module__.split(".")
+        owner = package.partition("_")[2] or {"sources": "scraper", "harness": "worker"}.get(
+            part, ""
+        )
         title = {"": "Several services", "cli": "The command"}.get(owner, f"The {owner}")
         sections.setdefault(title, {}).update(_rows(settings))
+    for source in SOURCES:
+        sections[f"The source `{source.name}`"] = _rows(source.settings)
     heading = "| variable | default | meaning |\n|---|---|---|\n"
     return _INTRODUCTION + "".join(
         f"\n## {title}\n\n{heading}{''.join(rows.values())}"
@@ -53,13 +59,14 @@ def _subclasses(base: type[Settings]) -> set[type[Settings]]:
     return {v for v in values if isinstance(v, type) and issubclass(v, base) and v is not base}
 
 
-def _rows(settings: type[Settings]) -> dict[str, str]:
-    """Of the fields that the class adds."""
-    inherited = {name for base in settings.__bases__ for name in getattr(base, "model_fields", ())}
+def _rows(settings: type[Variables]) -> dict[str, str]:
+    """Of the fields that the class adds, or describes."""
+    bases = (base for base in settings.__bases__ if base is not SourceSettings)
+    inherited = {name for base in bases for name in getattr(base, "model_fields", ())}
     return {
-        name: f"| `{PREFIX}{name.upper()}` | {_default(field)} | {_meaning(settings, name)} |\n"
+        name: f"| `{settings.variable(name)}` | {_default(field)} | {_meaning(settings, name)} |\n"
         for name, field in settings.model_fields.items()
-        if name not in inherited
+        if name not in inherited and (name != "token" or field.description)
     }
 
 
@@ -72,7 +79,7 @@ def _default(field: FieldInfo) -> str:
     return "" if value in (None, "") else f"`{value}`"
 
 
-def _meaning(settings: type[Settings], name: str) -> str:
+def _meaning(settings: type[Variables], name: str) -> str:
     field = settings.model_fields[name]
     if not field.description:
         raise ValueError(f"{settings.__name__}.{name} has no description.")

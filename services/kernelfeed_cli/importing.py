@@ -15,9 +15,9 @@ from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
 from kernelfeed.reruns.messages import RESTORED_RESULTS
 from kernelfeed.reruns.results import restore_signed_results
-from kernelfeed.sources.imports.reader import is_url
+from kernelfeed.sources.imports.importer import is_url
 from kernelfeed.sources.items import Notice, Scrape, ScrapeItem, SignedResult
-from kernelfeed.sources.sol_execbench import saved
+from kernelfeed.sources.scrapes import saved_scrape
 from kernelfeed.text import counted
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.scraping import Outcome, ingest
@@ -66,12 +66,13 @@ def _saved_responses(targets: Sequence[str], source: str | None) -> Scrape | Non
     for path in paths:
         if not path.exists():
             raise NotFoundError("PATH_NOT_FOUND", f"There is nothing at {path}.")
-    folder = next(filter(saved.recognises, paths), None)
-    if folder and (len(targets) > 1 or source):
+    saved = next(filter(None, map(saved_scrape, paths)), None)
+    if saved and (len(targets) > 1 or source):
         raise UsageError(
-            "SAVED_RESPONSES", f"{folder} holds saved responses: import it alone, without --source."
+            "SAVED_RESPONSES",
+            f"{saved.location} holds saved responses: import it alone, without --source.",
         )
-    return saved.scrape(folder) if folder else None
+    return saved
 
 
 def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: bool) -> Scrape:

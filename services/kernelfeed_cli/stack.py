@@ -15,9 +15,9 @@ from kernelfeed.infra.database import Database
 from kernelfeed.infra.schema import migrate
 from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.sources.registry import live_scrape
+from kernelfeed.sources.registry import SOURCES
+from kernelfeed.sources.scrapes import live_scrape, sample_scrapes
 from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed.sources.sol_execbench import sample
 from kernelfeed_api.settings import ApiSettings
 from kernelfeed_cli import first_start, local_worker, scraping
 from kernelfeed_cli.connections import open_bus, open_database
@@ -74,8 +74,8 @@ class Stack:
                 Client(self._local_url(port), connection["KERNELFEED_API_KEY"])
             )
             await self._until_ready(client, services)
-            if empty and self._sample:
-                await scraping.ingest(self._settings, sample.scrape(), wait=True, full=True)
+            for sample in sample_scrapes() if empty and self._sample else ():
+                await scraping.ingest(self._settings, sample, wait=True, full=True)
             examples = []
             if await worker.until_ready(client, services) and empty and self._sample:
                 examples = await asyncio.to_thread(local_worker.enqueue_examples, client)
@@ -132,9 +132,8 @@ class Stack:
     def _environment(self, service: str, port: int) -> dict[str, str]:
         """This process's variables, with only those credentials that the service needs."""
         settings, has_database = self._settings, service not in ("scraper", "worker")
-        withheld = [f"{PREFIX}{name.upper()}" for name in Settings.secrets()]
-        if service != "scraper":
-            withheld += [f"{PREFIX}{name.upper()}" for name in ScraperSettings.secrets()]
+        owners = [Settings, *(source.settings for source in SOURCES if service != "scraper")]
+        withheld = [owner.variable(name) for owner in owners for name in owner.secrets()]
         if not has_database:
             # libpq's variables, which asyncpg reads too.
             withheld.append("PG")

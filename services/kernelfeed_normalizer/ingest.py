@@ -4,11 +4,11 @@ import asyncio
 import base64
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import zip_longest
 from uuid import UUID, uuid5
 
 import asyncpg
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from kernelfeed.catalog.evidence import refresh_evidence
 from kernelfeed.catalog.ingest.annotations import apply_annotations, order_with_annotations
@@ -42,7 +42,7 @@ Batch = Sequence[Delivery[RawMessage]]
 
 # A transaction of this many records is still short, and its manifests fit in a few tens of MB.
 _RECORDS_PER_TRANSACTION = 1000
-# An imported record may bring a log, and make a bundle as large as its page's context.
+# A record may bring code or a log, and an imported one a bundle as large as its page's context.
 _BYTES_PER_RECORD = 16 << 10
 _RACES_LOST = 50
 _REFUSED_VALUE = (asyncpg.DataError, asyncpg.ProgramLimitExceededError, OverflowError)
@@ -67,7 +67,7 @@ class Normalizer:
     async def _store_or_split(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         """If Postgres refuses a value that mapped well, halve the page to find its record."""
         try:
-            await self._store_alongside_others(batch, pages)
+            await self._store(batch, pages)
         except _REFUSED_VALUE as error:
             page = batch[0].message
             if len(batch) > 1 or not isinstance(page, RawPage) or not page.records:
@@ -87,13 +87,12 @@ class Normalizer:
                 half = page.model_copy(update={"id": uuid5(page.id, name), "records": records})
                 await self.handle([Delivery(half, batch[0].entry)])
 
-    async def _store_alongside_others(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
-        """Each lost race means that another normalizer has stored a part, which is then known."""
-        for _ in range(_RACES_LOST):
-            with suppress(asyncpg.UniqueViolationError):
-                return await self._store(batch, pages)
-        await self._store(batch, pages)
-
+    # Each lost race means that another normalizer has stored a part, which is then known.
+    @retry(
+        retry=retry_if_exception_type(asyncpg.UniqueViolationError),
+        stop=stop_after_attempt(_RACES_LOST),
+        reraise=True,
+    )
     async def _store(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         messages = [delivery.message for delivery in batch]
         snapshots = [message for message in messages if isinstance(message, ListingSnapshot)]
@@ -115,7 +114,7 @@ class Normalizer:
             reconciled = await reconcile(transaction, pages, snapshots, stored)
             await store_extras(transaction, pages)
             applied = await apply_annotations(transaction, [*stored.run_ids, *annotated])
-            unsettled = {*_ready_made(pages), *annotated, *applied.runs}
+            unsettled = {*_with_evidence(pages), *annotated, *applied.runs}
             raised = await refresh_evidence(transaction, unsettled) if unsettled else []
             changes = [*stored.published.values(), *reconciled.changes, *applied.changes]
             await record_changes(transaction, changes)
@@ -161,9 +160,8 @@ async def _map(batch: Batch) -> list[MappedPage]:
 def _weight(message: RawMessage) -> int:
     if not isinstance(message, RawPage):
         return 0
-    if message.file is None:
-        return len(message.records)
-    sizes = (len(message.context) + len(record.text) for record in message.records)
+    shared = len(message.context) if message.file else 0
+    sizes = (shared + len(record.text) for record in message.records)
     return sum(1 + size // _BYTES_PER_RECORD for size in sizes)
 
 
@@ -185,9 +183,14 @@ def _count(
             uncounted.discard(run_id)
 
 
-def _ready_made(pages: Sequence[MappedPage]) -> list[str]:
-    """Only runs from outside a listing can have a bundle or a signed result waiting for them."""
-    return [c.run.digest for page in pages if not page.raw.listing for _, c in page.candidates()]
+def _with_evidence(pages: Sequence[MappedPage]) -> list[str]:
+    """Runs that bring some, and those outside a listing, for which a signed result may wait."""
+    return [
+        candidate.run.digest
+        for page in pages
+        for record, candidate in page.candidates()
+        if record.mapped.extras or not page.raw.listing
+    ]
 
 
 def _dead_letter(message: Unreadable) -> Undeliverable:

@@ -8,7 +8,8 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.infra.service import Service
 from kernelfeed.sources.messages import SCRAPE_REQUESTS, ScrapeRequest
-from kernelfeed.sources.registry import scrape_again
+from kernelfeed.sources.registry import SOURCES, source_named
+from kernelfeed.sources.scrapes import scrape_again
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_scraper.bookmarks import resumed_scrape
 from kernelfeed_scraper.scrapes import ScrapePublisher, ScrapeSummary
@@ -20,11 +21,14 @@ _LOOK_EVERY = 5
 
 async def run(settings: ScraperSettings | None = None) -> None:
     settings = settings or ScraperSettings.load()
+    # A wrong one stops it now, and not at each scrape.
+    for known in SOURCES:
+        known.settings.load()
     async with Bus.open(settings) as bus:
         scraper = Scraper(bus, settings)
         service = Service("scraper", settings, bus)
         service.consume(SCRAPE_REQUESTS, scraper.fetch_again, keep_dead_letter=_log_only, batch=1)
-        for source in settings.sources:
+        for source in (source_named(name).slug for name in settings.sources):
             look_every = min(_LOOK_EVERY, settings.scrape_every)
             service.every(look_every, partial(scraper.scrape_if_due, source))
         await service.run()

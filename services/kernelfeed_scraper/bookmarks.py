@@ -9,7 +9,7 @@ from redis.exceptions import RedisError
 
 from kernelfeed.infra.bus import Bus
 from kernelfeed.sources.items import Progress, Scrape, ScrapeItem
-from kernelfeed.sources.registry import live_scrape
+from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 
 _KEPT_FOR = timedelta(days=1)

@@ -13,6 +13,9 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.sources.items import (
+    KEPT_BYTES,
+    PAGE_BYTES,
+    PAGE_RECORDS,
     Complete,
     ExportedSnapshot,
     Failure,
@@ -34,9 +37,6 @@ from kernelfeed.sources.messages import (
 from kernelfeed.text import clip, storable
 from kernelfeed_scraper.fingerprints import FingerprintCache
 
-PAGE_RECORDS, PAGE_BYTES = 500, 1 << 20
-# Of something unreadable, a dead letter keeps this much.
-KEPT_BYTES = 1 << 20
 _FAILURES_KEPT = 1000
 
 

@@ -10,7 +10,7 @@ from kernelfeed.errors import UsageError
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.settings import Settings
-from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.sol_execbench.fetch import SolSettings
 from kernelfeed_cli.embedded.processes import free_port
 from tests.support.commands import kernelfeed
 
@@ -83,9 +83,9 @@ async def test_a_database_from_a_newer_release_is_refused_untouched(database, bu
 def test_any_secret_can_come_from_a_file(tmp_path, monkeypatch, saved):
     (tmp_path / "token").write_bytes(saved)
     monkeypatch.setenv("KERNELFEED_SOL_TOKEN_FILE", str(tmp_path / "token"))
-    assert ScraperSettings.load().sol_token.get_secret_value() == "s3cret"
+    assert SolSettings.load().token.get_secret_value() == "s3cret"
     monkeypatch.setenv("KERNELFEED_SOL_TOKEN", "the variable wins")
-    assert ScraperSettings.load().sol_token.get_secret_value() == "the variable wins"
+    assert SolSettings.load().token.get_secret_value() == "the variable wins"
 
 
 @pytest.mark.parametrize(

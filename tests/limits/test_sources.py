@@ -1,14 +1,18 @@
 import gzip
 import json
+from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 import zstandard
 
+from kernelfeed.sources import registry, sol_execbench
 from kernelfeed.sources.http import MAX_REDIRECTS
 from kernelfeed.sources.items import Complete, Failure
-from kernelfeed.sources.registry import live_scrape
+from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch
+from kernelfeed.sources.sol_execbench.fetch import SolSettings
 from kernelfeed_scraper.scrapes import KEPT_BYTES
 from tests.limits.trials import holding_less_than
 from tests.support.imports import imported
@@ -72,12 +76,18 @@ async def test_the_rows_of_a_list(outcome, leaderboard, monkeypatch):
     assert await outcome() == (["the list stopped at 400 of its 3000 rows"], 0)
 
 
-def test_the_live_site_is_never_asked_faster(monkeypatch):
-    used = []
-    monkeypatch.setattr(fetch, "_read", lambda settings, *_: used.append(settings))
-    for asked in (0, 5):
-        fetch.scrape(ScraperSettings(request_interval=asked), fetch.SOL_URL)
-    assert [each.request_interval for each in used] == [ScraperSettings().request_interval, 5]
+async def test_the_live_site_is_never_asked_faster(leaderboard, monkeypatch):
+    class Here(SolSettings):
+        url: str = leaderboard.url
+
+    monkeypatch.delenv("KERNELFEED_SOL_URL")
+    source = replace(sol_execbench.SOURCE, name="here", settings=Here)
+    monkeypatch.setattr(registry, "SOURCES", [source])
+    leaderboard.show(row(1, 0.1))
+    async for _ in live_scrape("here", ScraperSettings(request_interval=0)).items:
+        pass
+    least = ScraperSettings().request_interval
+    assert min(b.at - a.at for a, b in pairwise(leaderboard.requests)) >= least - 0.001
 
 
 async def test_what_a_dead_letter_keeps_of_a_response(stopped_system, leaderboard):

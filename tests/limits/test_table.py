@@ -20,7 +20,7 @@ from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import AdmissionSettings
-from kernelfeed.sources import http
+from kernelfeed.sources import http, source
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, saved
@@ -90,7 +90,7 @@ ROWS = {
     "tries of one request": (DOWN,),
     "requests in a row that stay unanswered": (DOWN, fetch._FAILURES_IN_A_ROW - 1),
     "a source's `Retry-After`": (
-        "sources/test_fetching.py::test_a_long_retry_after_ends_the_scrape", http.LONGEST_WAIT),
+        "sources/test_fetching.py::test_a_long_retry_after_ends_the_scrape", source.LONGEST_WAIT),
     "requests to the live site": (
         "limits/test_sources.py::test_the_live_site_is_never_asked_faster",),
     "redirects, of a download too": (

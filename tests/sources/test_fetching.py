@@ -2,7 +2,7 @@ import threading
 from itertools import pairwise
 
 from kernelfeed.sources.items import Complete, Failure, Notice, Records
-from kernelfeed.sources.registry import live_scrape
+from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from tests.support.leaderboard import Leaderboard, Reply
 from tests.support.sol import row
@@ -62,10 +62,12 @@ async def test_a_response_that_never_comes_times_out(leaderboard):
     assert "no answer within 0.1 s" in failure.cause
 
 
-async def test_a_token_opens_the_list(leaderboard):
+async def test_a_token_opens_the_list(leaderboard, monkeypatch):
     leaderboard.show(row(1, 0.1))
     leaderboard.close_list()
-    items = await read(leaderboard, sol_url=leaderboard.url, sol_token=leaderboard.list_token)
+    monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
+    monkeypatch.setenv("KERNELFEED_SOL_TOKEN", leaderboard.list_token)
+    items = await read(leaderboard)
     assert (keys(items), of(Notice, items)) == (["1"], [])
 
 
@@ -106,12 +108,14 @@ async def test_the_baselines_source_code_is_not_passed_on(leaderboard):
     assert "not ours to pass on" not in found.context
 
 
-async def test_a_token_goes_only_to_the_origin_that_it_was_given_for(leaderboard):
+async def test_a_token_goes_only_to_the_origin_that_it_was_given_for(leaderboard, monkeypatch):
     leaderboard.show(row(1, 0.1))
-    await read(leaderboard, sol_token="for the real leaderboard")
+    monkeypatch.setenv("KERNELFEED_SOL_TOKEN", "secret")
+    await read(leaderboard)
     with Leaderboard() as named:
         named.override("", Reply(status=302, headers={"Location": f"{leaderboard.url}/kernels"}))
-        await read(named, sol_url=named.url, sol_token="for this one")
-    assert named.requests[0].headers["Authorization"] == "Bearer for this one"
+        monkeypatch.setenv("KERNELFEED_SOL_URL", named.url)
+        await read(named)
+    assert named.requests[0].headers["Authorization"] == "Bearer secret"
     assert len(leaderboard.requests) > 3
     assert not any("Authorization" in request.headers for request in leaderboard.requests)

@@ -12,6 +12,11 @@ from tests.support.sol import row
 from tests.support.waiting import until
 
 
+@pytest.fixture(autouse=True)
+def _following(leaderboard, monkeypatch, _own_environment):
+    monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
+
+
 async def test_the_service_follows_a_named_source(stopped_system, leaderboard, monkeypatch):
     monkeypatch.setenv("KERNELFEED_SOL_URL", leaderboard.url)
     monkeypatch.setenv("KERNELFEED_SOURCES", "sol-execbench")
@@ -25,7 +30,7 @@ async def test_the_service_follows_a_named_source(stopped_system, leaderboard, m
 
 async def test_two_copies_make_one_pass_between_them(bus, leaderboard):
     leaderboard.show(row(1, 0.1))
-    settings = ScraperSettings(sol_url=leaderboard.url)
+    settings = ScraperSettings()
     await asyncio.gather(*(Scraper(bus, settings).scrape_if_due("sol-execbench") for _ in range(2)))
     assert [request.path for request in leaderboard.requests].count("/api/kernels") == 1
     assert 890 < await bus.redis.ttl("kernelfeed:scraper:resting:sol-execbench") <= 900
@@ -34,7 +39,7 @@ async def test_two_copies_make_one_pass_between_them(bus, leaderboard):
 async def kernels_of_a_scrape(bus, leaderboard):
     leaderboard.requests.clear()
     await bus.redis.delete("kernelfeed:scraper:resting:sol-execbench")
-    await Scraper(bus, ScraperSettings(sol_url=leaderboard.url)).scrape_if_due("sol-execbench")
+    await Scraper(bus, ScraperSettings()).scrape_if_due("sol-execbench")
     return [each.path[-1] for each in leaderboard.requests if "/kernels/" in each.path]
 
 
@@ -71,7 +76,7 @@ async def test_a_scraper_that_lost_its_turn_stops(bus):
 
 
 async def test_the_service_leaves_a_scrape_to_the_copy_that_took_over(bus, leaderboard, caplog):
-    settings = ScraperSettings(sol_url=leaderboard.url, reclaim_after=0.2)
+    settings = ScraperSettings(reclaim_after=0.2)
     leaderboard.override("/kernels", Reply(status=500, after=(answered := threading.Event())))
     passing = asyncio.create_task(Scraper(bus, settings).scrape_if_due("sol-execbench"))
     await until(lambda: leaderboard.requests)

@@ -10,7 +10,7 @@ import pytest
 from kernelfeed.catalog.backlog import queues
 from kernelfeed.infra.api_keys import create_key
 from kernelfeed.models.keys import SCOPES
-from kernelfeed.sources.registry import live_scrape
+from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_cli.embedded.processes import free_port
 from kernelfeed_scraper.scrapes import ScrapePublisher

@@ -9,7 +9,7 @@ app = typer.Typer()
 
 @app.command()
 def scrape(
-    source: Annotated[str, typer.Argument(help="sol-execbench")],
+    source: Annotated[str, typer.Argument(help="Such as sol-execbench.")],
     url: Annotated[str | None, typer.Option(help="The base of the source's API.")] = None,
     interval: Annotated[
         float | None, typer.Option(min=0, max=3600, help="Seconds between requests.")
@@ -22,7 +22,7 @@ def scrape(
     as_json: AsJson = False,
 ) -> None:
     """Make one scrape of a source, and publish what is new, changed or gone."""
-    from kernelfeed.sources.registry import live_scrape
+    from kernelfeed.sources.scrapes import live_scrape
     from kernelfeed.sources.settings import ScraperSettings
     from kernelfeed_cli import connections, scraping
     from kernelfeed_cli.views.scrapes import report

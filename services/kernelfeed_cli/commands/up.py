@@ -15,7 +15,7 @@ def up(
         int | None, typer.Option(min=0, max=65535, help="The api's port: 8000. 0 picks a free one.")
     ] = None,
     source: Annotated[
-        list[str] | None, typer.Option(help="A source to keep scraping: sol-execbench.")
+        list[str] | None, typer.Option(help="A source to keep scraping, such as sol-execbench.")
     ] = None,
     sample: Annotated[
         bool, typer.Option(help="Load the sample into an empty catalog, and measure the examples.")

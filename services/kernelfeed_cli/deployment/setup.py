@@ -8,7 +8,7 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.settings import Settings
 from kernelfeed.reruns.signing import read_public_key
-from kernelfeed.sources.sol_execbench import sample
+from kernelfeed.sources.scrapes import sample_scrapes
 from kernelfeed_cli import first_start
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_cli.views.terminal import say, warn
@@ -29,7 +29,8 @@ async def set_up(
         empty = await first_start.has_no_runs(database)
     if empty and with_sample:
         async with Bus.open(settings) as bus:
-            await ScrapePublisher(bus, sample.scrape(), full=True).run()
+            for sample in sample_scrapes():
+                await ScrapePublisher(bus, sample, full=True).run()
         say("The sample is in the queue.")
 
 

@@ -1,6 +1,5 @@
 """Entries that were read: each is decoded and handled, or else becomes a dead letter."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,6 +9,7 @@ from typing import Generic
 
 from opentelemetry.trace import StatusCode
 from pydantic import ValidationError
+from tenacity import AsyncRetrying, retry_if_result, stop_after_attempt, wait_incrementing
 
 from kernelfeed.errors import KernelfeedError, explain
 from kernelfeed.infra.retries import describe, retry_outages
@@ -79,12 +79,16 @@ class Dispatcher(Generic[M]):
         metrics.messages.add(1, {"stream": self._stream.name, "outcome": "dead_letter"})
 
     async def _deliver_alone(self, delivery: Delivery[M]) -> None:
-        attempts = 0
-        while (error := await self._try([delivery])) is not None:
-            if (attempts := attempts + 1) == ATTEMPTS:
-                cause = f"Handling failed {ATTEMPTS} times: {describe(error)}"
-                return await self.keep_dead_letter(delivery.entry, cause)
-            await asyncio.sleep(_PAUSE * attempts)
+        retrying = AsyncRetrying(
+            retry=retry_if_result(bool),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=wait_incrementing(_PAUSE, _PAUSE),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        error: Exception | None = await retrying(self._try, [delivery])
+        if error is not None:
+            cause = f"Handling failed {ATTEMPTS} times: {describe(error)}"
+            await self.keep_dead_letter(delivery.entry, cause)
 
     async def _try(self, deliveries: Sequence[Delivery[M]]) -> Exception | None:
         name = f"process {self._stream.name}"

@@ -3,20 +3,26 @@
 import asyncio
 import errno
 import logging
-import random
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import redis.exceptions
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    wait_exponential,
+    wait_random_exponential,
+)
+from tenacity.wait import wait_base
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 # Connection, read-only standby, idle timeout, deadlock, resources, lock, shutdown and I/O.
 _PASSING_SQLSTATES = ("08", "25006", "25P03", "40", "53", "55P03", "57", "58")
 _NETWORK_ERRORS = (errno.ENETDOWN, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EHOSTUNREACH)
@@ -90,19 +96,27 @@ def shorten_outages(record: logging.LogRecord) -> bool:
     return False
 
 
+def backoff(first: float, longest: float) -> wait_base:
+    """Pauses that double. Each is from half to all of its length, so that copies drift apart."""
+    half = {"multiplier": first / 2, "max": longest / 2}
+    return wait_exponential(**half) + wait_random_exponential(**half)
+
+
+_OUTAGES: dict[str, Any] = {"retry": retry_if_exception(is_outage), "wait": backoff(0.05, 2)}
+
+
 async def retry_outages(work: Callable[[], Awaitable[T]], doing: str) -> T:
     """Run `work`, which must be idempotent, until it gets past any outage."""
-    pause = _FIRST_PAUSE
-    while True:
-        try:
-            with heeding_cancellation():
-                return await work()
-        except Exception as error:
-            if not is_outage(error):
-                raise
+
+    async def attempt() -> T:
+        with heeding_cancellation():
+            return await work()
+
+    def warn(state: RetryCallState) -> None:
+        if error := state.outcome and state.outcome.exception():
             log.warning("waiting out an outage", extra={"doing": doing, "cause": describe(error)})
-        await asyncio.sleep(pause * random.uniform(0.5, 1))
-        pause = min(pause * 2, _LONGEST_PAUSE)
+
+    return await AsyncRetrying(**_OUTAGES, before_sleep=warn)(attempt)
 
 
 def retry_after(header: str | None, now: datetime, *, longest: float) -> float:

@@ -79,12 +79,43 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Settings(BaseSettings):
-    """What every process shares. A service's own settings are a subclass, beside its code."""
+class Variables(BaseSettings):
+    """Fields that come from the environment. A wrong one is a `UsageError` with its name."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, extra="ignore", enable_decoding=False
     )
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls._validated()
+
+    @classmethod
+    def variable(cls, field: str) -> str:
+        return cls.model_config["env_prefix"] + field.upper()
+
+    @classmethod
+    def secrets(cls) -> list[str]:
+        return [n for n, field in cls.model_fields.items() if "SecretStr" in str(field.annotation)]
+
+    @classmethod
+    def _validated(cls, **given: Any) -> Self:
+        filed = {name: found for name in cls.secrets() if (found := _from_file(cls.variable(name)))}
+        try:
+            return cls(**filed | given)
+        except ValidationError as error:
+            faults = (
+                f"{cls.variable(str(fault['loc'][0]))}: "
+                + fault["msg"].removeprefix("Value error, ")
+                for fault in error.errors()
+            )
+            raise UsageError("BAD_SETTING", "; ".join(faults) + ".") from None
+        except SettingsError as error:
+            raise UsageError("BAD_SETTING", f"{error}.") from None
+
+
+class Settings(Variables):
+    """What every process shares. A service's own settings are a subclass, beside its code."""
 
     url: Annotated[str, url_of("http", "https")] = Field(
         "http://127.0.0.1:8000", description="Where the API is reached, by commands and in links."
@@ -118,37 +149,14 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, *, connection_file: bool = True) -> Self:
-        file = data_dir() / CONNECTION_FILE
-        saved = connection_file and os.access(file, os.R_OK)
-        filed: dict[str, Any] = {
-            name: secret for name in cls.secrets() if (secret := _from_file(name))
-        }
-        try:
-            given = cls(**filed)
-            if not saved:
-                return given
-            if given.api_key is None and not given._names_the_url_in(file):
-                filed["api_key"] = None
-            return cls(_env_file=file, **filed)
-        except ValidationError as error:
-            faults = (
-                f"{PREFIX}{str(fault['loc'][0]).upper()}: "
-                + fault["msg"].removeprefix("Value error, ")
-                for fault in error.errors()
-            )
-            raise UsageError("BAD_SETTING", "; ".join(faults) + ".") from None
-        except SettingsError as error:
-            raise UsageError("BAD_SETTING", f"{error}.") from None
-
-    def _names_the_url_in(self, file: Path) -> bool:
-        """The saved key is for the saved URL alone."""
-        if "url" not in self.model_fields_set:
-            return True
-        return same_origin(self.url, dotenv_values(file).get(f"{PREFIX}URL") or "")
-
-    @classmethod
-    def secrets(cls) -> list[str]:
-        return [n for n, field in cls.model_fields.items() if "SecretStr" in str(field.annotation)]
+        given, file = cls._validated(), data_dir() / CONNECTION_FILE
+        if not (connection_file and os.access(file, os.R_OK)):
+            return given
+        saved_url = dotenv_values(file).get(cls.variable("url")) or ""
+        if "url" in given.model_fields_set and not same_origin(given.url, saved_url):
+            # The saved key is for the saved URL alone.
+            return cls._validated(_env_file=file, api_key=given.api_key)
+        return cls._validated(_env_file=file)
 
     def require_database_url(self) -> str:
         return _required(self.database_url, "DATABASE_URL", "postgresql://user:password@host/name")
@@ -157,8 +165,7 @@ class Settings(BaseSettings):
         return _required(self.redis_url, "REDIS_URL", "redis://user:password@host:6379")
 
 
-def _from_file(field: str) -> str | None:
-    name = PREFIX + field.upper()
+def _from_file(name: str) -> str | None:
     if os.environ.get(name) or not (path := os.environ.get(f"{name}_FILE")):
         return None
     try:

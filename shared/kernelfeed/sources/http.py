@@ -1,7 +1,6 @@
 """Polite HTTP for sources and for files to import: paced, bounded in size and time, and retried."""
 
 import asyncio
-import random
 import ssl
 import time
 import zlib
@@ -11,15 +10,17 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
 import httpx
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from kernelfeed.files.limits import MAX_FILE_BYTES
-from kernelfeed.infra.retries import retry_after
+from kernelfeed.infra.retries import backoff, retry_after
+from kernelfeed.infra.settings import same_origin
 from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.source import LONGEST_WAIT, FetchError, SourceSettings
 
-# A scrape gives up, rather than hold its lock through a longer wait than this.
-LONGEST_WAIT = 300
 _LONGEST_REST = 86_400
 MAX_REDIRECTS = 20
 _PIECE = 256 << 10
@@ -28,31 +29,12 @@ _RETRIED = {408, 425, 429, 500, 502, 503, 504}
 SILENCE = 60
 
 
-class FetchError(Exception):
-    """`content` is what did arrive of a response that cannot be used."""
-
-    def __init__(
-        self,
-        cause: str,
-        *,
-        status: int | None = None,
-        content: bytes | None = None,
-        passing: bool = False,
-        retry_after: float = 0,
-    ) -> None:
-        super().__init__(cause)
-        self.status, self.content = status, content
-        self.passing, self.retry_after = passing, retry_after
-
-
-def open_client(token: str | None) -> httpx.AsyncClient:
+def _open_client() -> httpx.AsyncClient:
     headers = {
         "User-Agent": f"kernelfeed/{version('kernelfeed')}",
         "Accept": "application/json",
         "Accept-Encoding": "gzip",
     }
-    if token:
-        headers["Authorization"] = f"Bearer {token.strip()}"
     return httpx.AsyncClient(headers=headers, timeout=None, verify=_trusted())
 
 
@@ -63,7 +45,7 @@ def _trusted() -> ssl.SSLContext:
 
 
 @asynccontextmanager
-async def answer_to(
+async def _answer_to(
     client: httpx.AsyncClient, request: httpx.Request
 ) -> AsyncIterator[httpx.Response]:
     """A successful response, unread. httpx would hold each redirect's body, however long."""
@@ -78,33 +60,53 @@ async def answer_to(
 
 
 class Fetcher:
-    def __init__(self, client: httpx.AsyncClient, settings: ScraperSettings) -> None:
-        self._client, self._settings = client, settings
-        self._not_before = 0.0
+    """One request at a time. Raises `FetchError` once trying again is of no use."""
+
+    def __init__(
+        self, client: httpx.AsyncClient, settings: ScraperSettings, own: SourceSettings, pace: float
+    ) -> None:
+        self._client, self._settings, self._own = client, settings, own
+        self._interval, self._not_before = max(settings.request_interval, pace), 0.0
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, settings: ScraperSettings, own: SourceSettings, pace: float
+    ) -> AsyncIterator[Self]:
+        async with _open_client() as client:
+            yield cls(client, settings, own, pace)
 
     async def get(self, url: str) -> bytes:
-        attempt = 1
-        while True:
-            await asyncio.sleep(max(0, self._not_before - time.monotonic()))
-            pause = self._settings.request_interval
-            try:
-                return await self._get_once(url)
-            except FetchError as error:
-                pause = max(pause, error.retry_after)
-                last = attempt == self._settings.request_attempts or pause > LONGEST_WAIT
-                if last or not error.passing:
-                    raise
-                backoff = self._settings.request_backoff * 2 ** (attempt - 1)
-                pause = max(pause, min(backoff, LONGEST_WAIT) * random.uniform(0.5, 1))
-                attempt += 1
-            finally:
-                self._not_before = time.monotonic() + pause
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_may_pass),
+            stop=stop_after_attempt(self._settings.request_attempts),
+            wait=backoff(self._settings.request_backoff, LONGEST_WAIT),
+            reraise=True,
+        )
+        return await retrying(self._get_paced, url)
+
+    async def _get_paced(self, url: str) -> bytes:
+        await asyncio.sleep(max(0, self._not_before - time.monotonic()))
+        pause = self._interval
+        try:
+            return await self._get_once(url)
+        except FetchError as error:
+            pause = max(pause, error.retry_after)
+            raise
+        finally:
+            self._not_before = time.monotonic() + pause
+
+    def _request(self, url: str) -> httpx.Request:
+        """httpx drops the token from a redirect to another origin."""
+        token = self._own.token if same_origin(url, self._own.url) else None
+        headers = {"Authorization": f"Bearer {token.get_secret_value().strip()}"} if token else {}
+        return self._client.build_request("GET", url, headers=headers)
 
     async def _get_once(self, url: str) -> bytes:
         limit, seconds = self._settings.response_max_bytes, self._settings.request_timeout
-        body, request = bytearray(), self._client.build_request("GET", url)
+        body, request = bytearray(), self._request(url)
         try:
-            async with asyncio.timeout(seconds), answer_to(self._client, request) as response:
+            async with asyncio.timeout(seconds), _answer_to(self._client, request) as response:
                 async for chunk in _pieces(response):
                     body += chunk
                     if len(body) > limit:
@@ -119,6 +121,10 @@ class Fetcher:
                 f"{cause} ({why})", content=bytes(body) or None, passing=True
             ) from None
         return bytes(body)
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, FetchError) and error.passing and error.retry_after <= LONGEST_WAIT
 
 
 async def _pieces(response: httpx.Response) -> AsyncIterator[bytes]:
@@ -152,8 +158,8 @@ async def download(url: str, to: Path) -> AsyncIterator[float]:
     headers = {"Accept": "*/*", "Accept-Encoding": "identity"}
     try:
         async with (
-            open_client(None) as client,
-            answer_to(
+            _open_client() as client,
+            _answer_to(
                 client, client.build_request("GET", url, headers=headers, timeout=SILENCE)
             ) as response,
         ):

@@ -7,6 +7,10 @@ from typing import Any
 
 from kernelfeed.sources.messages import FileRead, Listing, RawRecord
 
+PAGE_RECORDS, PAGE_BYTES = 500, 1 << 20
+# Of something unreadable, a dead letter keeps this much.
+KEPT_BYTES = 1 << 20
+
 
 @dataclass(frozen=True, slots=True)
 class Records:

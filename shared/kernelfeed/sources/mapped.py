@@ -19,6 +19,8 @@ from kernelfeed.manifests import (
 )
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.models.credits import Credit
+from kernelfeed.problems.bundle import Bundle, implementation_manifest
+from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.sources.imports.records import Annotation
 
 
@@ -79,10 +81,16 @@ class StoredBundle:
     # The digest of the implementation that it holds.
     implementation: str
 
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        operation = operation_manifest(bundle.definition).digest
+        implementation = implementation_manifest(bundle.definition, operation, bundle.solution)
+        return cls(bundle.as_bytes(), implementation.digest)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Extras:
-    """What an imported record brings besides a run, or in place of one."""
+    """What a record brings besides a run, or in place of one."""
 
     manifest: Sealed[Envelope] | None = None
     credit: Credit | None = None

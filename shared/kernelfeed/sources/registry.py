@@ -1,50 +1,39 @@
-"""The sources that can be read, by name."""
+"""Every source by its name, and every mapper by its format."""
 
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
+from typing import Any
 
 from kernelfeed.errors import UsageError
+from kernelfeed.sources import sol_execbench
 from kernelfeed.sources.imports import mappers, records
-from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.imports.traces.mapper import TraceMapper
-from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.mapped import Mapper
-from kernelfeed.sources.messages import ScrapeRequest
-from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed.sources.sol_execbench import fetch, responses, saved
-from kernelfeed.sources.sol_execbench.mappers import BoardMapper, ListMapper
+from kernelfeed.sources.source import Source
 
-LIVE_SOURCES = {responses.SOURCE: fetch.scrape}
+SOURCES: list[Source[Any]] = [
+    sol_execbench.SOURCE,
+]
 
-MAPPERS: dict[str, Callable[[str], Mapper]] = {
-    RUN_RECORD_FORMAT: mappers.RunRecordMapper,
+_IMPORT_MAPPERS: dict[str, Callable[[str], Mapper]] = {
+    records.RUN_RECORD_FORMAT: mappers.RunRecordMapper,
     records.ANNOTATION_FORMAT: mappers.AnnotationMapper,
     records.CREDIT_FORMAT: mappers.CreditMapper,
     records.MANIFEST_FORMAT: mappers.ManifestMapper,
     records.TOMBSTONE_FORMAT: mappers.TombstoneMapper,
     records.TRACE_FORMAT: TraceMapper,
-    "sol-execbench/list": ListMapper,
-    "sol-execbench/board": BoardMapper,
 }
 # A context may hold a solution's whole source.
 _LONGEST_CACHED = 256 << 10
 
 
-def live_scrape(
-    source: str, settings: ScraperSettings, url: str | None = None, *, start: int = 0
-) -> Scrape:
-    if source not in LIVE_SOURCES:
-        known = ", ".join(LIVE_SOURCES)
-        raise UsageError("UNKNOWN_SOURCE", f"There is no source {source!r}. Try: {known}.")
-    return LIVE_SOURCES[source](settings, url, start=start)
-
-
-def scrape_again(request: ScrapeRequest, settings: ScraperSettings) -> Scrape:
-    """The place that a dead letter came from."""
-    if not request.location.startswith(("http://", "https://")):
-        return saved.scrape(Path(request.location), request.scope)
-    return LIVE_SOURCES[request.source](settings, request.location, request.scope)
+def source_named(name: str) -> Source[Any]:
+    """By its name, or by the slug that its runs are filed under."""
+    for source in SOURCES:
+        if name in (source.name, source.slug):
+            return source
+    known = ", ".join(source.name for source in SOURCES)
+    raise UsageError("UNKNOWN_SOURCE", f"There is no source {name!r}. Try: {known}.")
 
 
 def mapper_for(format_name: str, context: str) -> Mapper:
@@ -54,6 +43,7 @@ def mapper_for(format_name: str, context: str) -> Mapper:
 
 @lru_cache(maxsize=64)
 def _mapper(format_name: str, context: str) -> Mapper:
-    if format_name not in MAPPERS:
-        raise ValueError(f"this release has no mapper for {format_name!r}")
-    return MAPPERS[format_name](context)
+    for known in (_IMPORT_MAPPERS, *(source.mappers for source in SOURCES)):
+        if format_name in known:
+            return known[format_name](context)
+    raise ValueError(f"this release has no mapper for {format_name!r}")

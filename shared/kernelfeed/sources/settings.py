@@ -1,14 +1,23 @@
-from typing import Annotated, Literal
+"""What the scraper applies to every source. A source's own settings are in its folder."""
 
-from pydantic import Field, SecretStr
+from typing import Annotated
 
-from kernelfeed.infra.settings import CommaSeparated, Seconds, Settings, url_of
+from pydantic import AfterValidator, Field
 
-SOL_URL = "https://research.nvidia.com/benchmarks/sol-execbench/api"
+from kernelfeed.errors import UsageError
+from kernelfeed.infra.settings import CommaSeparated, Seconds, Settings
+from kernelfeed.sources.registry import source_named
+
+
+def _known(name: str) -> str:
+    try:
+        return source_named(name).name
+    except UsageError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
 
 
 class ScraperSettings(Settings):
-    sources: Annotated[list[Literal["sol-execbench"]], CommaSeparated] = Field(
+    sources: Annotated[list[Annotated[str, AfterValidator(_known)]], CommaSeparated] = Field(
         [], description="The sources that the scraper follows. None is contacted unless named."
     )
     scrape_every: Seconds = Field(900, description="Seconds from one scrape to the next.")
@@ -19,10 +28,3 @@ class ScraperSettings(Settings):
     request_attempts: int = Field(4, ge=1, le=20, description="Tries for each request.")
     request_backoff: Seconds = Field(1, description="Seconds before a first retry; it doubles.")
     response_max_bytes: int = Field(16 << 20, gt=0, description="The largest response read.")
-    sol_url: Annotated[str, url_of("https", "http")] = Field(
-        SOL_URL, description="The base of SOL-ExecBench's API."
-    )
-    sol_token: SecretStr | None = Field(None, description="A bearer token for its list.")
-    sol_stack_versions: Annotated[list[str], CommaSeparated] = Field(
-        ["v1.0", "v1.1"], description="Boards to read besides the current evaluation stack's."
-    )

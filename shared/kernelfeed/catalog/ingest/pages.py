@@ -35,8 +35,8 @@ class MappedPage:
     traceparent: str | None
     mapper: Mapper | None = None
     records: list[MappedRecord] = field(default_factory=list)
-    # Every record of an imported page that could be read, whether or not it is about a run.
-    imported: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
+    # Every record that could be read, whether or not it is about a run.
+    read: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
     undeliverable: list[Undeliverable] = field(default_factory=list)
 
     @cached_property
@@ -48,17 +48,17 @@ class MappedPage:
 
     def counts(self) -> Counter[str]:
         """All of its stats that does not depend on what is stored."""
-        counts = Counter(rejected=len(self.raw.records) - len(self.imported or self.records))
-        counts.update(m.extras.note for _, m in self.imported if m.extras and m.extras.note)
+        counts = Counter(rejected=len(self.raw.records) - len(self.read))
+        counts.update(m.extras.note for _, m in self.read if m.extras and m.extras.note)
         counts.update(
             f"skipped:{skip.reason}" for r in self.records if isinstance(skip := r.outcome, Skip)
         )
         return counts
 
     def import_keys(self) -> list[UUID]:
-        if not self.imported:
+        if not self.raw.file:
             return []
-        raw, records = self.raw, [record for record, _ in self.imported]
+        raw, records = self.raw, [record for record, _ in self.read]
         return import_keys(raw.format, raw.context, records, raw.listing, raw.fetched_at)
 
 
@@ -89,8 +89,7 @@ def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
         except (ValueError, RecursionError) as error:
             page.undeliverable.append(dead_letter_for(page.raw, record, cause_of(error)))
             continue
-        if page.raw.file:
-            page.imported.append((record, mapped))
+        page.read.append((record, mapped))
         if (outcome := mapped.outcome) is None:
             continue
         # The run's digest is part of it, so that a mended mapper gives a new version.

@@ -49,7 +49,7 @@ class Stored:
 
 
 async def store_pages(transaction: Connection, pages: Sequence[MappedPage]) -> Stored:
-    loose = [m.extras.manifest for p in pages for _, m in p.imported if m.extras]
+    loose = [m.extras.manifest for p in pages for _, m in p.read if m.extras]
     pages = [page for page in pages if page.mapper and (page.records or page.raw.listing)]
     # A listing comes last, so that its labels win: it knows more of a run than a file does.
     pages.sort(key=lambda page: page.raw.listing is not None)
@@ -178,14 +178,14 @@ async def _run_ids(transaction: Connection, digests: list[str]) -> dict[str, UUI
 
 
 def annotated_runs(pages: Sequence[MappedPage]) -> list[str]:
-    extras = (mapped.extras for page in pages for _, mapped in page.imported)
+    extras = (mapped.extras for page in pages for _, mapped in page.read)
     return [each.annotation.run for each in extras if each and each.annotation]
 
 
 async def store_extras(transaction: Connection, pages: Sequence[MappedPage]) -> None:
     artifacts: set[tuple[str, bytes]] = set()
     bundles, annotations, given_credits = {}, list[tuple[Any, ...]](), []
-    for mapped in (mapped for page in pages for _, mapped in page.imported):
+    for mapped in (mapped for page in pages for _, mapped in page.read):
         if (extras := mapped.extras) is None:
             continue
         artifacts.update(extras.artifacts)

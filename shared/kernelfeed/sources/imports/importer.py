@@ -1,5 +1,6 @@
 """What an importer implements, what an import lends it, and the records that it may make."""
 
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -149,3 +150,8 @@ def dig(value: Any, *path: str) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def is_url(target: str) -> bool:
+    """Of any scheme, since the error for a missing path would quote all of it."""
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", target))

@@ -25,8 +25,7 @@ from kernelfeed.manifests import (
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.manifests.spelling import validated
 from kernelfeed.models.credits import Credit
-from kernelfeed.problems.bundle import Bundle, implementation_manifest
-from kernelfeed.problems.mapping import operation_manifest
+from kernelfeed.problems.bundle import Bundle
 from kernelfeed.sources.imports.records import Annotation, GroupManifests, RunEntry, Tombstone
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed, Skip, StoredBundle
 
@@ -160,10 +159,8 @@ class AnnotationMapper(_PartMapper):
     def __init__(self, context: str) -> None:
         self._bundle = None
         if context:
-            bundle = Bundle.model_validate_json(context)
-            operation = operation_manifest(bundle.definition).digest
-            implementation = implementation_manifest(bundle.definition, operation, bundle.solution)
-            self._bundle = StoredBundle(context.encode(), implementation.digest)
+            stored = StoredBundle.of(Bundle.model_validate_json(context))
+            self._bundle = StoredBundle(context.encode(), stored.implementation)
 
     def map(self, text: str) -> Mapped:
         annotation = Annotation.model_validate_json(text)

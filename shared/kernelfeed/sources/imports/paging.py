@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from kernelfeed.sources.imports.importer import Catalog, ImportContext, Outgoing, PageHeader
 from kernelfeed.sources.imports.records import import_keys
-from kernelfeed.sources.items import Records, ScrapeItem, Withheld
-from kernelfeed_scraper.scrapes import PAGE_BYTES, PAGE_RECORDS
+from kernelfeed.sources.items import PAGE_BYTES, PAGE_RECORDS, Records, ScrapeItem, Withheld
 
 # Each record may become as large as the context: a bundle holds the solution's source.
 _EXPANDED_BYTES = 16 * PAGE_BYTES

@@ -15,9 +15,8 @@ from kernelfeed.errors import KernelfeedError
 from kernelfeed.files.documents import Document, Fault, data_files, read_documents
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.sources import http
-from kernelfeed.sources.http import FetchError
 from kernelfeed.sources.imports.exports import ExportImporter
-from kernelfeed.sources.imports.importer import Catalog, ImportContext, Importer, InputFile
+from kernelfeed.sources.imports.importer import Catalog, ImportContext, Importer, InputFile, is_url
 from kernelfeed.sources.imports.kernelindex import KernelIndexImporter
 from kernelfeed.sources.imports.manifests import ManifestImporter
 from kernelfeed.sources.imports.paging import in_pages, only_news
@@ -25,6 +24,7 @@ from kernelfeed.sources.imports.staging import Place, StagingDatabase
 from kernelfeed.sources.imports.traces.importer import TraceImporter
 from kernelfeed.sources.items import Failure, Notice, Progress, Scrape, ScrapeItem, Withheld
 from kernelfeed.sources.messages import FileRead
+from kernelfeed.sources.source import FetchError
 from kernelfeed.text import clip, counted, storable
 
 # The first that recognises a document takes it.
@@ -173,11 +173,6 @@ class _Import:
                     return reject(place, "INVALID", cause_of(error), found.text.encode()), True
                 return None, True
         return reject(place, "UNRECOGNISED", f"it is not {_KINDS}", found.text.encode()), False
-
-
-def is_url(target: str) -> bool:
-    """Of any scheme, since the error for a missing path would quote all of it."""
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", target))
 
 
 def public_name(target: str) -> str:

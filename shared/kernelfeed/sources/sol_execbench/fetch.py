@@ -2,32 +2,46 @@
 
 from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
-from urllib.parse import quote, urlencode, urlsplit
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, urlencode
 
-from kernelfeed.errors import UsageError
-from kernelfeed.infra.settings import same_origin
-from kernelfeed.sources.http import LONGEST_WAIT, Fetcher, FetchError, open_client
+from pydantic import Field, SecretStr
+from pydantic_settings import SettingsConfigDict
+
+from kernelfeed.infra.settings import CommaSeparated
 from kernelfeed.sources.items import (
     Complete,
     Failure,
     Notice,
     Progress,
     Records,
-    Scrape,
     ScrapeItem,
 )
 from kernelfeed.sources.messages import Listing, RawRecord
-from kernelfeed.sources.settings import SOL_URL, ScraperSettings
 from kernelfeed.sources.sol_execbench import responses
+from kernelfeed.sources.source import LONGEST_WAIT, BaseUrl, Fetch, FetchError, SourceSettings
 
 T = TypeVar("T")
 
 PAGE_SIZE = 100
 MAX_LIST_ROWS = 1_000_000
-LEAST_LIVE_INTERVAL = 0.12
 _CLOSED, _NO_SUCH_BOARD = (401, 403), (400, 404, 422)
 _FAILURES_IN_A_ROW = 3
+
+
+class SolSettings(SourceSettings):
+    model_config = SettingsConfigDict(env_prefix="KERNELFEED_SOL_")
+
+    url: BaseUrl = Field(
+        "https://research.nvidia.com/benchmarks/sol-execbench/api",
+        description="The base of SOL-ExecBench's API.",
+    )
+    token: SecretStr | None = Field(
+        None, description="A bearer token for its list. It is sent only to that URL's origin."
+    )
+    stack_versions: Annotated[list[str], CommaSeparated] = Field(
+        ["v1.0", "v1.1"], description="Boards to read besides the current evaluation stack's."
+    )
 
 
 class _UnreadError(Exception):
@@ -40,42 +54,18 @@ class _GivingUpError(Exception):
         self.failure = failure
 
 
-def scrape(
-    settings: ScraperSettings, url: str | None = None, only: str | None = None, *, start: int = 0
-) -> Scrape:
-    """It begins with the kernel at `start` in the index, and goes round to the one before."""
-    base = (url or settings.sol_url).rstrip("/")
+async def fetch(asked: Fetch[SolSettings]) -> AsyncIterator[ScrapeItem]:
     try:
-        parts = urlsplit(base)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or parts.username or parts.query or not base.isprintable():
-        raise UsageError("BAD_URL", f"Expected a base URL without a user or query, like {SOL_URL}.")
-    if parts.hostname == urlsplit(SOL_URL).hostname:
-        interval = max(settings.request_interval, LEAST_LIVE_INTERVAL)
-        settings = settings.model_copy(update={"request_interval": interval})
-    items = _read(settings, base, only, start)
-    return Scrape(responses.SOURCE, base, base, items, partial=bool(only))
-
-
-async def _read(
-    settings: ScraperSettings, base: str, only: str | None, start: int
-) -> AsyncIterator[ScrapeItem]:
-    secret = settings.sol_token if same_origin(base, settings.sol_url) else None
-    token = secret.get_secret_value() if secret else None
-    async with open_client(token) as client:
-        leaderboard = _Leaderboard(Fetcher(client, settings), base, settings.sol_stack_versions)
-        try:
-            async for item in leaderboard.read(only, start):
-                yield item
-        except (_UnreadError, _GivingUpError) as error:
-            yield error.failure
+        async for item in _Leaderboard(asked).read(asked.only, asked.start):
+            yield item
+    except (_UnreadError, _GivingUpError) as error:
+        yield error.failure
 
 
 class _Leaderboard:
-    def __init__(self, fetcher: Fetcher, base: str, stack_versions: list[str]) -> None:
-        self._fetcher, self._base, self._stack_versions = fetcher, base, stack_versions
+    def __init__(self, asked: Fetch[SolSettings]) -> None:
+        self._fetcher, self._base = asked.http, asked.url
+        self._stack_versions = asked.settings.stack_versions
         self._list_closed = False
         self._listed_boards: list[tuple[str, str]] = []
         self._boards_read = 0

@@ -26,9 +26,9 @@ from kernelfeed.manifests.fields import MAX_INTEGER, Number
 from kernelfeed.problems import mapping
 from kernelfeed.problems.definition import Definition, Workload
 from kernelfeed.sources.mapped import Candidate, Observed
+from kernelfeed.sources.sol_execbench.responses import SOURCE
 from kernelfeed.text import clip, format_time, parse_time
 
-SOURCE = "sol-execbench"
 _HARNESS = "SOL-ExecBench evaluation stack"
 # Part of the protocol's digest, so it cannot be reworded.
 _COMPARABILITY = (

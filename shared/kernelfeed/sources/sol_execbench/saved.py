@@ -6,18 +6,21 @@ were fetched, so a row's absence from it is no evidence at all.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
 from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.documents import data_suffix
-from kernelfeed.sources.items import Failure, Progress, Records, Scrape, ScrapeItem
-from kernelfeed.sources.messages import FileRead
+from kernelfeed.sources.items import (
+    KEPT_BYTES,
+    PAGE_RECORDS,
+    Failure,
+    Progress,
+    Records,
+    ScrapeItem,
+)
 from kernelfeed.sources.sol_execbench import responses
-from kernelfeed.text import storable
-from kernelfeed_scraper.scrapes import KEPT_BYTES, PAGE_RECORDS
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 256 << 20
@@ -27,18 +30,7 @@ def recognises(path: Path) -> bool:
     return bool(_by_id(path / "kernels") or _by_id(path / "submissions"))
 
 
-def scrape(folder: Path, only: str | None = None) -> Scrape:
-    folder = folder.resolve()
-    read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
-    items = (
-        replace(found, file=read) if isinstance(found, Failure) else found
-        async for found in _read(folder, only)
-    )
-    whole = [] if only else [read]
-    return Scrape(responses.SOURCE, str(folder), folder.name, items, bool(only), whole)
-
-
-async def _read(folder: Path, only: str | None) -> AsyncIterator[ScrapeItem]:
+async def read(folder: Path, only: str | None) -> AsyncIterator[ScrapeItem]:
     definitions, lists = _by_id(folder / "kernels"), _by_id(folder / "submissions")
     ids = [key for key in sorted({*definitions, *lists}, key=int) if only in (None, key)]
     if not ids:

@@ -1,0 +1,72 @@
+"""Opening a scrape of any source: live, from its saved files, or of its sample."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from kernelfeed.errors import UsageError
+from kernelfeed.infra.settings import is_url
+from kernelfeed.sources.items import Failure, Scrape, ScrapeItem
+from kernelfeed.sources.messages import FileRead, ScrapeRequest
+from kernelfeed.sources.registry import SOURCES, source_named
+from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed.sources.source import Fetch
+from kernelfeed.text import storable
+
+
+def live_scrape(
+    name: str,
+    settings: ScraperSettings,
+    url: str | None = None,
+    *,
+    only: str | None = None,
+    start: int = 0,
+) -> Scrape:
+    """Nothing is contacted until its items are read."""
+    source = source_named(name)
+    own, real = source.settings.load(), source.settings.model_fields["url"].default
+    base = (url or own.url).rstrip("/")
+    valid = base.isprintable() and is_url(base, "http", "https")
+    if not valid or (parts := urlsplit(base)).username or parts.query:
+        raise UsageError("BAD_URL", f"Expected a base URL without a user or query, like {real}.")
+    pace = source.pace if parts.hostname == urlsplit(real).hostname else 0
+
+    async def items() -> AsyncIterator[ScrapeItem]:
+        # An import of saved files starts sooner without an HTTP client.
+        from kernelfeed.sources.http import Fetcher
+
+        async with Fetcher.open(settings, own, pace) as http:
+            async for item in source.fetch(Fetch(http, base, own, only, start)):
+                yield item
+
+    return Scrape(source.slug, base, base, items(), partial=bool(only))
+
+
+def saved_scrape(folder: Path) -> Scrape | None:
+    """None unless it holds a source's own files."""
+    found = (source for source in SOURCES if source.saved and source.saved.recognises(folder))
+    return next((_saved(source.name, folder) for source in found), None)
+
+
+def sample_scrapes() -> list[Scrape]:
+    return [source.sample() for source in SOURCES if source.sample]
+
+
+def scrape_again(request: ScrapeRequest, settings: ScraperSettings) -> Scrape:
+    """Of the place that a dead letter came from."""
+    if request.location.startswith(("http://", "https://")):
+        return live_scrape(request.source, settings, request.location, only=request.scope)
+    return _saved(request.source, Path(request.location), request.scope)
+
+
+def _saved(name: str, folder: Path, only: str | None = None) -> Scrape:
+    source, folder = source_named(name), folder.resolve()
+    assert source.saved is not None
+    read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
+    items = (
+        replace(item, file=read) if isinstance(item, Failure) else item
+        async for item in source.saved.read(folder, only)
+    )
+    return Scrape(source.slug, str(folder), folder.name, items, bool(only), [] if only else [read])
