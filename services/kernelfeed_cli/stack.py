@@ -13,7 +13,7 @@ from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.schema import migrate
-from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, data_dir
+from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, Variables, data_dir
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.sources.registry import SOURCES
 from kernelfeed.sources.scrapes import live_scrape, sample_scrapes
@@ -132,7 +132,10 @@ class Stack:
     def _environment(self, service: str, port: int) -> dict[str, str]:
         """This process's variables, with only those credentials that the service needs."""
         settings, has_database = self._settings, service not in ("scraper", "worker")
-        owners = [Settings, *(source.settings for source in SOURCES if service != "scraper")]
+        owners: list[type[Variables]] = [
+            Settings,
+            *(source.settings for source in SOURCES if service != "scraper"),
+        ]
         withheld = [owner.variable(name) for owner in owners for name in owner.secrets()]
         if not has_database:
             # libpq's variables, which asyncpg reads too.

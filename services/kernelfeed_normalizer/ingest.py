@@ -10,18 +10,15 @@ from uuid import UUID, uuid5
 import asyncpg
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from kernelfeed.catalog.evidence import refresh_evidence
-from kernelfeed.catalog.ingest.annotations import apply_annotations, order_with_annotations
+from kernelfeed.catalog.ingest.batch import store_batch
 from kernelfeed.catalog.ingest.pages import MappedPage, dead_letter_for, map_page
-from kernelfeed.catalog.ingest.reconcile import reconcile
-from kernelfeed.catalog.ingest.records import Stored, annotated_runs, store_extras, store_pages
 from kernelfeed.catalog.ingest.source_health import update_health
 from kernelfeed.catalog.ingest.stats import IngestStats, add_stats
-from kernelfeed.catalog.write import record_changes
+from kernelfeed.catalog.write import Added
 from kernelfeed.events.pending import add_pending
 from kernelfeed.infra import dead_letters
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.database import Database, lock
+from kernelfeed.infra.database import Database
 from kernelfeed.infra.dead_letters import Undeliverable
 from kernelfeed.infra.delivery import Delivery
 from kernelfeed.infra.streams import EVENTS_PENDING, GROUPS_TOUCHED
@@ -97,44 +94,23 @@ class Normalizer:
         messages = [delivery.message for delivery in batch]
         snapshots = [message for message in messages if isinstance(message, ListingSnapshot)]
         reports = [message for message in messages if isinstance(message, ScrapeReport)]
-        undeliverable = [dead_letter for page in pages for dead_letter in page.undeliverable]
-        undeliverable += [
-            _dead_letter(message) for message in messages if isinstance(message, Unreadable)
-        ]
-        scopes = [
-            f"scope {message.source} {message.listing.scope}"
-            for message in messages
-            if isinstance(message, RawPage | ListingSnapshot) and message.listing
-        ]
-        annotated = annotated_runs(pages)
+        undeliverable = [each for page in pages for each in page.undeliverable]
+        undeliverable += [_dead_letter(m) for m in messages if isinstance(m, Unreadable)]
+        all_stats = {m.id: IngestStats(m.scrape_id, m.id) for m in messages}
         async with self._database.transaction() as transaction:
-            await order_with_annotations(transaction, adding=bool(annotated))
-            await lock(transaction, *scopes)
-            stored = await store_pages(transaction, pages)
-            reconciled = await reconcile(transaction, pages, snapshots, stored)
-            await store_extras(transaction, pages)
-            applied = await apply_annotations(transaction, [*stored.run_ids, *annotated])
-            unsettled = {*_with_evidence(pages), *annotated, *applied.runs}
-            raised = await refresh_evidence(transaction, unsettled) if unsettled else []
-            changes = [*stored.published.values(), *reconciled.changes, *applied.changes]
-            await record_changes(transaction, changes)
+            added, reconciled = await store_batch(transaction, pages, snapshots)
             await dead_letters.keep(transaction, undeliverable)
             for report in reports:
                 await dead_letters.close_mended(transaction, report.read_through)
-            pending = await update_health(
-                transaction, reports, {snapshot.source for snapshot in snapshots}
-            )
+            pending = await update_health(transaction, reports, {s.source for s in snapshots})
             await add_pending(transaction, pending)
-            all_stats = {m.id: IngestStats(m.scrape_id, m.id) for m in messages}
-            amended = {r.run_id for r in raised} | {c.run_id for c in applied.changes}
-            changed = reconciled.changed | (amended - stored.published.keys())
-            _count(pages, stored, changed, all_stats)
+            _count(pages, added, reconciled.changed, all_stats)
             for message_id, fault in reconciled.faults.items():
                 all_stats[message_id].faults.append(fault)
             await add_stats(transaction, all_stats.values())
         for source, scope, listing in reconciled.unconfirmed:
             await self._bus.redis.hdel(sent_snapshots_key(source), listing_field(scope, listing))
-        if changes:
+        if added.new or reconciled.changed:
             await self._bus.notify(GROUPS_TOUCHED)
         if pending:
             await self._bus.notify(EVENTS_PENDING)
@@ -167,30 +143,20 @@ def _weight(message: RawMessage) -> int:
 
 def _count(
     pages: Sequence[MappedPage],
-    stored: Stored,
+    added: Added,
     changed: set[UUID],
     all_stats: dict[UUID, IngestStats],
 ) -> None:
-    uncounted = set(stored.published)
+    uncounted = set(added.new)
     for page in {page.raw.id: page for page in pages}.values():
         stats = all_stats[page.raw.id]
         stats.counts.update(page.counts())
         stats.faults += [dead_letter.fault for dead_letter in page.undeliverable]
         for _, candidate in page.candidates():
-            run_id = stored.run_ids[candidate.run.digest]
+            run_id = added.ids[candidate.run.digest]
             new = run_id in uncounted
             stats.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
             uncounted.discard(run_id)
-
-
-def _with_evidence(pages: Sequence[MappedPage]) -> list[str]:
-    """Runs that bring some, and those outside a listing, for which a signed result may wait."""
-    return [
-        candidate.run.digest
-        for page in pages
-        for record, candidate in page.candidates()
-        if record.mapped.extras or not page.raw.listing
-    ]
 
 
 def _dead_letter(message: Unreadable) -> Undeliverable:

@@ -19,12 +19,6 @@ SELECT * FROM taken ORDER BY id;
 -- name: runs
 SELECT * FROM runs WHERE id = ANY($1);
 
--- name: values
-SELECT ARRAY(SELECT value FROM runs WHERE group_id = $1 AND eligible ORDER BY value);
-
--- name: intervals
-SELECT value, low, high FROM runs WHERE group_id = $1 AND eligible ORDER BY value;
-
 -- name: save_floors
 WITH surplus AS (
     DELETE FROM tie_floors WHERE group_id = $1 AND ranks_before >= cardinality($2::float8[])
@@ -35,34 +29,43 @@ FROM generate_series(0, cardinality($2) - 1, 200) AS before
 ON CONFLICT (group_id, ranks_before) DO UPDATE SET floors = excluded.floors
 WHERE tie_floors.floors <> excluded.floors;
 
--- name: save_group
--- `record` is `policy.ranking.record_history` as a walk of the index, which passes over the runs
--- that held no record without fetching them. `kernelfeed check` holds the two together.
-WITH RECURSIVE record AS (
-    SELECT NULL::uuid AS id, '-Infinity'::float8 AS value, 'infinity'::timestamptz AS observed_at
-    UNION ALL
-    SELECT older.* FROM record, LATERAL (
-        SELECT id, value, observed_at FROM runs
+-- name: values
+-- From the index alone. Times are seconds, which cost a fraction of what timestamps do to read.
+SELECT coalesce(array_agg(value), '{}'), coalesce(array_agg(date_part('epoch', observed_at)), '{}')
+FROM (
+    SELECT value, observed_at FROM runs WHERE group_id = $1 AND eligible ORDER BY value, observed_at
+) AS ranked;
+
+-- name: intervals
+SELECT
+    coalesce(array_agg(value), '{}'), coalesce(array_agg(date_part('epoch', observed_at)), '{}'),
+    coalesce(array_agg(low), '{}'), coalesce(array_agg(high), '{}')
+FROM runs WHERE group_id = $1 AND eligible;
+
+-- name: record_ids
+SELECT ARRAY(
+    SELECT id FROM unnest($2::float8[], $3::float8[]) AS record (value, at), LATERAL (
+        SELECT id FROM runs
         WHERE group_id = $1 AND eligible
-            AND value > record.value AND observed_at < record.observed_at
-        ORDER BY value, observed_at, digest LIMIT 1
-    ) AS older
-), history AS MATERIALIZED (
-    SELECT ARRAY(SELECT id FROM record WHERE id IS NOT NULL ORDER BY observed_at) AS ids
-)
+            AND value = record.value AND date_part('epoch', observed_at) = at
+        ORDER BY observed_at, digest LIMIT 1
+    ) AS run
+    ORDER BY at
+);
+
+-- name: save_group
 UPDATE groups SET
     comparison = $2,
     run_count = run_count + $3,
     size = $4,
-    records = ids,
+    records = $5,
     -- A leader is not announced before it is published: while a change to it or to the old leader
     -- waits, the old one stays, and the round that takes that change announces both.
     leader_id = CASE
         WHEN EXISTS (
-            SELECT FROM run_changes
-            WHERE group_id = $1 AND run_ids && ARRAY[ids[cardinality(ids)], leader_id]
+            SELECT FROM run_changes WHERE group_id = $1 AND run_ids && ARRAY[$6::uuid, leader_id]
         ) THEN leader_id
-        ELSE ids[cardinality(ids)]
+        ELSE $6
     END
-FROM history WHERE id = $1
+WHERE id = $1
 RETURNING leader_id;

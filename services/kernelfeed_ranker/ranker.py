@@ -13,10 +13,11 @@ from kernelfeed.catalog.ranking import (
     improvement,
     native_floors,
     rank_of,
+    record_history,
     strict_floors,
 )
 from kernelfeed.catalog.runs import run_from_row
-from kernelfeed.catalog.write import ChangeKind
+from kernelfeed.catalog.state import ChangeKind
 from kernelfeed.events.pending import PendingEvent, add_pending, pending_event
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
@@ -56,14 +57,24 @@ class Ranker:
         return True
 
 
-async def _size_and_floors(
+async def _standings(
     transaction: Connection, group_id: int, comparison: Comparison
-) -> tuple[int, list[float]]:
+) -> tuple[int, list[float], list[UUID]]:
+    """The number of ranked runs, the floors of their ranks, and the records, oldest first."""
     if comparison == "source_native":
-        values = await transaction.fetchval(SQL["values"], group_id)
-        return len(values), native_floors(values)
-    rows = await transaction.fetch(SQL["intervals"], group_id)
-    return len(rows), strict_floors(map(Interval._make, rows))
+        ((values, times),) = await transaction.fetch(SQL["values"], group_id)
+        floors = native_floors(values)
+    else:
+        ((values, times, lows, highs),) = await transaction.fetch(SQL["intervals"], group_id)
+        floors = strict_floors(map(Interval, values, lows, highs))
+    records = record_history(zip(values, times, strict=True))
+    ids = await transaction.fetchval(
+        SQL["record_ids"], group_id, [value for value, _ in records], [at for _, at in records]
+    )
+    if len(ids) < len(records):
+        # One of them lost its rank between the two reads.
+        return await _standings(transaction, group_id, comparison)
+    return len(values), floors, ids
 
 
 async def _rank_group(
@@ -75,7 +86,7 @@ async def _rank_group(
         r["source_native"] for r in rows.values()
     )
     comparison: Comparison = "source_native" if native else "strict_exact"
-    size, floors = await _size_and_floors(transaction, group["id"], comparison)
+    size, floors, records = await _standings(transaction, group["id"], comparison)
     await transaction.execute(SQL["save_floors"], group["id"], floors)
     leader_id: UUID | None = await transaction.fetchval(
         SQL["save_group"],
@@ -83,6 +94,8 @@ async def _rank_group(
         comparison,
         sum(len(c["run_ids"]) for c in changes if c["kind"] == ChangeKind.PUBLISHED),
         size,
+        records,
+        records[-1] if records else None,
     )
     leaders = (leader_id, group["leader_id"]) if leader_id != group["leader_id"] else ()
     if unread := [run_id for run_id in leaders if run_id and run_id not in rows]:

@@ -14,7 +14,7 @@ from kernelfeed.catalog.comparison import (
     primary_measurement,
 )
 from kernelfeed.catalog.ranking import Comparison, Contender, record_history, tie_floors
-from kernelfeed.catalog.runs import reasons_unranked
+from kernelfeed.catalog.state import reasons_unranked
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
 from kernelfeed.manifests import BenchmarkRun, WorkloadCase, WorkloadSuite, parse_manifest, seal
 from kernelfeed.models.base import Model

@@ -1,31 +1,27 @@
 """Keeping each run's evidence level true to the facts that are stored."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.state import Evidence, evidence_level
+from kernelfeed.catalog.state import EVIDENCE_LEVELS, evidence_level
+from kernelfeed.catalog.write import Update, change_runs
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.manifests import BenchmarkRun
+from kernelfeed.models.reruns import Rerun
 
 SQL = load_queries(__file__)
 
 
-@dataclass(frozen=True, slots=True)
-class EvidenceChange:
-    run_id: UUID
-    group_id: int
-    before: Evidence
-    after: Evidence
-
-
 async def refresh_evidence(
-    transaction: Connection, run_digests: Collection[str]
-) -> list[EvidenceChange]:
-    """Call it after storing these runs, or after changing their bundles, artifacts or vouches."""
-    changes = []
+    transaction: Connection, run_digests: Collection[str], rerun: Rerun | None = None
+) -> set[UUID]:
+    """Call it after storing these runs, or after changing their bundles, artifacts or vouches.
+
+    Gives those whose level moved. One that `rerun` has just verified or replicated is announced.
+    """
+    updates = []
     for row in await transaction.fetch(SQL["evidence_facts"], list(run_digests)):
         run = BenchmarkRun.model_validate(orjson.loads(row["body"])).spec
         pointers = (
@@ -41,7 +37,7 @@ async def refresh_evidence(
             has_samples_or_logs=await transaction.fetchval(SQL["any_artifact"], digests),
             confirming_operators=row["operators"],
         )
-        if level != row["evidence"]:
-            await transaction.execute(SQL["set_level"], row["id"], level)
-            changes.append(EvidenceChange(row["id"], row["group_id"], row["evidence"], level))
-    return changes
+        was, now = (EVIDENCE_LEVELS.index(each) for each in (row["evidence"], level))
+        verified = now > was and bool(row["operators"])
+        updates.append(Update(row, {"evidence": level}, verified_by=rerun if verified else None))
+    return set(await change_runs(transaction, updates))

@@ -3,10 +3,13 @@
 from typing import Any
 from uuid import UUID
 
-from kernelfeed.catalog.runs import reasons_unranked, run_from_row
-from kernelfeed.catalog.write import RunChange, change_between, record_changes
+from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.catalog.write import (
+    Update,
+    change_runs,
+    lock_runs,
+)
 from kernelfeed.infra.database import Connection, Executor, load_queries
-from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.runs import Run
 from kernelfeed.text import storable
 
@@ -34,14 +37,5 @@ async def awaiting_review(database: Executor, limit: int) -> list[Run]:
 
 async def _decide(transaction: Connection, run_id: UUID, reason: str, **decided: Any) -> bool:
     """False if that was already so."""
-    (before,) = await transaction.fetch(SQL["lock_run"], run_id)
-    after = {**before, **decided}
-    if after == dict(before):
-        return False
-    await transaction.execute(
-        SQL["decide"], run_id, after["retraction"], after["accepted"], after["disputed"]
-    )
-    kind = change_between(reasons_unranked(before), reasons_unranked(after))
-    change = RunChange(before["group_id"], run_id, kind, {"reason": reason}, current_traceparent())
-    await record_changes(transaction, [change])
-    return True
+    (run,) = await lock_runs(transaction, [run_id])
+    return bool(await change_runs(transaction, [Update(run, decided, reason)]))

@@ -133,7 +133,7 @@ ON CONFLICT (source) DO UPDATE SET
 
 -- name: evidence_facts
 -- Runs that are only reported, and have nothing that could raise them, are left out.
-SELECT id, group_id, evidence, body,
+SELECT runs.*, body,
     EXISTS (SELECT FROM run_bundles WHERE run_digest = digest) AS has_bundle,
     ARRAY(SELECT operator FROM vouches WHERE run_digest = digest) AS operators
 FROM runs JOIN manifests USING (digest)
@@ -146,15 +146,6 @@ ORDER BY id FOR NO KEY UPDATE OF runs;
 
 -- name: any_artifact
 SELECT EXISTS (SELECT FROM artifacts WHERE digest = ANY($1));
-
--- name: set_level
-UPDATE runs SET evidence = $2 WHERE id = $1;
-
--- name: lock_run
-SELECT * FROM runs WHERE id = $1 FOR NO KEY UPDATE;
-
--- name: decide
-UPDATE runs SET retraction = $2, accepted = $3, disputed = $4 WHERE id = $1;
 
 -- name: awaiting_review
 SELECT * FROM ranked_runs
@@ -202,3 +193,36 @@ ON CONFLICT DO NOTHING;
 
 -- name: partitions
 SELECT group_id, source, operation, id FROM partitions WHERE group_id = ANY($1);
+
+-- name: known_manifests
+SELECT digest FROM manifests WHERE digest = ANY($1);
+
+-- name: add_operations
+INSERT INTO operations (slug, digest, name, family)
+SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
+ON CONFLICT DO NOTHING;
+
+-- name: add_authors
+INSERT INTO authors SELECT * FROM unnest($1::text[]) ON CONFLICT DO NOTHING;
+
+-- name: run_ids
+SELECT digest, id FROM runs WHERE digest = ANY($1);
+
+-- name: lock_runs
+SELECT * FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE;
+
+-- name: update_metadata
+-- Equal digests mean equal specs, so only labels can differ, as when a user is renamed.
+UPDATE manifests SET body = new.body
+FROM unnest($1::text[], $2::bytea[]) AS new (digest, body)
+WHERE manifests.digest = new.digest AND manifests.body <> new.body;
+
+-- name: change_run
+UPDATE runs SET (
+    withdrawal, supersedes, superseded_by, source_rank, author, bound_ns, implausible, retraction,
+    accepted, disputed, flags, evidence
+) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+WHERE id = $1;
+
+-- name: add_changes
+INSERT INTO run_changes (group_id, kind, data, traceparent, run_ids) VALUES ($1, $2, $3, $4, $5);

@@ -10,11 +10,14 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 POLICY_VERSION = "ranking-v1"
 
 Comparison = Literal["source_native", "strict_exact"]
+
+# It starts with a value and the time of its observation, as a `Contender` does.
+Timed = TypeVar("Timed", bound=tuple[Any, ...])
 
 
 class Contender(NamedTuple):
@@ -74,12 +77,12 @@ def rank_of(value: float, floors: Sequence[float]) -> int:
     return max(1, bisect_right(floors, value))
 
 
-def record_history(contenders: Iterable[Contender]) -> list[Contender]:
+def record_history(contenders: Iterable[Timed]) -> list[Timed]:
     """The runs that each beat all before them, oldest first. The last one leads the group."""
-    records: list[Contender] = []
+    records: list[Timed] = []
     # Walking up by value, a run held the record if it came before every run at least as good.
     for contender in sorted(contenders):
-        if not records or contender.observed_at < records[-1].observed_at:
+        if not records or contender[1] < records[-1][1]:
             records.append(contender)
     return records[::-1]
 

@@ -4,21 +4,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from uuid import UUID
 
-from kernelfeed.catalog.state import ineligibility
+from kernelfeed.catalog.state import reasons_unranked
 from kernelfeed.infra.database import Executor, Row
 from kernelfeed.manifests.fields import MAX_INTEGER
 from kernelfeed.models.runs import Run
-
-
-def reasons_unranked(row: Row | Mapping[str, Any]) -> list[str]:
-    return ineligibility(
-        status=row["status"],
-        has_primary=row["value"] is not None,
-        retracted=row["withdrawal"] is not None or row["retraction"] is not None,
-        superseded=row["superseded_by"] is not None,
-        implausible=row["implausible"] and not row["accepted"],
-        disputed=row["disputed"],
-    )
 
 
 def run_from_row(row: Row | Mapping[str, Any]) -> Run:

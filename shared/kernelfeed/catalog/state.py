@@ -1,10 +1,17 @@
 """A run's state: why it has no rank, and how far it can be trusted. Both follow from facts."""
 
-from collections.abc import Collection
-from typing import Literal, get_args
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import Any, Literal, Protocol, get_args
 
 Evidence = Literal["reported", "reproducible", "verified", "replicated"]
 EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
+
+
+class Columns(Protocol):
+    """A stored run, or what it is about to become."""
+
+    def __getitem__(self, name: str, /) -> Any: ...
 
 
 def ineligibility(
@@ -43,3 +50,37 @@ def evidence_level(
     if has_source and has_exact_identity and has_samples_or_logs:
         return "reproducible"
     return "reported"
+
+
+def reasons_unranked(row: Columns) -> list[str]:
+    return ineligibility(
+        status=row["status"],
+        has_primary=row["value"] is not None,
+        retracted=row["withdrawal"] is not None or row["retraction"] is not None,
+        superseded=row["superseded_by"] is not None,
+        implausible=row["implausible"] and not row["accepted"],
+        disputed=row["disputed"],
+    )
+
+
+class ChangeKind(StrEnum):
+    """Each becomes the `run.*` event of its name, but for `amended`, which is only ranked."""
+
+    PUBLISHED = "published"
+    RETRACTED = "retracted"
+    SUPERSEDED = "superseded"
+    REINSTATED = "reinstated"
+    VERIFIED = "verified"
+    AMENDED = "amended"
+
+
+def change_between(before: Sequence[str], after: Sequence[str]) -> ChangeKind:
+    """What to announce when a run's reasons for having no rank go from `before` to `after`."""
+    gained = set(after) - set(before)
+    if "SUPERSEDED" in gained:
+        return ChangeKind.SUPERSEDED
+    if gained & {"RETRACTED", "DISPUTED"}:
+        return ChangeKind.RETRACTED
+    if set(before) - set(after) and not {"RETRACTED", "SUPERSEDED", "DISPUTED"} & set(after):
+        return ChangeKind.REINSTATED
+    return ChangeKind.AMENDED

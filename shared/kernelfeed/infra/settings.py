@@ -101,8 +101,9 @@ class Variables(BaseSettings):
     @classmethod
     def _validated(cls, **given: Any) -> Self:
         filed = {name: found for name in cls.secrets() if (found := _from_file(cls.variable(name)))}
+        given = filed | given
         try:
-            return cls(**filed | given)
+            return cls(**given)
         except ValidationError as error:
             faults = (
                 f"{cls.variable(str(fault['loc'][0]))}: "

@@ -8,11 +8,12 @@ from uuid import UUID
 
 from kernelfeed.catalog import moderation
 from kernelfeed.catalog.evidence import refresh_evidence
-from kernelfeed.catalog.runs import reasons_unranked
-from kernelfeed.catalog.state import EVIDENCE_LEVELS
-from kernelfeed.catalog.write import ChangeKind, RunChange, change_between, record_changes
+from kernelfeed.catalog.write import (
+    Update,
+    change_runs,
+    lock_runs,
+)
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.reruns import Rerun
 
 SQL = load_queries(__file__)
@@ -29,14 +30,7 @@ async def apply_verdict(
     transaction: Connection, rerun: Rerun, vouched: Collection[str], *, reviewed: bool
 ) -> None:
     """For a rerun that has just finished, whose result has vouched for the runs in `vouched`."""
-    changes = []
-    for moved in await refresh_evidence(transaction, vouched):
-        if EVIDENCE_LEVELS.index(moved.after) > max(EVIDENCE_LEVELS.index(moved.before), 1):
-            data, trace = {"rerun": rerun.as_json()}, current_traceparent()
-            changes.append(
-                RunChange(moved.group_id, moved.run_id, ChangeKind.VERIFIED, data, trace)
-            )
-    await record_changes(transaction, changes)
+    await refresh_evidence(transaction, vouched, rerun)
     if rerun.claim:
         dispute = True if rerun.verdict == "incorrect" and not reviewed else None
         await _mark(transaction, rerun.claim, dispute, f"A rerun disputes it. {rerun.reason}")
@@ -45,7 +39,7 @@ async def apply_verdict(
 async def withdraw(transaction: Connection, runner_key: str) -> int:
     """Undo all that a revoked runner's results did. Gives the number of runs touched."""
     unvouched = {row["run_digest"] for row in await transaction.fetch(SQL["unvouch"], runner_key)}
-    touched = {moved.run_id for moved in await refresh_evidence(transaction, unvouched)}
+    touched = await refresh_evidence(transaction, unvouched)
     touched |= await retract_unsupported(transaction, runner_key)
     for judged in await transaction.fetch(SQL["judged_by"], runner_key):
         lifted = judged["disputed"] and "incorrect" not in await _standing(
@@ -69,19 +63,12 @@ async def retract_unsupported(
 
 async def _mark(transaction: Connection, run_id: UUID, disputed: bool | None, reason: str) -> bool:
     """Bring its flag up to date, and set `disputed` unless that is None. False if nothing moved."""
-    (before,) = await transaction.fetch(SQL["lock_run"], run_id)
+    (before,) = await lock_runs(transaction, [run_id])
     timed = (v for v in await _standing(transaction, run_id) if v in ("confirmed", "slower"))
     flags = [flag for flag in before["flags"] if flag != NOT_REPRODUCED]
     flags += [NOT_REPRODUCED] if next(timed, None) == "slower" else []
-    disputed = before["disputed"] if disputed is None else disputed
-    if (flags, disputed) == (before["flags"], before["disputed"]):
-        return False
-    await transaction.execute(SQL["mark_run"], run_id, flags, disputed)
-    after = {**before, "disputed": disputed}
-    kind = change_between(reasons_unranked(before), reasons_unranked(after))
-    change = RunChange(before["group_id"], run_id, kind, {"reason": reason}, current_traceparent())
-    await record_changes(transaction, [change])
-    return True
+    marks = {"flags": flags, "disputed": before["disputed"] if disputed is None else disputed}
+    return bool(await change_runs(transaction, [Update(before, marks, reason)]))
 
 
 async def _standing(transaction: Connection, run_id: UUID) -> list[str]:

@@ -34,12 +34,6 @@ SELECT verdict FROM reruns JOIN runners ON runners.public_key = runner_key
 WHERE claim = $1 AND verdict IS NOT NULL AND revoked_at IS NULL
 ORDER BY started_at DESC, id DESC;
 
--- name: lock_run
-SELECT * FROM runs WHERE id = $1 FOR NO KEY UPDATE;
-
--- name: mark_run
-UPDATE runs SET flags = $2, disputed = $3 WHERE id = $1;
-
 -- name: entry_that_brought
 SELECT entry_id FROM signed_results WHERE digest = $1;
 

@@ -13,17 +13,19 @@ from uuid import UUID
 import orjson
 
 from kernelfeed.catalog.artifacts import link_bundles
-from kernelfeed.catalog.runs import reasons_unranked
-from kernelfeed.catalog.write import ChangeKind, RunChange, change_between
+from kernelfeed.catalog.state import ChangeKind
+from kernelfeed.catalog.write import (
+    Update,
+    change_runs,
+    lock_runs,
+)
 from kernelfeed.infra.database import Connection, Row, load_queries
-from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.sources.imports.records import Annotation
 from kernelfeed.sources.mapped import StoredBundle
 from kernelfeed.text import storable
 
 SQL = load_queries(__file__)
-_DECIDED = ("retraction", "accepted", "disputed", "superseded_by")
 _REASONS = {
     ChangeKind.SUPERSEDED: "An imported run replaces it.",
     ChangeKind.RETRACTED: "It is disputed in the catalog that it was imported from.",
@@ -34,7 +36,7 @@ _REASONS = {
 @dataclass
 class Applied:
     runs: list[str] = field(default_factory=list)
-    changes: list[RunChange] = field(default_factory=list)
+    changed: set[UUID] = field(default_factory=set)
 
 
 async def order_with_annotations(transaction: Connection, *, adding: bool) -> None:
@@ -71,17 +73,15 @@ async def apply_annotations(transaction: Connection, run_digests: Sequence[str])
         # Otherwise a file could get a run verified by a rerun of some other code.
         if due["implementation_digest"] == run["implementationDigest"]:
             await link_bundles(transaction, {due["run_digest"]: due["bundle_digest"]})
-        after = {**before, **_decided(before, due)}
-        if after == dict(before):
-            continue
-        await transaction.execute(SQL["decide"], before["id"], *(after[name] for name in _DECIDED))
-        if after["superseded_by"] != before["superseded_by"]:
-            await transaction.execute(SQL["supersede"], after["superseded_by"], before["id"])
-        kind = change_between(reasons_unranked(before), reasons_unranked(after))
-        retracted = kind == ChangeKind.RETRACTED and due["retraction"]
-        data = {"reason": retracted or _REASONS.get(kind)}
-        change = RunChange(before["group_id"], before["id"], kind, data, current_traceparent())
-        applied.changes.append(change)
+        decided = _decided(before, due)
+        said = {ChangeKind.RETRACTED: due["retraction"]} if due["retraction"] else {}
+        applied.changed |= set(
+            await change_runs(transaction, [Update(before, decided, _REASONS | said)])
+        )
+        if decided["superseded_by"] != before["superseded_by"]:
+            (successor,) = await lock_runs(transaction, [decided["superseded_by"]])
+            link = {"supersedes": successor["supersedes"] or before["id"]}
+            await change_runs(transaction, [Update(successor, link)])
     return applied
 
 

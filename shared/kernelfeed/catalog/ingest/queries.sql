@@ -34,12 +34,6 @@ SELECT runs.*, body,
     EXISTS (SELECT FROM raw_records WHERE run_id = id AND listing <> '') AS listed
 FROM runs JOIN manifests USING (digest) WHERE digest = $1 FOR NO KEY UPDATE OF runs;
 
--- name: decide
-UPDATE runs SET (retraction, accepted, disputed, superseded_by) = ($2, $3, $4, $5) WHERE id = $1;
-
--- name: supersede
-UPDATE runs SET supersedes = $2 WHERE id = $1 AND supersedes IS NULL;
-
 -- name: manifest
 SELECT body FROM manifests WHERE digest = $1;
 
@@ -75,27 +69,6 @@ SELECT NOT provisional, last_fetched_at, fingerprint, key, listing, run_id, skip
     skip_detail, owner, score, twin, source_rank
 FROM raw_records WHERE source = $1 AND scope = $2;
 
--- name: lock_runs
-SELECT * FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE;
-
--- name: update_runs
-UPDATE runs SET
-    (withdrawal, supersedes, superseded_by, source_rank, author, bound_ns, implausible) = (
-        new.withdrawal, new.supersedes, new.superseded_by, new.source_rank, new.author,
-        new.bound_ns, new.implausible
-    )
-FROM unnest(
-    $1::uuid[], $2::text[], $3::uuid[], $4::uuid[], $5::integer[], $6::text[], $7::bigint[],
-    $8::boolean[]
-) AS new (id, withdrawal, supersedes, superseded_by, source_rank, author, bound_ns, implausible)
-WHERE runs.id = new.id;
-
--- name: update_metadata
--- Equal digests mean equal specs, so only labels can differ, as when a user is renamed.
-UPDATE manifests SET body = new.body
-FROM unnest($1::text[], $2::bytea[]) AS new (digest, body)
-WHERE manifests.digest = new.digest AND manifests.body <> new.body;
-
 -- name: add_contexts
 -- NOT EXISTS keeps a known row from using up an id or waiting for a lock.
 INSERT INTO raw_contexts (digest, format, body)
@@ -107,20 +80,6 @@ RETURNING digest;
 
 -- name: context_ids
 SELECT digest, id FROM raw_contexts WHERE digest = ANY($1);
-
--- name: known_manifests
-SELECT digest FROM manifests WHERE digest = ANY($1);
-
--- name: add_operations
-INSERT INTO operations (slug, digest, name, family)
-SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
-ON CONFLICT DO NOTHING;
-
--- name: add_authors
-INSERT INTO authors SELECT * FROM unnest($1::text[]) ON CONFLICT DO NOTHING;
-
--- name: run_ids
-SELECT digest, id FROM runs WHERE digest = ANY($1);
 
 -- name: add_raw_records
 INSERT INTO raw_records AS known (

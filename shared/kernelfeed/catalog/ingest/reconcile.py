@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import UUID
 
 from kernelfeed.catalog.ingest.pages import MappedPage
-from kernelfeed.catalog.ingest.records import Stored, author_of
 from kernelfeed.catalog.ingest.snapshots import Scope, add_snapshot, load_snapshots
 from kernelfeed.catalog.retractions import Snapshot, Standing, Version, believed, resolve
-from kernelfeed.catalog.runs import reasons_unranked
-from kernelfeed.catalog.write import ChangeKind, RunChange, change_between
+from kernelfeed.catalog.state import ChangeKind
+from kernelfeed.catalog.write import (
+    Added,
+    Update,
+    author_of,
+    change_runs,
+    lock_runs,
+    relabel,
+)
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.sources.mapped import Candidate
 from kernelfeed.sources.messages import ListingSnapshot
 
@@ -26,7 +30,6 @@ _REASONS = {
 
 @dataclass
 class Reconciled:
-    changes: list[RunChange] = field(default_factory=list)
     # Runs that replace another, or whose own standing changed.
     changed: set[UUID] = field(default_factory=set)
     faults: dict[UUID, str] = field(default_factory=dict)
@@ -38,7 +41,7 @@ async def reconcile(
     transaction: Connection,
     pages: Sequence[MappedPage],
     new_snapshots: Sequence[ListingSnapshot],
-    stored: Stored,
+    added: Added,
 ) -> Reconciled:
     """The caller holds the lock of every scope in `pages` and `new_rolls`."""
     result = Reconciled()
@@ -69,16 +72,16 @@ async def reconcile(
         labels |= {
             run: candidates[version]
             for run, version in resolution.newest.items()
-            if (run in resolution.repeated or run not in stored.published) and version in candidates
+            if (run in resolution.repeated or run not in added.new) and version in candidates
         }
         result.unconfirmed |= {(*scope, n) for n in resolution.unconfirmed if not judged[n][1]}
 
-    result.changed = {run for run in stored.published if standings.get(run, Standing()).supersedes}
+    result.changed = {run for run in added.new if standings.get(run, Standing()).supersedes}
     # Most runs are new and live, and were stored so.
     doubtful = {
         run: standing
         for run, standing in standings.items()
-        if run not in stored.published or standing != Standing() or run in labels
+        if run not in added.new or standing != Standing() or run in labels
     }
     if doubtful:
         await _apply(transaction, doubtful, labels, result)
@@ -113,28 +116,16 @@ async def _apply(
     result: Reconciled,
 ) -> None:
     updates = []
-    for before in await transaction.fetch(SQL["lock_runs"], list(standings)):
-        run_id = before["id"]
-        after: dict[str, Any] = {**before, **standings[run_id]._asdict()}
-        if candidate := labels.get(run_id):
-            after |= {
+    for run in await lock_runs(transaction, standings):
+        columns = standings[run["id"]]._asdict()
+        if candidate := labels.get(run["id"]):
+            columns |= {
                 "author": author_of(candidate),
                 "bound_ns": candidate.bound_ns,
                 "implausible": candidate.implausible,
             }
-        if after == dict(before):
-            continue
-        columns = ("id", *Standing._fields, "author", "bound_ns", "implausible")
-        updates.append([after[column] for column in columns])
-        was, now = reasons_unranked(before), reasons_unranked(after)
-        if was != now:
-            kind = change_between(was, now)
-            data = {"reason": _REASONS.get(kind) or after["withdrawal"]}
-            change = RunChange(before["group_id"], run_id, kind, data, current_traceparent())
-            result.changes.append(change)
-            result.changed.add(run_id)
-    if updates:
-        await transaction.execute(SQL["update_runs"], *zip(*updates, strict=True))
-    if relabelled := [m for c in labels.values() for m in (c.run, c.implementation)]:
-        digests, bodies = [m.digest for m in relabelled], [m.body for m in relabelled]
-        await transaction.execute(SQL["update_metadata"], digests, bodies)
+        reasons = {ChangeKind.RETRACTED: columns["withdrawal"], **_REASONS}
+        updates.append(Update(run, columns, reasons))
+    changed = await change_runs(transaction, updates)
+    result.changed |= {run_id for run_id, kind in changed.items() if kind}
+    await relabel(transaction, [m for c in labels.values() for m in (c.run, c.implementation)])
