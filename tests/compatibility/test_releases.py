@@ -57,6 +57,11 @@ async def test_a_dump_reads_back_as_it_did(release, restored):
         assert without_additions(now[asked], answer) == answer, asked
     (credited, *_) = await restored.runs(source="bench")
     assert "By Bench" in (await restored.http.get(f"{restored.url}/runs/{credited['id']}")).text
+    on_b200 = [
+        e for e in await restored.events() if "B200" in e["data"].get("run", {}).get("gpu", "")
+    ]
+    assert on_b200
+    assert await restored.items("/events", gpu="nvidia_b200", type="run.*") == on_b200
     revoked = {"Authorization": f"Bearer {facts['revokedKey']}"}
     assert (await restored.http.get("/subscriptions", headers=revoked)).status_code == 401
 

@@ -6,8 +6,9 @@ import warnings
 import pytest
 import yaml
 
+from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.reruns.messages import jobs_stream
-from kernelfeed.reruns.routing import Machine, hardware_slug, route_to, serves
+from kernelfeed.reruns.routing import Machine, route_to, serves
 from kernelfeed.sources.messages import RAW
 from kernelfeed_cli.serving import SERVICES
 from tests.support.programs import run_program

@@ -3,13 +3,12 @@ from uuid import uuid4
 
 import pytest
 
+from kernelfeed.catalog.gpus import hardware_slug, same_product
 from kernelfeed.errors import ConflictError
 from kernelfeed.reruns.routing import (
     Machine,
-    hardware_slug,
     notices,
     route_to,
-    same_product,
     serves,
 )
 from kernelfeed_worker.app import reserved

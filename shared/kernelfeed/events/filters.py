@@ -1,9 +1,9 @@
 """The one definition of what each filter means. An event has tags, and a filter asks for some."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
+from kernelfeed.catalog import gpus
 from kernelfeed.models.events import EventFilter
 
 Tag = tuple[str, str]
@@ -15,10 +15,11 @@ class Facets(NamedTuple):
 
     tags: list[Tag]
     rank: int | None
+    gpu: str
 
 
 def facets_of(event: Mapping[str, Any]) -> Facets:
-    data, tags, rank = event["data"], [("type", event["type"])], None
+    data, tags, rank, gpu = event["data"], [("type", event["type"])], None, ""
     leader, previous = data.get("leader"), data.get("previous")
     if run := data.get("run") or leader or previous:
         tags += (
@@ -27,18 +28,20 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
             ("group", run["comparisonKey"]),
             ("author", run["author"]),
             ("evidence", run["evidence"]),
-            *_gpu_tags(run["gpu"]),
         )
+        gpu = run["gpu"]
         if rank := run["rank"]:
             tags.append(("rank", str(_band(rank))))
         if previous and (not leader or leader["author"] != previous["author"]):
             tags += (("author", previous["author"]), ("dethroned", previous["author"]))
     elif rerun := data.get("rerun"):
         tags += [(name, rerun[name]) for name in ("operation", "author") if rerun.get(name)]
-        tags += _gpu_tags(rerun.get("hardware") or "")
+        gpu = rerun.get("hardware") or ""
     elif source := data.get("source"):
         tags.append(("source", source))
-    return Facets(tags, rank)
+    if gpu:
+        tags += [("gpu", key) for key in gpus.keys_of(gpu)]
+    return Facets(tags, rank, gpu)
 
 
 class Selector:
@@ -46,24 +49,19 @@ class Selector:
 
     def __init__(self, wanted: EventFilter) -> None:
         values = {name: getattr(wanted, name) for name in _EXACT_FILTERS}
-        values["gpu"] = [gpu.lower() for gpu in wanted.gpu]
+        values["gpu"] = [gpus.key_of(gpu) for gpu in wanted.gpu]
         if wanted.max_rank:
             values["rank"] = [str(band) for band in range(_band(wanted.max_rank) + 1)]
         # An event that is picked has a tag of each clause. An index can find those that do.
         self.clauses = [{(name, value) for value in some} for name, some in values.items() if some]
-        self._max_rank = wanted.max_rank
+        self._max_rank, self._gpus = wanted.max_rank, wanted.gpu
 
     def picks(self, event: Facets) -> bool:
         if self._max_rank and (event.rank is None or event.rank > self._max_rank):
             return False
+        if self._gpus and not any(gpus.matches(gpu, event.gpu) for gpu in self._gpus):
+            return False
         return not any(clause.isdisjoint(event.tags) for clause in self.clauses)
-
-
-@lru_cache(maxsize=256)
-def _gpu_tags(gpu: str) -> tuple[Tag, ...]:
-    """As on `/runs`, a name's last words will do: `b200` is an `NVIDIA B200`, but not a GB200."""
-    words = gpu.lower().split(" ")
-    return tuple(("gpu", " ".join(words[first:])) for first in range(len(words)))
 
 
 def _band(rank: int) -> int:

@@ -17,6 +17,8 @@ from kernelfeed.infra.database import Connection, Executor, load_queries
 
 SQL = load_queries(__file__)
 BLOCK = 1024
+# The tag of events that were stored without tags for their GPU's model.
+_ANY_GPU = 0
 
 
 async def add_to_index(
@@ -41,6 +43,7 @@ async def candidates(
         return list(among[:limit])
     low, high = sorted((among[0] // BLOCK, among[-1] // BLOCK))
     asked = [(place, _number(tag)) for place, clause in enumerate(clauses) for tag in clause]
+    asked += [(n, _ANY_GPU) for n, clause in enumerate(clauses) if min(clause)[0] == "gpu"]
     # The blocks at either end may have members only outside the range.
     rows = await database.fetch(
         SQL["find_in_index"],

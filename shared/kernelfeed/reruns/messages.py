@@ -9,11 +9,12 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 
+from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.harness.measurement import Measurement
 from kernelfeed.infra.streams import Notification, Stream
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.reruns.routing import Machine, hardware_slug
+from kernelfeed.reruns.routing import Machine
 from kernelfeed.reruns.signing import Signed
 
 

@@ -1,16 +1,13 @@
 """Which workers may take a rerun. A *route* is the slug of the hardware that it asks for."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from kernelfeed.manifests import names
+from kernelfeed.catalog.gpus import hardware_slug, matches
 
 ANY = "any"
-# Drivers add these to a product's name, and leaderboards leave them out.
-_VARIANT = re.compile(r"\d+gb|hbm\d?e?|sxm\d?")
 
 
 class Machine(NamedTuple):
@@ -20,27 +17,15 @@ class Machine(NamedTuple):
     gpu: bool
 
 
-def hardware_slug(product: str) -> str:
-    """`NVIDIA H100 80GB HBM3` and `NVIDIA H100` are both `nvidia-h100`."""
-    words = names.kebab(product).split("-")
-    return "-".join(word for word in words if not _VARIANT.fullmatch(word))
-
-
 def route_to(hardware: str | None) -> str:
     """Empty if the name has nothing to go by."""
-    return ANY if hardware is None else hardware_slug(names.hardware(hardware.upper()).product)
+    return ANY if hardware is None else hardware_slug(hardware)
 
 
 def serves(machine: Machine, route: str) -> bool:
     if route in (ANY, "cpu", "gpu", "cuda"):
         return route == ANY or machine.gpu == (route != "cpu")
-    # `l4` finds `nvidia-l4`, but `nvidia-h100` does not find `nvidia-h100-pcie`.
-    return machine.slug == route or machine.slug.endswith(f"-{route}")
-
-
-def same_product(claimed: str, measured: str) -> bool:
-    """A claim that names a variant, such as 40 GB or 80 GB, needs that very variant."""
-    return names.kebab(claimed) in (names.kebab(measured), hardware_slug(measured))
+    return matches(route, machine.slug)
 
 
 def notices(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from kernelfeed.catalog.gpus import same_product
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.manifests.run import Latency
 from kernelfeed.models.reruns import Verdict
-from kernelfeed.reruns.routing import same_product
 from kernelfeed.text import format_measurement
 
 DEFAULT_TOLERANCE = 0.10

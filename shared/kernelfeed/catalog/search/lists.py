@@ -9,6 +9,7 @@ from datetime import UTC
 from typing import Any
 from uuid import UUID
 
+from kernelfeed.catalog import gpus
 from kernelfeed.catalog.references import find_group_id
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.infra.cursors import decode_cursor, page_of
@@ -27,7 +28,7 @@ _CONDITIONS = {
     "source": "source = {0}",
     "operation": "operation = {0}",
     "group": "group_id = {0}",
-    "gpu": "(lower(gpu) = lower({0}) OR right(lower(gpu), length({0}) + 1) = ' ' || lower({0}))",
+    "gpu": "gpu = ANY({0})",
     "author": "author = {0}",
     "evidence": "evidence = {0}",
     "since": "observed_at >= {0}",
@@ -64,6 +65,9 @@ async def list_runs(
     words = (given.pop("q") or "").lower().replace("_", " ").split()[:SEARCH_WORDS]
     if wanted.group is not None:
         given["group"] = await find_group_id(database, wanted.group)
+    if wanted.gpu is not None:
+        products = [row["gpu"] for row in await database.fetch(SQL["gpus"])]
+        given["gpu"] = [product for product in products if gpus.matches(wanted.gpu, product)]
     if wanted.since and not wanted.since.tzinfo:
         given["since"] = wanted.since.replace(tzinfo=UTC)
     given["before"] = decode_cursor(cursor, UUID)

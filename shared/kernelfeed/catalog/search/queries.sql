@@ -65,3 +65,6 @@ SELECT id FROM unnest($2::text[]) AS name, LATERAL (
     ORDER BY author DESC, id DESC LIMIT $1
 ) AS newest
 ORDER BY id DESC LIMIT $1;
+
+-- name: gpus
+SELECT DISTINCT gpu FROM partitions;
