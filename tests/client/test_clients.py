@@ -17,7 +17,7 @@ from tests.support.waiting import until
 
 def test_both_clients_have_the_same_calls():
     def calls(client):
-        names = [name for name in vars(client) if name[0] != "_" and "close" not in name]
+        names = [name for name in dir(client) if name[0] != "_" and "close" not in name]
         return {name: inspect.signature(getattr(client, name)) for name in names}
 
     assert calls(Client) == calls(AsyncClient)

@@ -1,11 +1,11 @@
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Self, TypeVar
 
 import httpx
 
-from kernelfeed.client import calls, catalog, following, rerunning, webhooks
+from kernelfeed.client.methods import Methods
 from kernelfeed.client.steps import (
     Give,
     Items,
@@ -15,12 +15,10 @@ from kernelfeed.client.steps import (
     Step,
     advance,
     connection,
-    method_of,
     unreachable,
 )
 from kernelfeed.models.reruns import Rerun
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -68,43 +66,7 @@ class _Steps:
         return response
 
 
-async def _result(client: "AsyncClient", plan: Plan[T]) -> T:
-    answer = None
-    async with aclosing(_Steps(client)) as steps:
-        while not isinstance(step := advance(plan, answer), StopIteration):
-            answer = await steps.take(step)
-    result: T = step.value
-    return result
-
-
-async def _items(client: "AsyncClient", plan: Items[T]) -> AsyncGenerator[T, None]:
-    answer = None
-    async with aclosing(_Steps(client)) as steps:
-        while not isinstance(step := advance(plan, answer), StopIteration):
-            answer = (yield step.item) if isinstance(step, Give) else await steps.take(step)
-
-
-async def _rerun(client: "AsyncClient", plan: Plan[Rerun]) -> AsyncWaitableRerun:
-    rerun = AsyncWaitableRerun(**dict(await _result(client, plan)))
-    rerun._client = client
-    return rerun
-
-
-def _call(plan: Callable[P, Plan[T]]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
-    return method_of(plan, _result)
-
-
-def _iterate(plan: Callable[P, Items[T]]) -> Callable[Concatenate[Any, P], AsyncGenerator[T, None]]:
-    return method_of(plan, _items)
-
-
-def _waitable(
-    plan: Callable[P, Plan[Rerun]],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncWaitableRerun]]:
-    return method_of(plan, _rerun)
-
-
-class AsyncClient:
+class AsyncClient(Methods):
     """`Client` for asyncio: await its calls, and use `async for` on what they iterate."""
 
     def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
@@ -120,34 +82,21 @@ class AsyncClient:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    get = _call(calls.get)
-    pages = _iterate(calls.pages)
-    request = _call(calls.request)
+    async def _result(self, plan: Plan[T]) -> T:
+        answer = None
+        async with aclosing(_Steps(self)) as steps:
+            while not isinstance(step := advance(plan, answer), StopIteration):
+                answer = await steps.take(step)
+        result: T = step.value
+        return result
 
-    runs = _iterate(catalog.runs)
-    run = _call(catalog.run)
-    group = _call(catalog.group)
-    history = _iterate(catalog.history)
-    operations = _iterate(catalog.operations)
-    operation = _call(catalog.operation)
-    compare = _call(catalog.compare)
-    status = _call(catalog.status)
+    async def _items(self, plan: Items[T]) -> AsyncGenerator[T, None]:
+        answer = None
+        async with aclosing(_Steps(self)) as steps:
+            while not isinstance(step := advance(plan, answer), StopIteration):
+                answer = (yield step.item) if isinstance(step, Give) else await steps.take(step)
 
-    events = _iterate(following.events)
-
-    rerun = _waitable(rerunning.rerun)
-    get_rerun = _waitable(rerunning.get_rerun)
-    reruns = _iterate(rerunning.reruns)
-    cancel_rerun = _call(rerunning.cancel_rerun)
-    wait_for_rerun = _call(rerunning.wait_for_rerun)
-
-    subscribe = _call(webhooks.subscribe)
-    subscriptions = _iterate(webhooks.subscriptions)
-    subscription = _call(webhooks.subscription)
-    unsubscribe = _call(webhooks.unsubscribe)
-    send_test = _call(webhooks.send_test)
-    rotate_secret = _call(webhooks.rotate_secret)
-    replay = _call(webhooks.replay)
-    enable = _call(webhooks.enable)
-    deliveries = _iterate(webhooks.deliveries)
-    delivery = _call(webhooks.delivery)
+    async def _rerun(self, plan: Plan[Rerun]) -> AsyncWaitableRerun:
+        rerun = AsyncWaitableRerun(**dict(await self._result(plan)))
+        rerun._client = self
+        return rerun

@@ -1,12 +1,11 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Self, TypeVar
 
 import httpx
 
-from kernelfeed.client import calls, catalog, following, rerunning, webhooks
-from kernelfeed.client.calls import segment
+from kernelfeed.client.methods import Methods
 from kernelfeed.client.steps import (
     Give,
     Items,
@@ -16,13 +15,10 @@ from kernelfeed.client.steps import (
     Step,
     advance,
     connection,
-    method_of,
     unreachable,
 )
 from kernelfeed.models.reruns import Rerun
 
-__all__ = ["Client", "WaitableRerun", "segment"]
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -68,43 +64,7 @@ class _Steps:
         return response
 
 
-def _result(client: "Client", plan: Plan[T]) -> T:
-    answer = None
-    with closing(_Steps(client)) as steps:
-        while not isinstance(step := advance(plan, answer), StopIteration):
-            answer = steps.take(step)
-    result: T = step.value
-    return result
-
-
-def _items(client: "Client", plan: Items[T]) -> Generator[T, None, None]:
-    answer = None
-    with closing(_Steps(client)) as steps:
-        while not isinstance(step := advance(plan, answer), StopIteration):
-            answer = (yield step.item) if isinstance(step, Give) else steps.take(step)
-
-
-def _rerun(client: "Client", plan: Plan[Rerun]) -> WaitableRerun:
-    rerun = WaitableRerun(**dict(_result(client, plan)))
-    rerun._client = client
-    return rerun
-
-
-def _call(plan: Callable[P, Plan[T]]) -> Callable[Concatenate[Any, P], T]:
-    return method_of(plan, _result)
-
-
-def _iterate(
-    plan: Callable[P, Items[T]],
-) -> Callable[Concatenate[Any, P], Generator[T, None, None]]:
-    return method_of(plan, _items)
-
-
-def _waitable(plan: Callable[P, Plan[Rerun]]) -> Callable[Concatenate[Any, P], WaitableRerun]:
-    return method_of(plan, _rerun)
-
-
-class Client:
+class Client(Methods):
     """Without arguments, it finds the catalog as the `kernelfeed` command does."""
 
     def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
@@ -120,34 +80,21 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    get = _call(calls.get)
-    pages = _iterate(calls.pages)
-    request = _call(calls.request)
+    def _result(self, plan: Plan[T]) -> T:
+        answer = None
+        with closing(_Steps(self)) as steps:
+            while not isinstance(step := advance(plan, answer), StopIteration):
+                answer = steps.take(step)
+        result: T = step.value
+        return result
 
-    runs = _iterate(catalog.runs)
-    run = _call(catalog.run)
-    group = _call(catalog.group)
-    history = _iterate(catalog.history)
-    operations = _iterate(catalog.operations)
-    operation = _call(catalog.operation)
-    compare = _call(catalog.compare)
-    status = _call(catalog.status)
+    def _items(self, plan: Items[T]) -> Generator[T, None, None]:
+        answer = None
+        with closing(_Steps(self)) as steps:
+            while not isinstance(step := advance(plan, answer), StopIteration):
+                answer = (yield step.item) if isinstance(step, Give) else steps.take(step)
 
-    events = _iterate(following.events)
-
-    rerun = _waitable(rerunning.rerun)
-    get_rerun = _waitable(rerunning.get_rerun)
-    reruns = _iterate(rerunning.reruns)
-    cancel_rerun = _call(rerunning.cancel_rerun)
-    wait_for_rerun = _call(rerunning.wait_for_rerun)
-
-    subscribe = _call(webhooks.subscribe)
-    subscriptions = _iterate(webhooks.subscriptions)
-    subscription = _call(webhooks.subscription)
-    unsubscribe = _call(webhooks.unsubscribe)
-    send_test = _call(webhooks.send_test)
-    rotate_secret = _call(webhooks.rotate_secret)
-    replay = _call(webhooks.replay)
-    enable = _call(webhooks.enable)
-    deliveries = _iterate(webhooks.deliveries)
-    delivery = _call(webhooks.delivery)
+    def _rerun(self, plan: Plan[Rerun]) -> WaitableRerun:
+        rerun = WaitableRerun(**dict(self._result(plan)))
+        rerun._client = self
+        return rerun
