@@ -31,6 +31,7 @@ SAVED = {
     "xz": lzma.compress(LINES.encode()),
     "bzip2": bz2.compress(LINES.encode()),
     "zstd in two frames": b"".join(zstandard.compress(x.encode()) for x in (LINES[:9], LINES[9:])),
+    "pzstd": b"\x50\x2a\x4d\x18\0\0\0\0" + zstandard.compress(LINES.encode()),
     "YAML documents": yaml.safe_dump_all(VALUES, explicit_start=True, explicit_end=True).encode(),
     "YAML list": yaml.safe_dump(VALUES, version=(1, 2)).encode(),
 }
@@ -51,6 +52,10 @@ def test_a_file_gives_the_same_however_it_was_saved(read, way):
     found = read(SAVED[way])
     assert [document.value for document in found] == VALUES
     assert [json.loads(document.text) for document in found] == VALUES
+
+
+def test_a_download_that_the_browser_unpacked_is_read(read):
+    assert [document.value for document in read(LINES, "runs.jsonl.gz")] == VALUES
 
 
 def test_documents_far_longer_than_one_read_are_whole(read):

@@ -1,4 +1,8 @@
-"""JSON lines, an array of objects, or objects one after another, in bounded memory."""
+"""JSON lines, an array of objects, or objects one after another, in bounded memory.
+
+`json` parses. This only finds where each document starts, and the next one after a bad one.
+Streaming parsers give neither a line nor a way on, and refuse the NaN that harnesses write.
+"""
 
 import json
 import re

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any
 
+import ml_dtypes
 import numpy as np
 import safetensors
 from numpy.typing import NDArray
@@ -56,30 +56,12 @@ def read_arrays(layouts: dict[str, Layout], payload: bytes) -> dict[str, Array]:
 
 
 def _decode(data: memoryview, dtype: str) -> NDArray[Any]:
-    if dtype == "bfloat16":
-        return (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).view(np.float32)
-    if dtype.startswith("float8"):
-        return _small_floats(dtype)[np.frombuffer(data, np.uint8)]
+    values: NDArray[Any]
     if dtype == _FP4:
         packed = np.frombuffer(data, np.uint8)
-        return _small_floats(dtype)[np.stack([packed & 15, packed >> 4], axis=1).ravel()]
-    values = np.frombuffer(data, np.uint8 if dtype == "bool" else dtype)
-    return values.astype(np.float32) if dtype == "float16" else values
-
-
-@cache
-def _small_floats(dtype: str) -> NDArray[np.float32]:
-    """The value of each bit pattern."""
-    if dtype == "float8_e5m2":
-        return (np.arange(256, dtype=np.uint16) << 8).view(np.float16).astype(np.float32)
-    exponent_bits, fraction_bits = (2, 1) if dtype == _FP4 else (4, 3)
-    exponent, fraction = np.divmod(
-        np.arange(1 << exponent_bits + fraction_bits), 1 << fraction_bits
-    )
-    bias = (1 << exponent_bits - 1) - 1
-    values = ((exponent > 0) + fraction / (1 << fraction_bits)) * 2.0 ** (
-        np.maximum(exponent, 1) - bias
-    )
-    if dtype != _FP4:
-        values[-1] = np.nan
-    return np.concatenate([values, -values]).astype(np.float32)
+        values = np.stack([packed & 15, packed >> 4], axis=1).ravel().view(ml_dtypes.float4_e2m1fn)
+    else:
+        values = np.frombuffer(
+            data, np.uint8 if dtype == "bool" else getattr(ml_dtypes, dtype, dtype)
+        )
+    return values.astype(np.float32) if "float" in dtype and values.itemsize < 4 else values
