@@ -6,12 +6,10 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
-from kernelfeed.reruns import results
 from kernelfeed.reruns.messages import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
 from kernelfeed.reruns.requests import read_request
 from kernelfeed.reruns.submit import forget_old_requests
-from kernelfeed_scheduler import dispatch, leaders, leases, reports, requests
-from kernelfeed_scheduler import results as settling
+from kernelfeed_scheduler import dispatch, leaders, leases, reports, requests, results
 from kernelfeed_scheduler.context import Context, SchedulerSettings
 
 _BUSY_PAUSE = 0.2
@@ -34,7 +32,7 @@ async def run(settings: SchedulerSettings | None = None) -> None:
         )
         service.consume(
             RESTORED_RESULTS,
-            partial(results.restore, context),
+            partial(reports.restore, context),
             keep_dead_letter=keep_dead_letter,
             batch=1,
         )
@@ -50,7 +48,7 @@ async def _sweep(context: Context) -> bool:
     """Make Redis agree with Postgres, whatever it has lost. It repeats while anything runs."""
     running = await leases.check_leases(context)
     await dispatch.dispatch_queued(context)
-    publishing = await settling.settle(context)
+    publishing = await results.settle(context)
     if running or publishing:
         await asyncio.sleep(_BUSY_PAUSE)
     return running or publishing

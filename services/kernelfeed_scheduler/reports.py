@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from pydantic import TypeAdapter
+
 from kernelfeed.catalog import artifacts
 from kernelfeed.infra.database import Connection, Row
 from kernelfeed.infra.dead_letters import Undeliverable, dead_letter_keeper, keep
@@ -10,7 +12,9 @@ from kernelfeed.infra.delivery import Delivery, Entry
 from kernelfeed.reruns import lifecycle, results, routing, store, workers
 from kernelfeed.reruns.messages import (
     REPORT,
+    RESTORED_RESULTS,
     RESULTS,
+    ExportedResult,
     GivingUp,
     Job,
     JobSpec,
@@ -23,6 +27,8 @@ from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened,
 from kernelfeed.reruns.signing import Signed
 from kernelfeed_scheduler import leases
 from kernelfeed_scheduler.context import Context
+
+_RESULT = TypeAdapter(Result)
 
 
 async def handle(context: Context, deliveries: Sequence[Delivery[Signed]]) -> None:
@@ -128,3 +134,20 @@ async def _job(transaction: Connection, row: Row) -> Job:
     stored = await artifacts.get_artifact(transaction, spec.bundle)
     assert stored is not None
     return Job(attempt=row["attempts"], spec=spec, bundle=stored[1], traceparent=row["traceparent"])
+
+
+async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
+    """Importing an export twice is no replay, so a result that is known is passed over."""
+    for delivery in deliveries:
+        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
+        try:
+            result = opened(signed, _RESULT)
+            async with context.changing() as transaction:
+                if not await results.is_known(transaction, result):
+                    runner = await runner_of(transaction, signed)
+                    reviewed = delivery.message.reviewed
+                    await results.store(
+                        transaction, signed, result, bundle, runner, entry, reviewed=reviewed
+                    )
+        except UntrustedError as refusal:
+            await dead_letter_keeper(context.database)(RESTORED_RESULTS.name, entry, str(refusal))

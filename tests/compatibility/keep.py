@@ -19,7 +19,7 @@ from kernelfeed_cli.embedded.postgres import binaries_for
 from kernelfeed_cli.embedded.processes import free_port
 from tests.compatibility.answers import api_answers, command_answers, every_path
 from tests.compatibility.releases import RELEASES, Release
-from tests.compatibility.story import EventText
+from tests.compatibility.story import Story
 from tests.support.commands import kernelfeed
 from tests.support.imports import catalog_as_seen
 from tests.support.leaderboard import Leaderboard
@@ -41,7 +41,7 @@ async def keep(release, servers, scratch):
         stack.push_async_callback(system.stop)
         await system.start("normalizer", "ranker", "notifier", "scheduler", "api")
         leaderboard = stack.enter_context(Leaderboard())
-        story = EventText(system, leaderboard, await stack.enter_async_context(receiving()))
+        story = Story(system, leaderboard, await stack.enter_async_context(receiving()))
         await story.tell()
         await kernelfeed("export", export := scratch / release.export.name)
         facts = {"exported": await catalog_as_seen(system)}

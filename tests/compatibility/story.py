@@ -13,7 +13,7 @@ from tests.support.waiting import until
 RUNNERS = {"first": "Acme", "second": "Globex", "revoked": "Initech"}
 
 
-class EventText:
+class Story:
     def __init__(self, system, leaderboard, receiver):
         self.system, self.leaderboard, self.receiver = system, leaderboard, receiver
         # What users hold, and will still hold after an upgrade.

@@ -16,7 +16,7 @@ import numpy as np
 from kernelfeed.harness import timing
 from kernelfeed.harness.arrays import Array, Layout
 from kernelfeed.harness.child import tensors
-from kernelfeed.harness.child.inputs import make_inputs
+from kernelfeed.harness.child.adapters.definition import make_inputs
 from kernelfeed.harness.comparison import History, Rule, compare, is_finite
 from kernelfeed.harness.plan import case_plan
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelfeed.harness.arrays import Array
-from kernelfeed.harness.plan import is_flashinfer
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import Tolerance, Workload
 from kernelfeed.text import counted
@@ -24,10 +23,8 @@ class Rule:
 
     @classmethod
     def of(cls, bundle: Bundle, workload: Workload) -> Self:
-        tolerance = workload.tolerance or Tolerance()
-        # FlashInfer-Bench keeps this figure in its runner, not in the files.
-        loose = is_flashinfer(bundle.solution) and bundle.definition.op_type == "moe"
-        return cls(tolerance, 0.95) if loose else cls(tolerance)
+        ratio = bundle.problem_format.matched_ratio(bundle.definition)
+        return cls(workload.tolerance or Tolerance(), ratio)
 
     @property
     def ratio(self) -> float:

@@ -105,16 +105,21 @@ class JobExecution:
 
     def _load(self) -> tuple[ReferenceProcess, SolutionProcess]:
         definition, gpu = self._bundle.definition, self._machine.gpu
+        adapter = self._bundle.problem_format.adapter
         _await_start(self._reference)
         _await_start(self._solution)
         reference = ReferenceProcess(self._reference, self._limits.memory_bytes)
         kernel = SolutionProcess(self._solution)
         self._progress("building")
         reference.tell(
-            "load", source=definition.reference, custom_inputs=definition.custom_inputs_entrypoint
+            "load",
+            adapter=adapter,
+            source=definition.reference,
+            custom_inputs=definition.custom_inputs_entrypoint,
         )
         kernel.ask(
             "load",
+            adapter=adapter,
             seconds=self._limits.build_seconds if self._language == "cuda" else 0,
             solution=self._bundle.solution.model_dump(exclude_none=True),
             timer=self._machine.timer,

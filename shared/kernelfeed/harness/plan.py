@@ -3,12 +3,6 @@
 from kernelfeed.harness.child.wire import Message
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import InputSpec, TensorSpec, Workload
-from kernelfeed.problems.solution import Solution
-
-
-def is_flashinfer(solution: Solution) -> bool:
-    """By its spelling of the language. Both formats write `triton`, which is taken as SOL's."""
-    return solution.spec.languages[0].lower() in ("python", "cuda")
 
 
 def case_plan(bundle: Bundle, workload: Workload) -> Message:
@@ -29,6 +23,5 @@ def case_plan(bundle: Bundle, workload: Workload) -> Message:
             for name, tensor in definition.inputs.items()
         ],
         "outputs": [argument(name, tensor) for name, tensor in definition.outputs.items()],
-        # SOL-ExecBench promises zeroed destinations, and kernels accumulate into them.
-        "poison": is_flashinfer(bundle.solution),
+        "poison": not bundle.problem_format.zeroes_outputs,
     }

@@ -1,15 +1,17 @@
 """All that is needed to run a kernel again, and the implementation manifest that it means."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import orjson
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kernelfeed.manifests import ImplementationRevision, Sealed, make, names, present
 from kernelfeed.manifests.digests import digest, digest_bytes
 from kernelfeed.problems import mapping
 from kernelfeed.problems.definition import Definition, KernelFile, Workload
-from kernelfeed.problems.solution import Solution
+from kernelfeed.problems.formats import FORMATS, FormatName, format_of
+from kernelfeed.problems.formats.problem_format import ProblemFormat
+from kernelfeed.problems.solution import BuildSpec, Solution
 from kernelfeed.text import clip
 
 BUNDLE_MEDIA_TYPE = "application/vnd.kernelfeed.bundle+json"
@@ -19,10 +21,29 @@ class Bundle(KernelFile):
     definition: Definition
     workloads: Annotated[list[Workload], Field(min_length=1)]
     solution: Solution
+    format: FormatName = Field("", description="By default, as the solution is spelled.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_format(cls, data: Any) -> Any:
+        match data:
+            case {"format": str(name)} if name:
+                return data
+            case {"solution": Solution(spec=spec) | {"spec": dict(spec) | (BuildSpec() as spec)}}:
+                return {**data, "format": format_of(dict(spec)).name}
+        return data
+
+    @property
+    def problem_format(self) -> ProblemFormat:
+        return FORMATS[self.format]
 
     def as_bytes(self) -> bytes:
         """Its stored form. Not canonical JSON, which would sort away the order of arguments."""
-        return orjson.dumps(self.model_dump(exclude_none=True))
+        stored = self.model_dump(exclude_none=True)
+        # Left out where reading gives it back, so that a bundle has one digest in every release.
+        if self.format == format_of(stored["solution"]["spec"]).name:
+            del stored["format"]
+        return orjson.dumps(stored)
 
 
 def implementation_manifest(

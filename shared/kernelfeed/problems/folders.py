@@ -1,9 +1,10 @@
-"""A bundle from files: a SOL-ExecBench problem, a FlashInfer-Bench tree, or a saved bundle.
+"""A bundle from files: a problem's folder in any format, or a saved bundle.
 
-It only gathers. Admission does the judging, so that every way in refuses alike.
+It only gathers. Submitting does the judging, so that every way in refuses alike.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,10 +12,11 @@ from kernelfeed.errors import InvalidError
 from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.documents import Fault, data_suffix, read_documents
 from kernelfeed.files.parsed import encoding_fault
+from kernelfeed.problems.formats import FORMATS
+from kernelfeed.problems.formats.problem_format import Json
 from kernelfeed.reruns.requests import check_size
 from kernelfeed.text import clip
 
-Json = dict[str, Any]
 _CHOICES_NAMED = 8
 
 
@@ -29,35 +31,56 @@ def read_bundle(place: Path | None, solution: Path | None = None) -> Json:
         if "workloads" not in bundle:
             raise _invalid(f"{place} is not a whole bundle. Name its folder instead")
         return bundle | {"solution": _solution(solution)} if solution else bundle
-    if definitions := _starting(place, "definition"):
-        chosen = _choose(place, _starting(place, "solution"), solution)
-        return {
-            "definition": _one(_only(place, definitions, "definition.json")),
-            "workloads": _workloads([_only(place, _starting(place, "workload"), "workload.jsonl")]),
-            "solution": _solution(chosen),
-        }
-    if (place / "definitions").is_dir():
-        return _from_tree(place, _solution(_choose(place, _under(place / "solutions"), solution)))
+    for problem_format in FORMATS.values():
+        if bundle := problem_format.load(Folder(place, solution)):
+            return bundle
     raise _invalid(f"{place} holds neither a definition.json nor a definitions folder")
 
 
-def _from_tree(root: Path, solution: Json) -> Json:
-    name = solution.get("definition")
-    files = sorted(_under(root / "definitions"), key=lambda file: _stem(file) != name)
-    definition = next((d for d in map(_one, files) if d.get("name") == name), None)
-    if definition is None:
-        raise _invalid(f"{root / 'definitions'} has no definition named {name!r}")
-    # A tree without a workloads folder still has them, inside its traces.
-    for folder in ("workloads", "traces"):
-        if found := [file for file in _under(root / folder) if _stem(file) == name]:
-            unique = {str(case.get("uuid") or case): case for case in _workloads(found)}
-            return {"definition": definition, "workloads": [*unique.values()], "solution": solution}
-    raise _invalid(f"{root / 'workloads'} has no {name}.jsonl")
+@dataclass(frozen=True)
+class Folder:
+    """What a format's loader reads through. Whatever is amiss raises `InvalidError`."""
+
+    path: Path
+    # The solution that the user named, if any.
+    wanted: Path | None = None
+
+    def starting(self, word: str) -> list[Path]:
+        files = _data_files(self.path.glob("*"))
+        return [file for file in files if file.name.lower().startswith(word)]
+
+    def under(self, folder: str, stem: str | None = None) -> list[Path]:
+        files = _data_files((self.path / folder).rglob("*"))
+        return [file for file in files if stem in (None, _stem(file))]
+
+    def only(self, usual: str) -> Path:
+        """The file of that name, or the one whose name starts like it."""
+        files = self.starting(usual.partition(".")[0])
+        named = [file for file in files if file.name.lower() == usual] or files
+        if len(named) != 1:
+            raise _invalid(f"{self.path} needs one {usual}, and has {len(named) or 'none'}")
+        return named[0]
+
+    def document(self, file: Path) -> Json:
+        return _one(file)
+
+    def workloads(self, files: Iterable[Path]) -> list[Json]:
+        """A line may wrap its workload in a trace."""
+        lines = (line for file in files for line in _objects(file))
+        return [
+            each["workload"] if isinstance(each.get("workload"), dict) else each for each in lines
+        ]
+
+    def solution(self, among: list[Path]) -> Json:
+        return _solution(_choose(self.path, among, self.wanted))
+
+    def lacks(self, folder: str, what: str) -> InvalidError:
+        return _invalid(f"{self.path / folder} has no {what}")
 
 
 def _home_of(solution: Path | None) -> Path:
     for folder in solution.absolute().parents if solution and solution.is_file() else ():
-        if (folder / "definitions").is_dir() or _starting(folder, "definition"):
+        if (folder / "definitions").is_dir() or Folder(folder).starting("definition"):
             return folder
     raise _invalid(f"{solution} is not a file beside or below its definition. Give the bundle too")
 
@@ -82,19 +105,13 @@ def _solution(file: Path) -> Json:
     on_disk = sources_on_disk(solution)
     for source in on_disk:
         source["content"] = ""
-    # The others are never read. Admission refuses them by their paths, as for the other ways in.
+    # The others are never read. Submitting refuses them by their paths, as for the other ways in.
     inside = [source for source in on_disk if not leaves_its_folder(source["path"])]
     try:
         fill_sources(inside, file.parent, check_size)
     except ValueError as error:
         raise _invalid(f"{file}: {error}") from None
     return solution
-
-
-def _workloads(files: Iterable[Path]) -> list[Json]:
-    """FlashInfer-Bench wraps each in a trace."""
-    lines = (line for file in files for line in _objects(file))
-    return [line["workload"] if isinstance(line.get("workload"), dict) else line for line in lines]
 
 
 def _one(file: Path) -> Json:
@@ -113,21 +130,6 @@ def _objects(file: Path) -> Iterator[Json]:
             raise _invalid(f"{file}, line {document.line}: it is not a JSON object")
         check_size(size := size + len(document.text))
         yield document.value
-
-
-def _only(place: Path, files: list[Path], usual: str) -> Path:
-    named = [file for file in files if file.name.lower() == usual] or files
-    if len(named) != 1:
-        raise _invalid(f"{place} needs one {usual}, and has {len(named) or 'none'}")
-    return named[0]
-
-
-def _starting(folder: Path, word: str) -> list[Path]:
-    return [file for file in _data_files(folder.glob("*")) if file.name.lower().startswith(word)]
-
-
-def _under(folder: Path) -> list[Path]:
-    return _data_files(folder.rglob("*"))
 
 
 def _data_files(paths: Iterable[Path]) -> list[Path]:

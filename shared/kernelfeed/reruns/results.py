@@ -1,6 +1,6 @@
 """Signed results: whether one counts, storing it, and its way into an export and back."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,8 +10,7 @@ from kernelfeed.catalog import artifacts
 from kernelfeed.errors import explain
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries
-from kernelfeed.infra.dead_letters import dead_letter_keeper
-from kernelfeed.infra.delivery import Delivery, Entry
+from kernelfeed.infra.delivery import Entry
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.reruns import Runner
@@ -21,13 +20,10 @@ from kernelfeed.reruns.messages import RESTORED_RESULTS, ExportedResult, Result
 from kernelfeed.reruns.publication import Publication, publication_of
 from kernelfeed.reruns.runners import runner_with_key
 from kernelfeed.reruns.signing import Signed
-from kernelfeed_scheduler.context import Context
 
 T = TypeVar("T")
 
 SQL = load_queries(__file__)
-_RESULT = TypeAdapter(Result)
-
 _PREFETCH = 10
 
 
@@ -72,6 +68,10 @@ async def read(database: Executor, digest: str) -> StoredResult:
     return StoredResult(row, result, bundle, publication_of(result, bundle))
 
 
+async def is_known(transaction: Connection, result: Result) -> bool:
+    return bool(await transaction.fetchval(SQL["result_is_known"], result.rerun_id))
+
+
 async def entry_that_brought(transaction: Connection, signed: Signed) -> bytes | None:
     entry_id: bytes | None = await transaction.fetchval(SQL["entry_that_brought"], signed.digest)
     return entry_id
@@ -114,23 +114,6 @@ async def store(
         published.runs,
         current_traceparent(),
     )
-
-
-async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
-    """Importing an export twice is no replay, so a result that is known is passed over."""
-    for delivery in deliveries:
-        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
-        try:
-            result = opened(signed, _RESULT)
-            async with context.changing() as transaction:
-                if not await transaction.fetchval(SQL["result_is_known"], result.rerun_id):
-                    runner = await runner_of(transaction, signed)
-                    reviewed = delivery.message.reviewed
-                    await store(
-                        transaction, signed, result, bundle, runner, entry, reviewed=reviewed
-                    )
-        except UntrustedError as refusal:
-            await dead_letter_keeper(context.database)(RESTORED_RESULTS.name, entry, str(refusal))
 
 
 async def export_signed_results(connection: Connection) -> AsyncIterator[dict[str, Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from kernelfeed.harness.child import tensors
-from kernelfeed.harness.child.inputs import make_inputs
+from kernelfeed.harness.child.adapters import adapter_named
 from kernelfeed.harness.child.wire import KernelError, Message
 
 
@@ -23,12 +23,13 @@ class Reference:
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cuda.matmul.allow_tf32 = False
 
-    def load(self, source: str, custom_inputs: str | None) -> None:
+    def load(self, adapter: str, source: str, custom_inputs: str | None) -> None:
+        self._adapter = adapter_named(adapter)
         # From a file, since Triton and TorchScript read a function's source.
         Path("reference.py").write_text(source, "utf-8")
         sys.path.insert(0, str(Path.cwd()))
         module = importlib.import_module("reference")
-        self._run = module.run
+        self._run = self._adapter.reference(module)
         self._make_custom: Any = getattr(module, custom_inputs) if custom_inputs else None
 
     def begin(self, case: Message) -> None:
@@ -50,7 +51,7 @@ class Reference:
 
     def answer(self, seed: int) -> Message:
         custom = tensors.unpack_inputs(**self._custom, device=self._device) if self._custom else {}
-        inputs = make_inputs(self._case, seed, self._device, custom)
+        inputs = self._adapter.make_inputs(self._case, seed, self._device, custom)
         before = tensors.fingerprints(inputs)
         outputs = tensors.named_outputs(self._run(*inputs.values()), self._case["outputs"])
         after = tensors.fingerprints(inputs)

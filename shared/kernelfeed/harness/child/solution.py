@@ -3,14 +3,13 @@
 import gc
 import sys
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from kernelfeed.harness.child import build, tensors
-from kernelfeed.harness.child.inputs import make_inputs
+from kernelfeed.harness.child.adapters import adapter_named
 from kernelfeed.harness.child.integrity import Integrity
 from kernelfeed.harness.child.timers import TIMERS
 from kernelfeed.harness.child.wire import KernelError, Message
@@ -34,10 +33,11 @@ class Solution:
         """Without a GPU, this is all that can be done with CUDA."""
         build.compile_device_code(_write_sources(solution), solution["spec"], architecture)
 
-    def load(self, solution: Message, timer: str, architecture: str) -> None:
+    def load(self, adapter: str, solution: Message, timer: str, architecture: str) -> None:
         spec, folder = solution["spec"], _write_sources(solution)
         path, _, function = spec["entry_point"].partition("::")
         self._passes_destinations = spec["destination_passing_style"]
+        self._adapter = adapter_named(adapter)
         self._timer = TIMERS[timer](self._device)
         self._integrity = Integrity(self._device)
         try:
@@ -45,7 +45,7 @@ class Solution:
                 module = _import(folder, Path(path))
             else:
                 module = build.build_and_load(folder, spec, architecture)
-            self._kernel: Callable[..., object] = getattr(module, function)
+            self._kernel = self._adapter.kernel(module, function)
         except (KernelError, MemoryError, torch.OutOfMemoryError):
             raise
         except Exception as error:
@@ -62,7 +62,7 @@ class Solution:
         self._snapshot = {}
         made = tensors.unpack_inputs(custom, payload, self._device) if custom else {}
         # The last call's arguments are still held, so no address is used twice running.
-        self._inputs = make_inputs(self._case, seed, self._device, made)
+        self._inputs = self._adapter.make_inputs(self._case, seed, self._device, made)
         if self._passes_destinations:
             self._destinations = [self._destination(output) for output in self._case["outputs"]]
         self._timer.prepare()

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from datetime import datetime
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from kernelfeed.manifests import OperationSpec
 from kernelfeed.manifests.fields import Digest, Slug, Text50, Text100, Text2000
 from kernelfeed.models.base import Model
 from kernelfeed.problems.definition import Definition
+from kernelfeed.problems.formats import FormatName
 from kernelfeed.problems.solution import Solution
 from kernelfeed.sources.messages import Listing, RawRecord
 
@@ -26,15 +27,13 @@ ANNOTATION_FORMAT = "kernelfeed/annotation"
 # Each record is a `Tombstone`.
 TOMBSTONE_FORMAT = "kernelfeed/tombstone"
 
-TraceHarness = Literal["sol-execbench", "flashinfer-bench"]
-
 RUN_RECORD_FORMAT = "kernelfeed/run"
 
 
 class TraceContext(Model):
     """Either the definition or, standing in for it, an operation that the catalog has."""
 
-    harness: TraceHarness
+    harness: FormatName
     source: Slug
     definition: Definition | None = None
     operation: OperationSpec | None = None

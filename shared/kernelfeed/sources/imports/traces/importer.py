@@ -7,6 +7,7 @@ import orjson
 
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import present
+from kernelfeed.problems.formats import FORMATS, flashinfer_bench
 from kernelfeed.problems.mapping import slug_of
 from kernelfeed.sources.imports.importer import (
     ImportContext,
@@ -23,8 +24,6 @@ from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_defin
 from kernelfeed.sources.items import Notice, ScrapeItem
 from kernelfeed.text import clip, counted
 
-# The source `sol-execbench` is NVIDIA's leaderboard, which did not publish a team's own traces.
-_SOURCES = {"sol-execbench": "sol-execbench-trace", "flashinfer-bench": "flashinfer-bench"}
 _TRACES, _OPERATIONS = "traces", "operations of definitions"
 
 
@@ -32,7 +31,8 @@ class TraceImporter:
     def __init__(self, ctx: ImportContext) -> None:
         self._ctx, self._staging = ctx, ctx.staging
         self._kernel_files = KernelFiles(ctx.staging)
-        self._sol_files: set[int] = set()
+        # The format of each file in which a trace shows it.
+        self._formats: dict[int, str] = {}
 
     def recognises(self, value: dict[str, Any]) -> bool:
         return _is_trace(value) or is_solution(value) or is_definition(value) or _is_workload(value)
@@ -80,8 +80,9 @@ class TraceImporter:
         for name in ("definition", "solution"):
             if not isinstance(trace.get(name), str):
                 raise ValueError(f"{name}: a trace must name its {name}")
-        if _written_by_sol(trace):
-            self._sol_files.add(place.file)
+        for each in FORMATS.values():
+            if each.traces.has_marked(trace):
+                self._formats[place.file] = each.name
         key = orjson.dumps([place.file, trace["definition"], trace["solution"]]).decode()
         self._staging.add(_TRACES, key, place, document.text.encode())
 
@@ -89,9 +90,9 @@ class TraceImporter:
         """With whether its runs can be rerun."""
         path = self._ctx.files[file].path
         definition = self._kernel_files.definition(name, path)
-        solution, is_sol = self._kernel_files.solution(name, solution_name, path)
-        harness = "sol-execbench" if is_sol or file in self._sol_files else "flashinfer-bench"
-        source = self._ctx.source or _SOURCES[harness]
+        solution, spelled = self._kernel_files.solution(name, solution_name, path)
+        harness = self._formats.get(file) or spelled or flashinfer_bench.FORMAT.name
+        source = self._ctx.source or FORMATS[harness].traces.source
         context = present(
             harness=harness,
             source=source,
@@ -126,12 +127,3 @@ def _is_trace(value: dict[str, Any]) -> bool:
 def _is_workload(value: dict[str, Any]) -> bool:
     """Each trace repeats its own, so these are passed over."""
     return "axes" in value and ("uuid" in value or "inputs" in value)
-
-
-def _written_by_sol(trace: dict[str, Any]) -> bool:
-    """By what FlashInfer-Bench never writes."""
-    return (
-        dig(trace, "workload", "tolerance") is not None
-        or dig(trace, "evaluation", "correctness", "has_nan") is not None
-        or dig(trace, "evaluation", "status") in ("REWARD_HACK", "INVALID_REFERENCE")
-    )

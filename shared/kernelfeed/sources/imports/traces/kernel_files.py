@@ -12,6 +12,7 @@ from kernelfeed.files.documents import Document, data_files, data_suffix, read_d
 from kernelfeed.files.limits import MAX_JSON_DOCUMENT
 from kernelfeed.problems.definition import Definition
 from kernelfeed.problems.folders import fill_sources, sources_on_disk
+from kernelfeed.problems.formats import format_of
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.problems.solution import Solution
 from kernelfeed.sources.imports.importer import UnusableError
@@ -48,17 +49,17 @@ class KernelFiles:
         solution = Solution.model_validate_json(orjson.dumps(given))
         found = {
             "solution": solution.model_dump(exclude_none=True),
-            "is_sol": "languages" in given["spec"],
+            "format": format_of(given["spec"]).name,
         }
         self._add(_SOLUTIONS, f"{solution.definition}\n{solution.name}", path, found)
 
     def definition(self, name: str, trace: Path) -> Any:
         return self._nearest(_DEFINITIONS, name, trace)
 
-    def solution(self, definition: str, name: str, trace: Path) -> tuple[Any, bool]:
-        """It, if it was found, and whether it is spelled as SOL-ExecBench spells it."""
+    def solution(self, definition: str, name: str, trace: Path) -> tuple[Any, str | None]:
+        """It, if it was found, and the name of its format."""
         found = self._nearest(_SOLUTIONS, f"{definition}\n{name}", trace)
-        return (found["solution"], found["is_sol"]) if found else (None, False)
+        return (found["solution"], found["format"]) if found else (None, None)
 
     def _add(self, table: str, key: str, path: Path, value: Any) -> None:
         self._paths.append(path)

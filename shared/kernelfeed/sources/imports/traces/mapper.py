@@ -21,21 +21,15 @@ from kernelfeed.manifests.fields import Envelope
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.definition import Definition, Workload
+from kernelfeed.problems.formats import FORMATS
 from kernelfeed.problems.mapping import definition_from, in_manifest_spelling
-from kernelfeed.sources.imports.records import Annotation, TraceContext, TraceHarness
+from kernelfeed.sources.imports.records import Annotation, TraceContext
 from kernelfeed.sources.imports.traces.trace import Environment, Performance, Trace
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed, StoredBundle
 from kernelfeed.text import clip, format_time
 
 _LOG_MEDIA_TYPE = "text/plain"
 _NO_AUTHOR = "unknown"
-
-_STATISTICS = {"flashinfer-bench": "mean", "sol-execbench": "median"}
-_HARNESSES = {
-    "flashinfer-bench": ("FlashInfer-Bench", "https://github.com/flashinfer-ai/flashinfer-bench"),
-    "sol-execbench": ("SOL-ExecBench", None),
-}
-_COMPARATORS = {"flashinfer-bench": "flashinfer_bench_eval", "sol-execbench": mapping.COMPARATOR}
 
 
 class TraceMapper:
@@ -96,22 +90,27 @@ class TraceMapper:
         definition, solution = self._context.definition, self._context.solution
         if not (definition and definition.reference and solution and self._implementation):
             return None
-        bundle = Bundle(definition=definition, workloads=[workload], solution=solution)
+        bundle = Bundle(
+            definition=definition,
+            workloads=[workload],
+            solution=solution,
+            format=self._context.harness,
+        )
         return StoredBundle(bundle.as_bytes(), self._implementation.digest)
 
 
 @lru_cache
-def protocol(harness: TraceHarness) -> Sealed[BenchmarkProtocol]:
-    title, repository = _HARNESSES[harness]
+def protocol(harness: str) -> Sealed[BenchmarkProtocol]:
+    title, traces = FORMATS[harness].title, FORMATS[harness].traces
     return make(
         BenchmarkProtocol,
         {"name": f"{harness}-trace", "title": f"{title} trace harness"},
         {
-            "harness": present(name=harness, repository=repository),
-            "measurement": {"timer": "harness_reported", "primaryStatistic": _STATISTICS[harness]},
+            "harness": present(name=harness, repository=traces.repository),
+            "measurement": {"timer": "harness_reported", "primaryStatistic": traces.statistic},
             "correctness": {
                 "reference": "definition reference implementation",
-                "comparator": _COMPARATORS[harness],
+                "comparator": traces.comparator,
             },
             "comparability": {"family": f"{names.token(harness)}_trace"},
         },
@@ -166,9 +165,9 @@ def named_implementation(
 
 
 def _run(
-    harness: TraceHarness, trace: Trace, workload_digest: str, implementation_digest: str
+    harness: str, trace: Trace, workload_digest: str, implementation_digest: str
 ) -> Sealed[BenchmarkRun]:
-    evaluation, statistic = trace.evaluation, _STATISTICS[harness]
+    evaluation, statistic = trace.evaluation, FORMATS[harness].traces.statistic
     errors, log = evaluation.correctness, evaluation.log_bytes()
     metrics = _metrics(evaluation.performance)
     timing = None

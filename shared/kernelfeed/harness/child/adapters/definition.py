@@ -1,13 +1,14 @@
-"""Random inputs, with the distributions that SOL-ExecBench gives to each name and dtype.
+"""Problems given as a definition: a `run` function, and random inputs by name and dtype.
 
-The reference's process and the kernel's each make them from the same seed, on the device.
+The distributions are those that SOL-ExecBench gives.
 """
 
 import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import torch
 
@@ -42,6 +43,14 @@ class _Draw:
 
     def constant(self, value: float) -> torch.Tensor:
         return torch.full(self.shape, value, dtype=torch.float32, device=self.device)
+
+
+def reference(module: ModuleType) -> Callable[..., object]:
+    return cast(Callable[..., object], module.run)
+
+
+def kernel(module: object, entry_point: str) -> Callable[..., object]:
+    return cast(Callable[..., object], getattr(module, entry_point))
 
 
 def make_inputs(
