@@ -184,7 +184,7 @@ class ScrapePublisher:
         self, origin: str, fetched_at: datetime | None = None, source: str | None = None
     ) -> dict[str, Any]:
         return {
-            "pass_id": self._summary.id,
+            "scrape_id": self._summary.id,
             "source": source or self._reading.source,
             "origin": storable(origin),
             "fetched_at": fetched_at or datetime.now(UTC),

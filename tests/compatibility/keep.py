@@ -32,6 +32,8 @@ _NOT_PORTABLE = re.compile(r"^(\\(un)?restrict |SET transaction_timeout).*\n", r
 
 
 async def keep(release, servers, scratch):
+    # Found while KERNELFEED_EMBEDDED still says which Postgres this is.
+    pg_dump = binaries_for(None) / "pg_dump"
     settings = _use(servers, scratch)
     await kernelfeed("migrate")
     async with AsyncExitStack() as stack:
@@ -50,7 +52,7 @@ async def keep(release, servers, scratch):
         facts["commands"] = await command_answers()
         if empty := await _empty_tables(database.pool):
             sys.exit(f"Extend story.py: it puts nothing in {', '.join(empty)}.")
-    dump = _dump(servers.postgres_url)
+    dump = _dump(pg_dump, servers.postgres_url)
     for path in map(str, (scratch, Path.cwd(), sys.prefix)):
         if path in dump or path.encode().hex() in dump:
             sys.exit(f"The dump holds the path {path}.")
@@ -81,9 +83,9 @@ async def _empty_tables(pool):
     return [name for (name,) in tables if not await pool.fetchval(f"SELECT count(*) FROM {name}")]
 
 
-def _dump(url):
+def _dump(pg_dump, url):
     options = ["--no-owner", "--no-privileges", "--rows-per-insert=100", "--encoding=UTF8"]
-    dumped = subprocess.check_output([binaries_for(None) / "pg_dump", *options, url])
+    dumped = subprocess.check_output([pg_dump, *options, url])
     return _NOT_PORTABLE.sub("", dumped.decode())
 
 

@@ -139,7 +139,7 @@ ROWS = {
         "limits/test_reruns.py::test_the_values_of_a_request", requests.MAX_REQUEST_VALUES),
     "nesting in it": ("limits/test_reruns.py::test_nesting_in_a_request", PARSER_DEPTH),
     "its `id`, `Idempotency-Key` or `hardware`": (FIELDS, bound(RerunRequest, "id", "maxLength")),
-    "reruns that wait": ("reruns/test_admission.py::test_a_full_queue_refuses_more",),
+    "reruns that wait": ("reruns/test_submit.py::test_a_full_queue_refuses_more",),
     "a bundle's workloads": (BUNDLE, runnable.MAX_WORKLOADS),
     "its source files": (BUNDLE, runnable.MAX_SOURCES),
     "its inputs and outputs": (BUNDLE, runnable.MAX_ARGUMENTS),

@@ -71,8 +71,8 @@ class System:
 
         await until(drained)
 
-    async def scrape(self, leaderboard, wait=True, **options):
-        scrape = live_scrape("sol-execbench", ScraperSettings.load(), leaderboard.url)
+    async def scrape(self, leaderboard, wait=True, name="sol-execbench", **options):
+        scrape = live_scrape(name, ScraperSettings.load(), leaderboard.url)
         summary = await ScrapePublisher(self.bus, scrape, **options).run()
         if wait:
             await self.idle()

@@ -41,7 +41,9 @@ class Applied:
 
 async def order_with_annotations(transaction: Connection, *, adding: bool) -> None:
     """Call it first. Without it, a run and its annotation could commit unseen by each other."""
-    await transaction.execute(SQL["lock_to_add" if adding else "lock_to_apply"])
+    await transaction.execute(
+        SQL["lock_to_add_annotations" if adding else "lock_to_apply_annotations"]
+    )
 
 
 def annotation_row(annotation: Annotation, bundle: StoredBundle | None) -> tuple[Any, ...]:
