@@ -50,9 +50,9 @@ async def started(spawn, env):
     return up
 
 
-async def answers():
+async def answers(env=None):
     commands = ("runs", "reruns", "runners", "operations")
-    return {name: (await kernelfeed(name, "--json")).json() for name in commands}
+    return {name: (await kernelfeed(name, "--json", env=env)).json() for name in commands}
 
 
 def program_prints(monkeypatch, env):
@@ -76,7 +76,7 @@ async def test_a_data_folder_opens_whole(commit, spawn, bubblewrap, tmp_path, mo
 
         await until(lambda: "Verified: rmsnorm_fast" in up.log_file.read_text(), 240)
         await until(examples_have_ended, 600)
-        before, printed = await answers(), program_prints(monkeypatch, old)
+        before, printed = await answers(old), program_prints(monkeypatch, old)
         await kernelfeed("export", export := tmp_path / "export.jsonl", env=old)
         up.send(signal.SIGINT)
         await until(lambda: not up.running)

@@ -87,7 +87,7 @@ def test_a_collector_setting_that_cannot_work_is_named(monkeypatch, name, value)
 
 
 def test_a_command_loads_no_exporter():
-    code = "import sys, kernelfeed_cli.main, kernelfeed_cli.ingesting; print(*sys.modules)"
+    code = "import sys, kernelfeed_cli.main, kernelfeed_cli.scraping; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = ("opentelemetry.exporter", "opentelemetry.sdk.trace", "prometheus_client")
     assert not [name for name in loaded if name.startswith(heavy)]

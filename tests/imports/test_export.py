@@ -7,7 +7,7 @@ import pytest
 from kernelfeed.catalog import artifacts, moderation
 from kernelfeed.catalog.export.spreadsheets import inert
 from kernelfeed.catalog.ingest.lookups import Lookups
-from kernelfeed.sources.imports.reader import reading
+from kernelfeed.sources.imports.reader import scrape
 from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.messages import RAW
 from kernelfeed_scraper.scrapes import ScrapePublisher
@@ -94,7 +94,7 @@ async def test_an_exports_messages_may_come_in_any_order_and_twice(
         secret for secret in ("not ours to pass on", "secretive", "7777777") if secret in text
     ]
     save(file, *random.Random(0).sample(rows, len(rows)))
-    items = [each async for each in reading([str(file)], Lookups(None)).items]
+    items = [each async for each in scrape([str(file)], Lookups(None)).items]
     for order in (items[::-1], random.Random(1).sample(items * 2, len(items) * 2)):
         await start_afresh()
 

@@ -94,7 +94,7 @@ def test_a_flashinfer_trace_gives_the_run_that_kernelindex_made_of_it(kernelinde
             definition=benchmark, workload={"axes": {}}, solution="s", evaluation=evaluation
         )
         digests = (run["workloadDigest"], run["implementationDigest"])
-        assert mapper.run("flashinfer-bench", trace, *digests).digest == row["runDigest"]
+        assert mapper.run_of("flashinfer-bench", trace, *digests).digest == row["runDigest"]
         compared += 1
     assert compared == 1730
 

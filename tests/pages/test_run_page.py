@@ -55,7 +55,7 @@ def facts_of(theirs):
 
 
 async def test_each_fact_of_the_five_reference_pages_is_on_ours(system, site, reference):
-    await ScrapePublisher(system.bus, sample.reading()).run()
+    await ScrapePublisher(system.bus, sample.scrape()).run()
     await system.idle()
     files = sorted((reference / "run-pages").glob("submission-*.txt"))
     assert len(files) == 5

@@ -57,12 +57,12 @@ class TraceMapper:
         workload = trace.workload if context.definition else in_manifest_spelling(trace.workload)
         case = mapping.case_manifest(definition, operation.digest, workload)
         named = named_implementation(definition, operation.digest, trace.solution)
-        run = _run(context.harness, trace, case.digest, named.digest)
+        run = run_of(context.harness, trace, case.digest, named.digest)
         replaced = None
         if self._implementation:
             # The same trace, imported without its solution, must not rank beside this one.
             bare = run.digest
-            run = _run(context.harness, trace, case.digest, self._implementation.digest)
+            run = run_of(context.harness, trace, case.digest, self._implementation.digest)
             replaced = Annotation(run=bare, superseded_by=run.digest)
         candidate = Candidate(
             run=run,
@@ -164,7 +164,7 @@ def named_implementation(
     )
 
 
-def _run(
+def run_of(
     harness: str, trace: Trace, workload_digest: str, implementation_digest: str
 ) -> Sealed[BenchmarkRun]:
     evaluation, statistic = trace.evaluation, FORMATS[harness].traces.statistic
