@@ -31,7 +31,9 @@ writes. `KERNELFEED_DATA_DIR` and `KERNELFEED_EMBEDDED` belong to [`up`](command
 
 def page() -> str:
     sections: dict[str, dict[str, str]] = {"Every process": _rows(Settings)}
-    for settings in sorted(_subclasses(Settings), key=lambda found: found.__module__):
+    for settings in sorted(
+        _subclasses(Settings), key=lambda each: (each.__module__, each.__name__)
+    ):
         package, part, *_ = settings.__module__.split(".")
         owner = package.partition("_")[2] or {"sources": "scraper", "harness": "worker"}.get(
             part, ""

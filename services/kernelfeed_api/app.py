@@ -18,7 +18,7 @@ from kernelfeed.infra.telemetry.metrics import configure_metrics
 from kernelfeed.models.base import Problem
 from kernelfeed_api import monitoring, problems, routes
 from kernelfeed_api.backend import Backend
-from kernelfeed_api.connections import BoundedProtocol
+from kernelfeed_api.request_limits import BoundedProtocol
 from kernelfeed_api.settings import ApiSettings
 
 _GRACE_SECONDS = 5

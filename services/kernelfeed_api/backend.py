@@ -1,9 +1,9 @@
-"""What a route may use, and the parameters that lists share."""
+"""What a route may use, and what routes share: paging and caching."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from pydantic import ConfigDict, Field
 
 from kernelfeed.infra.bus import Bus
@@ -13,6 +13,7 @@ from kernelfeed.models.base import Model
 from kernelfeed_api.settings import ApiSettings
 
 API_PREFIX = "/api/v1"
+_YEAR = 31_536_000
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,18 @@ class Paging(Model):
 
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT)
     cursor: str | None = Field(None, description="The `nextCursor` of the page before.")
+
+
+def immutable(
+    request: Request, backend: Backend, digest: str, body: bytes, media_type: str
+) -> Response:
+    """Content that is named by its digest, and so can be cached for good."""
+    audience = "public" if backend.settings.public_reads else "private"
+    headers = {
+        "ETag": f'"{digest}"',
+        "Cache-Control": f"{audience}, max-age={_YEAR}, immutable",
+        "X-Content-Type-Options": "nosniff",
+    }
+    if headers["ETag"] in request.headers.get("If-None-Match", ""):
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type=media_type)

@@ -1,7 +1,8 @@
-"""What is refused before any route sees it. FastAPI parses a request before it checks the key."""
+"""How large a request's head and body may be."""
 
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive, Scope
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from kernelfeed.errors import KernelfeedError, TooLargeError
 from kernelfeed_api.backend import API_PREFIX
@@ -12,6 +13,7 @@ MAX_PARAMETERS = 200
 MAX_BODY_BYTES = 256 << 10
 # It checks the key first, and then reads a bundle up to a limit of its own.
 _READS_ITS_OWN_BODY = f"{API_PREFIX}/reruns"
+MAX_HEAD_BYTES = 64 << 10
 
 
 class _UrlTooLongError(TooLargeError):
@@ -41,3 +43,22 @@ def with_bounded_body(scope: Scope, receive: Receive) -> Receive:
         return message
 
     return receive if scope["path"] == _READS_ITS_OWN_BODY else bounded
+
+
+class BoundedProtocol(HttpToolsProtocol):
+    # What has arrived since the parser last handed anything on. A body's trailers count too.
+    _held = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._held += len(data)
+        super().data_received(data)
+        if self._held > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"A request's headers are at most {MAX_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._held = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)

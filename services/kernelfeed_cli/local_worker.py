@@ -13,7 +13,7 @@ from kernelfeed.infra.database import Database
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.reruns.signing import public_half
 from kernelfeed_cli import rerunning
-from kernelfeed_cli.embedded import bubblewrap
+from kernelfeed_cli.embedded import programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
 from kernelfeed_cli.first_start import local_runner
 from kernelfeed_cli.views.terminal import note, say, warn
@@ -39,7 +39,7 @@ class LocalWorker:
         try:
             await self._register(database, key_file)
             if settings.sandbox != "none":
-                await asyncio.to_thread(bubblewrap.fetch_if_missing)
+                await asyncio.to_thread(programs.fetch_if_missing)
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)

@@ -12,8 +12,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from kernelfeed.catalog.ingest.batch import store_batch
 from kernelfeed.catalog.ingest.pages import MappedPage, dead_letter_for, map_page
-from kernelfeed.catalog.ingest.source_health import update_health
-from kernelfeed.catalog.ingest.stats import IngestStats, add_stats
+from kernelfeed.catalog.ingest.stats import IngestStats, add_stats, update_health
 from kernelfeed.catalog.write import Added
 from kernelfeed.events.pending import add_pending
 from kernelfeed.infra import dead_letters

@@ -7,8 +7,7 @@ from kernelfeed.infra.dead_letters import dead_letter_keeper
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.streams import EVENTS_PENDING
-from kernelfeed_notifier.retention import FORGET_EVERY, forget_expired
-from kernelfeed_notifier.sequencing import sequence_some, stream_some
+from kernelfeed_notifier.sequencing import FORGET_EVERY, forget_expired, sequence_some, stream_some
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.dispatcher import Dispatcher
 from kernelfeed_notifier.webhooks.sender import Sender

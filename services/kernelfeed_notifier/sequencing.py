@@ -1,28 +1,27 @@
-"""Numbering events.
-
-A `bigserial` would leave gaps, and let a later number become visible before an earlier one. Here
-numbers are given under one row's lock, and commit with the events that bear them.
-"""
+"""The event log's upkeep: giving events their order, and dropping old ones."""
 
 import logging
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import orjson
 
 from kernelfeed.events import stream
-from kernelfeed.events.index import add_to_index
+from kernelfeed.events.index import add_to_index, drop_from_index
 from kernelfeed.events.log import events_after, last_sequence
 from kernelfeed.events.pending import read_pending
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.database import Database, copy_in_order, load_queries
+from kernelfeed.infra.database import Database, copy_in_order, load_queries, lock
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.events import format_sequence
+from kernelfeed_notifier.settings import NotifierSettings
 
 SQL = load_queries(__file__)
 _EVENTS_PER_TRANSACTION = 2000
 
 log = logging.getLogger(__name__)
 _EVENTS_PER_WRITE = 2000
+FORGET_EVERY = 60
+_ROWS_PER_TRANSACTION = 5000
 
 
 async def sequence_some(database: Database) -> bool:
@@ -63,3 +62,20 @@ async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
     bodies = [body for _, body in events]
     await stream.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
     return True
+
+
+async def forget_expired(database: Database, settings: NotifierSettings) -> None:
+    while await _forget_events(database, timedelta(days=settings.event_retention_days)):
+        pass
+    age = timedelta(days=settings.delivery_retention_days)
+    while await database.pool.fetchval(SQL["forget_deliveries"], age, _ROWS_PER_TRANSACTION):
+        pass
+
+
+async def _forget_events(database: Database, age: timedelta) -> bool:
+    async with database.transaction() as transaction:
+        await lock(transaction, "event retention")
+        forgotten = await transaction.fetchval(SQL["forget_events"], age, _ROWS_PER_TRANSACTION)
+        if forgotten:
+            await drop_from_index(transaction, forgotten + 1)
+    return bool(forgotten)

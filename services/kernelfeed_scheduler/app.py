@@ -9,7 +9,7 @@ from kernelfeed.infra.service import Service
 from kernelfeed.reruns.messages import RERUN_REQUESTS, RERUNS_CHANGED, RESTORED_RESULTS, RESULTS
 from kernelfeed.reruns.requests import read_request
 from kernelfeed.reruns.submit import forget_old_requests
-from kernelfeed_scheduler import dispatch, leaders, leases, reports, requests, results
+from kernelfeed_scheduler import dispatch, leaders, reports, requests, results
 from kernelfeed_scheduler.context import Context, SchedulerSettings
 
 _BUSY_PAUSE = 0.2
@@ -46,7 +46,7 @@ async def run(settings: SchedulerSettings | None = None) -> None:
 
 async def _sweep(context: Context) -> bool:
     """Make Redis agree with Postgres, whatever it has lost. It repeats while anything runs."""
-    running = await leases.check_leases(context)
+    running = await dispatch.check_leases(context)
     await dispatch.dispatch_queued(context)
     publishing = await results.settle(context)
     if running or publishing:

@@ -12,12 +12,12 @@ from kernelfeed.infra.settings import CommaSeparated
 from kernelfeed.reruns.routing import Machine
 from kernelfeed.reruns.runners import machines_of
 from kernelfeed.reruns.store import changing_reruns
-from kernelfeed.reruns.submit import AdmissionSettings
+from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.reruns.verdicts import DEFAULT_TOLERANCE
 from kernelfeed.reruns.workers import live_workers
 
 
-class SchedulerSettings(AdmissionSettings):
+class SchedulerSettings(SubmitSettings):
     rerun_tolerance: float = Field(
         DEFAULT_TOLERANCE,
         ge=0,

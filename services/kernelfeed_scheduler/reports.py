@@ -25,7 +25,7 @@ from kernelfeed.reruns.messages import (
 )
 from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed.reruns.signing import Signed
-from kernelfeed_scheduler import leases
+from kernelfeed_scheduler import dispatch
 from kernelfeed_scheduler.context import Context
 
 _RESULT = TypeAdapter(Result)
@@ -88,7 +88,7 @@ async def _take_back(context: Context, signed: Signed, report: GivingUp) -> None
     async with context.changing() as transaction:
         row = await _held(transaction, signed, report)
         if row and report.fault is not None:
-            await leases.lose(transaction, row, f"its worker failed: {report.fault}")
+            await dispatch.lose(transaction, row, f"its worker failed: {report.fault}")
         elif row:
             await store.advance(transaction, row, lifecycle.HandedBack(row["attempts"]))
 
@@ -113,7 +113,7 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
                 RESULTS.name, str(fault), entry.body, RESULTS.name, entry.body
             )
             await keep(transaction, [dead_letter])
-            await leases.lose(transaction, row, f"its result was refused. {fault}")
+            await dispatch.lose(transaction, row, f"its result was refused. {fault}")
         else:
             measured = lifecycle.Measured(result.attempt)
             await store.advance(transaction, row, measured, progress="Publishing its runs")

@@ -11,7 +11,7 @@ from kernelfeed.sources.messages import SCRAPE_REQUESTS, ScrapeRequest
 from kernelfeed.sources.registry import SOURCES, source_named
 from kernelfeed.sources.scrapes import scrape_again
 from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed_scraper.bookmarks import resumed_scrape
+from kernelfeed_scraper.fingerprints import resumed_scrape
 from kernelfeed_scraper.scrapes import ScrapePublisher, ScrapeSummary
 from kernelfeed_scraper.source_lock import SourceLockLostError, with_source_lock
 

@@ -1,16 +1,17 @@
-"""Publishing only what differs from last time.
+"""What the scraper remembers in Redis: what it has published, and where it stopped."""
 
-The scraper remembers a fingerprint for each record, in Redis, written together with the message
-that carries it. If Redis loses one it loses both, and the next scrape publishes the record again.
-"""
-
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from hashlib import blake2b
 
 import orjson
+from redis.exceptions import RedisError
 
 from kernelfeed.infra.bus import Bus, entry_fields
 from kernelfeed.infra.telemetry.tracing import current_traceparent
-from kernelfeed.sources.items import Complete, Records
+from kernelfeed.sources.items import Complete, Progress, Records, Scrape, ScrapeItem
 from kernelfeed.sources.messages import (
     RAW,
     Listing,
@@ -20,6 +21,8 @@ from kernelfeed.sources.messages import (
     listing_field,
     sent_snapshots_key,
 )
+from kernelfeed.sources.scrapes import live_scrape
+from kernelfeed.sources.settings import ScraperSettings
 
 _CONTEXT = "#context"
 
@@ -36,6 +39,7 @@ if late then for i = 1, #marks, 2 do redis.call('HDEL', KEYS[2], marks[i]) end
 else redis.call('HSET', KEYS[2], unpack(marks)) end
 return id
 """
+_KEPT_FOR = timedelta(days=1)
 
 
 class FingerprintCache:
@@ -129,3 +133,28 @@ def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:
 
 def _fingerprint(content: bytes) -> str:
     return blake2b(content, digest_size=8).hexdigest()
+
+
+async def resumed_scrape(bus: Bus, source: str, settings: ScraperSettings) -> Scrape:
+    """It still covers the whole source, so a lost or stale bookmark only changes the order."""
+    key = f"kernelfeed:scraper:bookmark:{source}"
+    start = int(await bus.redis.get(key) or 0)
+    scrape = live_scrape(source, settings, start=start)
+
+    async def mark(part: int) -> None:
+        with suppress(RedisError, OSError):
+            await (bus.redis.set(key, part, ex=_KEPT_FOR) if part else bus.redis.delete(key))
+
+    async def marking() -> AsyncIterator[ScrapeItem]:
+        reached: Progress | None = None
+        async for item in scrape.items:
+            if isinstance(item, Progress) and item.total:
+                reached = item
+                await mark((start + item.done) % item.total)
+            yield item
+        if reached and reached.total:
+            # A scrape that gave up goes on after the part that failed, which may always fail.
+            given_up = reached.done + 1 < reached.total
+            await mark((start + reached.done + 1) % reached.total if given_up else 0)
+
+    return replace(scrape, items=marking())

@@ -7,7 +7,7 @@ import pytest
 
 from kernelfeed import AsyncClient, Client
 from kernelfeed.models.events import EventFilter
-from kernelfeed_notifier.retention import forget_expired
+from kernelfeed_notifier.sequencing import forget_expired
 from kernelfeed_notifier.settings import NotifierSettings
 from tests.support.events import (
     GROUP,

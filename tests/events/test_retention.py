@@ -4,8 +4,7 @@ import pytest
 
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events.pending import add_pending
-from kernelfeed_notifier.retention import forget_expired
-from kernelfeed_notifier.sequencing import sequence_some
+from kernelfeed_notifier.sequencing import forget_expired, sequence_some
 from kernelfeed_notifier.settings import NotifierSettings
 from tests.support.events import announce, numbers, published, restart, settled, stream
 from tests.support.waiting import until
@@ -18,7 +17,7 @@ async def age(system, days, where="true"):
 
 
 async def test_old_events_go_from_the_start_with_their_index(announcing, monkeypatch):
-    monkeypatch.setattr("kernelfeed_notifier.retention._ROWS_PER_TRANSACTION", 400)
+    monkeypatch.setattr("kernelfeed_notifier.sequencing._ROWS_PER_TRANSACTION", 400)
     await announce(announcing, *(published() for _ in range(1100)))
     await age(announcing, 3, "sequence <= 1050 OR sequence = 1070")
     await restart(announcing, monkeypatch, event_retention_days=2)

@@ -15,10 +15,10 @@ import numpy as np
 
 from kernelfeed.harness import timing
 from kernelfeed.harness.arrays import Array, Layout
+from kernelfeed.harness.case import case_plan
 from kernelfeed.harness.child import tensors
 from kernelfeed.harness.child.adapters.definition import make_inputs
 from kernelfeed.harness.comparison import History, Rule, compare, is_finite
-from kernelfeed.harness.plan import case_plan
 
 CPU = torch.device("cpu")
 

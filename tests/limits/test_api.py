@@ -12,9 +12,13 @@ from kernelfeed.models.keys import DEFAULT_RATE_LIMIT
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.reruns.requests import MAX_REQUEST_BYTES
-from kernelfeed_api.connections import MAX_HEAD_BYTES
-from kernelfeed_api.pages.forms import MAX_FORM_BYTES
-from kernelfeed_api.request_limits import MAX_BODY_BYTES, MAX_PARAMETERS, MAX_URL_BYTES
+from kernelfeed_api.pages.visitors import MAX_FORM_BYTES
+from kernelfeed_api.request_limits import (
+    MAX_BODY_BYTES,
+    MAX_HEAD_BYTES,
+    MAX_PARAMETERS,
+    MAX_URL_BYTES,
+)
 from tests.limits.trials import bound
 from tests.support.events import restart
 from tests.support.reruns import bundle_json

@@ -8,7 +8,7 @@ import zlib
 import pytest
 import zstandard
 
-from kernelfeed.files import limits
+from kernelfeed.files import parsed
 from kernelfeed.files.documents import Document, Fault, read_documents
 from kernelfeed.sources import http
 from kernelfeed.sources.imports import reader
@@ -38,18 +38,18 @@ def kinds(found):
 async def test_the_size_of_a_file(tmp_path, leaderboard):
     """The files are sparse, and only their starts are read."""
     (file := tmp_path / "file").write_bytes(RUN * 100)
-    os.truncate(file, limits.MAX_FILE_BYTES)
+    os.truncate(file, parsed.MAX_FILE_BYTES)
     assert isinstance(next(read_documents(file)), Document)
-    os.truncate(file, limits.MAX_FILE_BYTES * 10)
+    os.truncate(file, parsed.MAX_FILE_BYTES * 10)
     assert [fault.cause for fault in read_documents(file)] == ["it is larger than 64 GiB"]
     file.unlink()
-    leaderboard.override("", Reply(RUN, headers={"Content-Length": limits.MAX_FILE_BYTES * 10}))
+    leaderboard.override("", Reply(RUN, headers={"Content-Length": parsed.MAX_FILE_BYTES * 10}))
     (fault,) = (await imported(leaderboard.url, dry_run=True))["faults"]
     assert "larger than 64 GiB" in fault
 
 
 def test_expansion_is_free_at_first_and_a_bomb_is_refused(read):
-    blank = b" " * (limits.FREE_EXPANSION_BYTES - len(RUN))
+    blank = b" " * (parsed.FREE_EXPANSION_BYTES - len(RUN))
     assert kinds(read(zstandard.compress(RUN + blank))) == [Document] * 6
     terabyte = zstandard.compress(RUN) + zstandard.compress(blank) * 16_000
     *kept, fault = read(terabyte)
@@ -61,7 +61,7 @@ def test_a_large_file_may_expand_nearly_as_far_as_the_limit(read):
     noise = random.Random(1).randbytes
     lines = (b'{"a": "%s"}%s\n' % (noise(2200).hex().encode(), b" " * MIB) for _ in range(200))
     packed = b"".join(map(zstandard.compress, lines))
-    assert 0.8 * limits.MAX_EXPANSION < 200 * MIB / len(packed) < limits.MAX_EXPANSION
+    assert 0.8 * parsed.MAX_EXPANSION < 200 * MIB / len(packed) < parsed.MAX_EXPANSION
     assert kinds(read(packed)) == [Document] * 200
 
 
@@ -69,7 +69,7 @@ def test_the_length_of_a_json_document(read):
     def line(length):
         return '{"a": "' + "x" * (length - 9) + '"}\n'
 
-    most = limits.MAX_JSON_DOCUMENT
+    most = parsed.MAX_JSON_DOCUMENT
     found = read(line(most) + line(most + 1) + line(most + MIB) + line(9))
     assert kinds(found) == [Document, Fault, Fault, Document]
     assert {found[1].cause, found[2].cause} == {f"it is longer than {most:,} characters"}
@@ -79,7 +79,7 @@ def test_the_length_of_a_json_document(read):
 def test_a_line_of_a_gigabyte_is_never_held(tmp_path):
     with (tmp_path / "file").open("wb") as file:
         file.writelines([b'{"a": "', *[b"x" * MIB] * 1024, b'"}\n{"n": 2}'])
-    with holding_less_than(4 * limits.MAX_JSON_DOCUMENT):
+    with holding_less_than(4 * parsed.MAX_JSON_DOCUMENT):
         assert kinds(read_documents(tmp_path / "file")) == [Fault, Document]
     (tmp_path / "file").unlink()
 
@@ -88,7 +88,7 @@ def test_the_length_of_a_yaml_document(read):
     def document(length):
         return "---\na: " + "x" * (length - 8) + "\n"
 
-    most = limits.MAX_YAML_DOCUMENT
+    most = parsed.MAX_YAML_DOCUMENT
     assert kinds(read(document(most))) == [Document]
     for length in (most + 1, 4 * most):
         first, fault = read(document(10) + document(length) + document(10))
@@ -98,15 +98,15 @@ def test_the_length_of_a_yaml_document(read):
 
 @pytest.mark.parametrize("form", ['{"a": %s}\n', "---\na: %s\n"], ids=["JSON", "YAML"])
 def test_nesting_in_a_file(read, form):
-    depths = (limits.MAX_DEPTH, limits.MAX_DEPTH + 1, 1_000_000, 2)
+    depths = (parsed.MAX_DEPTH, parsed.MAX_DEPTH + 1, 1_000_000, 2)
     found = read("".join(form % ("[" * (n - 1) + "]" * (n - 1)) for n in depths))
     assert kinds(found) == [Document, Fault, Fault, Document]
-    assert {found[1].cause, found[2].cause} == {limits.TOO_DEEP}
+    assert {found[1].cause, found[2].cause} == {parsed.TOO_DEEP}
 
 
 def test_what_aliases_add(read):
     def document(aliases):
-        return f"---\na: &a {'x' * (limits.MAX_ALIASED // 1024 - 1)}\nb: [{'*a,' * aliases}]\n"
+        return f"---\na: &a {'x' * (parsed.MAX_ALIASED // 1024 - 1)}\nb: [{'*a,' * aliases}]\n"
 
     under, over, after = read(document(1024) + document(1_000_000) + document(1))
     assert (len(under.value["b"]), len(after.value["b"])) == (1024, 1)
@@ -114,7 +114,7 @@ def test_what_aliases_add(read):
 
 
 def test_bad_lines_in_a_row(read):
-    most = limits.MAX_FAULTS_IN_A_ROW
+    most = parsed.MAX_FAULTS_IN_A_ROW
     *found, last = read('{"n": 1}\n' + "bad\n" * most + '{"n": 2}\n' + "bad\n" * (1000 * most))
     assert kinds(found) == ([Document] + [Fault] * most) * 2
     assert last.cause == f"reading stopped, after {most:,} faults in a row"
@@ -138,13 +138,13 @@ async def test_the_source_files_of_an_imported_solution(tmp_path):
         file = save(tmp_path / "all.jsonl", DEFINITION, SOLUTION | {"sources": sources}, trace())
         return (await imported(file, dry_run=True))["faults"]
 
-    piece = b"#" * (limits.MAX_JSON_DOCUMENT // 4)
+    piece = b"#" * (parsed.MAX_JSON_DOCUMENT // 4)
     (tmp_path / "a.py").write_bytes(piece)
     (tmp_path / "b.py").write_bytes(zlib.compress(piece, wbits=31) * 5)
     assert await faults_with(*("./" * n + "a.py" for n in range(4))) == []
     for names in (["a.py"] * 10_000, ["b.py"]):
         (fault,) = await faults_with(*names)
-        assert f"source files hold more than {limits.MAX_JSON_DOCUMENT:,} characters" in fault
+        assert f"source files hold more than {parsed.MAX_JSON_DOCUMENT:,} characters" in fault
 
 
 async def test_silence_from_a_url(leaderboard, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 from kernelfeed.catalog.reads.groups import MAX_RUNS
 from kernelfeed.events import subscriptions
-from kernelfeed.files import limits as files
+from kernelfeed.files import parsed as files
 from kernelfeed.harness import processes
 from kernelfeed.harness.settings import HarnessSettings
 from kernelfeed.infra import cursors, probes, settings
@@ -19,15 +19,14 @@ from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
-from kernelfeed.reruns.submit import AdmissionSettings
+from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.sources import http, source
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, saved
-from kernelfeed_api import connections, request_limits
-from kernelfeed_api.feeds.settings import StreamSettings
-from kernelfeed_api.pages.forms import MAX_FORM_BYTES
-from kernelfeed_api.pages.settings import PageSettings
+from kernelfeed_api import request_limits
+from kernelfeed_api.pages.visitors import MAX_FORM_BYTES
+from kernelfeed_api.settings import PageSettings, StreamSettings
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.formats import DIALECTS
 from kernelfeed_scraper import scrapes
@@ -36,7 +35,7 @@ from tests.limits.trials import PARSER_DEPTH, bound
 TESTS = Path(__file__).parents[1]
 PAGE = TESTS.parent / "docs/limits.md"
 OWNERS = (
-    AdmissionSettings,
+    SubmitSettings,
     HarnessSettings,
     NotifierSettings,
     PageSettings,
@@ -101,7 +100,7 @@ ROWS = {
     "an internal stream": ("infra/test_traps.py::test_a_producer_waits_while_the_stream_is_long",),
 
     "a request's line and headers, while they arrive": (
-        "limits/test_api.py::test_the_size_of_headers", connections.MAX_HEAD_BYTES),
+        "limits/test_api.py::test_the_size_of_headers", request_limits.MAX_HEAD_BYTES),
     "a URL's path and query": (URL, request_limits.MAX_URL_BYTES),
     "a URL's parameters": (URL, request_limits.MAX_PARAMETERS),
     "a body, other than a rerun request": (

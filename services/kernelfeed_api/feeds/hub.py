@@ -16,7 +16,7 @@ from kernelfeed.events.log import Batch, EventTail
 from kernelfeed.infra.retries import heeding_cancellation, retry_outages
 from kernelfeed.infra.service import repeat
 from kernelfeed_api.backend import Backend
-from kernelfeed_api.feeds.settings import StreamSettings
+from kernelfeed_api.settings import StreamSettings
 
 # All that a reader who has stalled keeps in memory.
 _EVENTS_PER_WRITE = 50

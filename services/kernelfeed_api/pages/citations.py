@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from kernelfeed.display.figures import result
-from kernelfeed.display.labels import readable_name, short
+from kernelfeed.display.labels import readable_name, result, short
 from kernelfeed.models.runs import Run
 from kernelfeed.text import printable
 

@@ -1,12 +1,11 @@
 """Manifests as labelled facts. They are walked, not listed, so that no field can be left out."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from kernelfeed.display.figures import duration, number
-from kernelfeed.display.labels import statistic_name
-from kernelfeed.text import NANOSECONDS, format_measurement
+from kernelfeed.display.labels import duration, number, statistic_name
+from kernelfeed.text import NANOSECONDS, counted, format_measurement
 
 Facts = list[tuple[str, str]]
 _LABELS = {
@@ -24,6 +23,7 @@ _UNITS = {
     "powerLimitWatts": lambda value: f"{number(value)} W",
     "warmupDuration": duration,
 }
+Spec = Mapping[str, Any]
 
 
 def facts_of(fields: Mapping[str, Any]) -> Facts:
@@ -118,3 +118,22 @@ def _named_figure(name: str, value: float) -> str:
     if words and last in NANOSECONDS:
         return " ".join((*words, format_measurement(value, last)))
     return " ".join((*words, last, number(value)))
+
+
+def summary(workload: Spec, operation: Spec) -> str:
+    if "cases" in workload:
+        return f"suite of {counted(len(workload['cases']), 'case')}"
+    sizes = _variable(workload["axes"], operation)
+    return ", ".join(f"{name}={value}" for name, value in sizes.items()) or "one case"
+
+
+def distinct_cases(workloads: Iterable[Spec], operation: Spec) -> list[dict[str, int]]:
+    cases = [case for workload in workloads for case in workload.get("cases", [workload])]
+    sizes = {tuple(_variable(case["axes"], operation).items()) for case in cases}
+    return [dict(each) for each in sorted(sizes) if each]
+
+
+def _variable(sizes: Mapping[str, int], operation: Spec) -> dict[str, int]:
+    """Some sources repeat the signature's constant and derived axes in every case."""
+    fixed = {name for name, axis in operation["axes"].items() if axis["role"] != "variable"}
+    return {name: value for name, value in sizes.items() if name not in fixed}

@@ -1,10 +1,16 @@
-"""Where things are."""
+"""Where things are, and the static files. Each of those is linked with its digest."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from kernelfeed.display.labels import short
+from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed_api.backend import API_PREFIX
+
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def link(path: str, /, **query: object) -> str:
@@ -30,3 +36,26 @@ def author_url(name: str) -> str:
 
 def atom_url(**filters: object) -> str:
     return link(f"{API_PREFIX}/events.atom", **filters)
+
+
+@dataclass(frozen=True)
+class Asset:
+    body: bytes
+    media_type: str
+    version: str
+
+
+def _load(file: Path) -> Asset:
+    body = file.read_bytes()
+    return Asset(body, _MEDIA_TYPES[file.suffix], short(digest_bytes(body)))
+
+
+ASSETS = {
+    file.name: _load(file)
+    for file in Path(__file__).with_name("static").iterdir()
+    if file.suffix in _MEDIA_TYPES
+}
+
+
+def asset_url(name: str) -> str:
+    return f"/static/{name}?v={ASSETS[name].version}"

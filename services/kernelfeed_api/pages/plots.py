@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
-from kernelfeed.display.figures import day, duration, result
+from kernelfeed.display.labels import day, duration, result
 from kernelfeed.models.runs import Run
 from kernelfeed.text import counted, format_measurement
 from kernelfeed_api.pages.axes import Axis, count_axis, time_axis, value_axis

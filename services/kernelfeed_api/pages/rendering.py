@@ -7,10 +7,10 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelfeed import text
-from kernelfeed.display import figures, labels, wording
+from kernelfeed.display import labels, wording
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import facts, links
-from kernelfeed_api.pages.assets import asset_url
+from kernelfeed_api.pages.links import asset_url
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -55,16 +55,16 @@ _templates.filters.update(
     readable=labels.readable_name,
     short=labels.short,
     statistic=labels.statistic_of,
-    ago=figures.ago,
-    behind=figures.behind,
-    day=figures.day,
-    duration=figures.duration,
-    elapsed=figures.elapsed,
-    minute=figures.minute,
-    number=figures.number,
-    percent=figures.percent,
-    result=figures.result,
-    times=figures.times,
+    ago=labels.ago,
+    behind=labels.behind,
+    day=labels.day,
+    duration=labels.duration,
+    elapsed=labels.elapsed,
+    minute=labels.minute,
+    number=labels.number,
+    percent=labels.percent,
+    result=labels.result,
+    times=labels.times,
 )
 
 

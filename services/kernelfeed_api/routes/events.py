@@ -15,8 +15,8 @@ from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 from kernelfeed_api.feeds import atom
 from kernelfeed_api.feeds.hub import Hub
-from kernelfeed_api.feeds.settings import StreamSettings
 from kernelfeed_api.feeds.sse import EventStream
+from kernelfeed_api.settings import StreamSettings
 
 
 @asynccontextmanager

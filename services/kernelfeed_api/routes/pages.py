@@ -7,7 +7,7 @@ from fastapi import APIRouter, FastAPI
 
 from kernelfeed_api.pages import views
 from kernelfeed_api.pages.rendering import compile_templates
-from kernelfeed_api.pages.settings import PageSettings
+from kernelfeed_api.settings import PageSettings
 
 
 @asynccontextmanager

@@ -16,6 +16,7 @@ from kernelfeed_cli.views.terminal import warn
 
 _ATTEMPTS, _INSTALL_TIMEOUT = 3, 900
 MARKER = ".installed"
+_PACKAGE = ("bubblewrap", "0")
 
 
 def only_conda() -> bool:
@@ -91,3 +92,24 @@ def _install(prefix: Path, spec: str) -> str:
     except subprocess.TimeoutExpired:
         return "it took too long"
     return (done.stderr.strip().splitlines() or ["no reason was given"])[-1]
+
+
+def fetch_if_missing() -> None:
+    if _at_hand():
+        return
+    try:
+        from_conda_forge(*_PACKAGE)
+    except KernelfeedError:
+        raise KernelfeedError(
+            "NO_SANDBOX", "bubblewrap is missing, and conda-forge did not supply it. Install it."
+        ) from None
+
+
+def use_fetched() -> None:
+    if not _at_hand() and (folder := fetched(*_PACKAGE)):
+        os.environ["KERNELFEED_BWRAP"] = str(folder / "bwrap")
+
+
+def _at_hand() -> bool:
+    installed = not only_conda() and shutil.which("bwrap")
+    return bool(os.environ.get("KERNELFEED_BWRAP") or installed)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from kernelfeed.display import figures, wording
-from kernelfeed.display.figures import result
-from kernelfeed.display.labels import case_of, short, statistic_of
+from kernelfeed.display import labels, wording
+from kernelfeed.display.labels import case_of, result, short, statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail
 from kernelfeed.text import counted, format_measurement
@@ -67,7 +66,7 @@ def print_history(records: Sequence[Record]) -> None:
 def print_run(run: RunDetail, group: Group, url: str) -> None:
     say(f"{run.operation} by {run.author}", "bold")
     metrics = run.manifest.run["spec"].get("sourceNative", {}).get("metrics", {})
-    figures_given = ", ".join(f"{name} {figures.number(value)}" for name, value in metrics.items())
+    figures_given = ", ".join(f"{name} {labels.number(value)}" for name, value in metrics.items())
     print_facts(
         [
             ("result", run.primary and f"{result(run)} ({statistic_of(run)})"),

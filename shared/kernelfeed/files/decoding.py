@@ -11,7 +11,7 @@ from typing import cast
 
 from xopen import xopen
 
-from kernelfeed.files.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_FILE_BYTES
+from kernelfeed.files.parsed import FREE_EXPANSION_BYTES, MAX_EXPANSION, MAX_FILE_BYTES
 
 _CHUNK = 256 << 10
 # pzstd starts with a skippable frame, which xopen does not know.

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from kernelfeed.files.decoding import UnreadableError, read_text
 from kernelfeed.files.json_documents import json_documents
-from kernelfeed.files.limits import MAX_FAULTS_IN_A_ROW
-from kernelfeed.files.parsed import Document, Fault
+from kernelfeed.files.parsed import MAX_FAULTS_IN_A_ROW, Document, Fault
 
 __all__ = ["Document", "Fault", "data_suffix", "read_documents"]
 

@@ -12,8 +12,15 @@ from typing import Any
 import orjson
 
 from kernelfeed.files.decoding import UnreadableError
-from kernelfeed.files.limits import MAX_DEPTH, MAX_JSON_DOCUMENT, TOO_DEEP
-from kernelfeed.files.parsed import Document, Fault, encoding_fault, fault_in
+from kernelfeed.files.parsed import (
+    MAX_DEPTH,
+    MAX_JSON_DOCUMENT,
+    TOO_DEEP,
+    Document,
+    Fault,
+    encoding_fault,
+    fault_in,
+)
 from kernelfeed.text import clip
 
 # Joined files leave byte-order marks between documents, and DOS ends a file with Ctrl-Z.

@@ -11,8 +11,16 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import SequenceNode
 
 from kernelfeed.files.decoding import UnreadableError
-from kernelfeed.files.limits import MAX_ALIASED, MAX_DEPTH, MAX_YAML_DOCUMENT, TOO_DEEP
-from kernelfeed.files.parsed import Document, Fault, encoding_fault, fault_in
+from kernelfeed.files.parsed import (
+    MAX_ALIASED,
+    MAX_DEPTH,
+    MAX_YAML_DOCUMENT,
+    TOO_DEEP,
+    Document,
+    Fault,
+    encoding_fault,
+    fault_in,
+)
 from kernelfeed.text import clip
 
 _SEPARATOR = re.compile(r"^\ufeff?(?:---|\.\.\.)(?=\s)", re.MULTILINE)

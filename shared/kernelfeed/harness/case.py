@@ -6,15 +6,14 @@ from statistics import median
 
 from kernelfeed.harness import timing
 from kernelfeed.harness.arrays import Array, Layout
-from kernelfeed.harness.child.wire import KernelError
+from kernelfeed.harness.child.wire import KernelError, Message
 from kernelfeed.harness.comparison import Errors, History, Rule, compare, is_finite
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement
-from kernelfeed.harness.plan import case_plan
 from kernelfeed.harness.processes import Call, ReferenceProcess, SolutionProcess
 from kernelfeed.harness.sandbox.limits import forged
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.problems.definition import Workload
+from kernelfeed.problems.definition import InputSpec, TensorSpec, Workload
 from kernelfeed.problems.runnable import size_in_bytes
 from kernelfeed.text import clip, printable
 
@@ -27,6 +26,28 @@ CHECKED_SAMPLES = 10
 # A process that has just woken runs cold, which can double a short kernel's time and makes it
 # depend on the machine's mood. So on a CPU it is first run, untimed, on the last call's arguments.
 REHEARSALS, REHEARSED_BELOW_NS = 2, 5_000_000
+
+
+def case_plan(bundle: Bundle, workload: Workload) -> Message:
+    definition = bundle.definition
+    axes = definition.resolve_axes(workload)
+
+    def argument(name: str, tensor: TensorSpec) -> Message:
+        shape = None if tensor.shape is None else tensor.concrete_shape(axes)
+        return {"name": name, "shape": shape, "dtype": tensor.dtype}
+
+    return {
+        "axes": axes,
+        "op_type": definition.op_type,
+        "inputs": [
+            argument(name, tensor)
+            | workload.inputs.get(name, InputSpec()).model_dump(include={"type", "value"})
+            | {"description": tensor.description or ""}
+            for name, tensor in definition.inputs.items()
+        ],
+        "outputs": [argument(name, tensor) for name, tensor in definition.outputs.items()],
+        "poison": not bundle.problem_format.zeroes_outputs,
+    }
 
 
 def failed(status: str, reason: str, errors: Errors | None = None) -> CaseMeasurement:

@@ -110,7 +110,7 @@ async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None
         ) from None
 
 
-class AdmissionSettings(Settings):
+class SubmitSettings(Settings):
     max_queued_reruns: int = Field(
         1000, ge=1, description="Reruns that may wait at once. Further requests are refused."
     )

@@ -15,7 +15,7 @@ from typing import Self
 import httpx
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
-from kernelfeed.files.limits import MAX_FILE_BYTES
+from kernelfeed.files.parsed import MAX_FILE_BYTES
 from kernelfeed.infra.retries import backoff, retry_after
 from kernelfeed.infra.settings import same_origin
 from kernelfeed.sources.settings import ScraperSettings

@@ -15,9 +15,15 @@ from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest, 
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import Run
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages.forms import faults_by_field, posted_form
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, form_sender, limit_forms, page_router
+from kernelfeed_api.pages.visitors import (
+    READING,
+    faults_by_field,
+    form_sender,
+    limit_forms,
+    page_router,
+    posted_form,
+)
 
 router = page_router()
 _LIMITS = {"name": MAX_NAME, "body": MAX_BODY}

@@ -16,7 +16,7 @@ from kernelfeed.infra.database import Executor
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import RunDetail
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages import facts, plots, workloads
+from kernelfeed_api.pages import facts, plots
 from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
@@ -55,8 +55,8 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
         group=group,
         implementation=implementation["spec"],
         workload=workload["spec"],
-        summary=workloads.summary(workload["spec"], operation["spec"]),
-        cases=workloads.distinct_cases([workload["spec"]], operation["spec"]),
+        summary=facts.summary(workload["spec"], operation["spec"]),
+        cases=facts.distinct_cases([workload["spec"]], operation["spec"]),
         relatives=await runs_by_id(database, [i for i in (run.supersedes, run.superseded_by) if i]),
         credit=credit,
         bundle=bundle,

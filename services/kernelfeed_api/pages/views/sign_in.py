@@ -7,9 +7,8 @@ from fastapi.responses import RedirectResponse
 from kernelfeed.infra.api_keys import authenticate
 from kernelfeed_api.access import KEY_COOKIE, signed_in_key
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages.forms import posted_form
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING
+from kernelfeed_api.pages.visitors import READING, posted_form
 
 router = APIRouter()
 # Browsers take `//host` and `/\host` for other sites, and drop tabs before they look.

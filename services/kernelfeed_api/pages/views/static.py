@@ -2,9 +2,8 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from kernelfeed_api.backend import Using
-from kernelfeed_api.caching import immutable
-from kernelfeed_api.pages.assets import ASSETS
+from kernelfeed_api.backend import Using, immutable
+from kernelfeed_api.pages.links import ASSETS
 from kernelfeed_api.pages.visitors import READING
 
 router = APIRouter()

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from kernelfeed.files.documents import Document, data_files, data_suffix, read_documents
-from kernelfeed.files.limits import MAX_JSON_DOCUMENT
+from kernelfeed.files.parsed import MAX_JSON_DOCUMENT
 from kernelfeed.problems.definition import Definition
 from kernelfeed.problems.folders import fill_sources, sources_on_disk
 from kernelfeed.problems.formats import format_of

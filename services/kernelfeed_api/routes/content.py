@@ -1,16 +1,30 @@
+"""What is named by its digest: manifests and artifacts."""
+
 from fastapi import APIRouter, Depends, Request, Response
 
 from kernelfeed.catalog import artifacts
+from kernelfeed.display.labels import as_digest
 from kernelfeed.errors import NotFoundError
 from kernelfeed.text import clip
 from kernelfeed_api.access import may_read
-from kernelfeed_api.backend import API_PREFIX, Using
-from kernelfeed_api.caching import immutable
+from kernelfeed_api.backend import API_PREFIX, Using, immutable
 
-router = APIRouter(prefix=API_PREFIX, tags=["artifacts"], dependencies=[Depends(may_read)])
+router = APIRouter(prefix=API_PREFIX, dependencies=[Depends(may_read)])
 
 
-@router.get("/artifacts/{digest}")
+@router.get("/manifests/{digest}", tags=["manifests"])
+async def get_manifest(request: Request, backend: Using, digest: str) -> Response:
+    """A manifest of any kind, as canonical JSON."""
+    digest = as_digest(digest)
+    body = await backend.database.pool.fetchval(
+        "SELECT body FROM manifests WHERE digest = $1", digest
+    )
+    if body is None:
+        raise NotFoundError("MANIFEST_NOT_FOUND", f"There is no manifest {clip(digest, 80)}.")
+    return immutable(request, backend, digest, body, "application/json")
+
+
+@router.get("/artifacts/{digest}", tags=["artifacts"])
 async def get_artifact(request: Request, backend: Using, digest: str) -> Response:
     """A bundle, samples or a log, as JSON or plain text."""
     digest = "sha256:" + digest.lower().removeprefix("sha256:")

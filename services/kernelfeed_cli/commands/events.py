@@ -1,4 +1,7 @@
+"""Commands that follow events: `watch` and `webhooks`."""
+
 import time
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any
 from uuid import UUID
@@ -145,3 +148,28 @@ def enable(webhook: Id) -> None:
     with Client() as client:
         client.enable(webhook)
     say(f"Enabled webhook {webhook}.")
+
+
+@app.command()
+@with_event_filters
+def watch(
+    after: After = None,
+    follow: Annotated[
+        bool, typer.Option(help="With --no-follow, print the events so far, and exit.")
+    ] = True,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=2**31 - 1, help="Exit after this many.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each.")] = False,
+    **filters: Any,
+) -> None:
+    """Follow events, through any restart. A filter may be repeated, to accept any of its values."""
+    from kernelfeed import Client
+    from kernelfeed_cli.views.events import print_event, print_event_json, say_watching
+
+    with Client() as client, suppress(KeyboardInterrupt):
+        events = client.events(after, follow=follow, **filters)
+        if follow:
+            say_watching(client.url)
+        for event in islice(events, limit):
+            print_event_json(event) if as_json else print_event(event, client.url)
