@@ -12,13 +12,16 @@ else
 RUN_EXTRAS := worker
 endif
 
-.PHONY: run test test-gpu lint bench chaos soak constraints clean
+.PHONY: run test test-fast test-gpu lint bench chaos soak constraints clean
 
 run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
 
 test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+test-fast: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
+	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
 
 test-gpu: .venv/installed-worker .venv/installed-dev
 	$(BIN)/pytest -m gpu $(ARGS)

@@ -32,12 +32,15 @@ def pytest_asyncio_loop_factories():
     return {"uvloop": uvloop.new_event_loop}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Keep the cores busy: mix tests that wait with tests that compute, and end on short ones."""
+    for item in items:
+        if {"servers", "bubblewrap", "spawn"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
     def place(item):
-        is_short = {"servers", "bubblewrap"}.isdisjoint(item.fixturenames)
-        return (1, 0) if is_short else (0, crc32(item.nodeid.encode()))
+        return (0, crc32(item.nodeid.encode())) if item.get_closest_marker("slow") else (1, 0)
 
     if hasattr(config, "workerinput"):
         items.sort(key=place)

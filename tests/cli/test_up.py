@@ -122,6 +122,7 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     assert (up.child.returncode, alive(children)) == (0, [])
 
 
+@pytest.mark.slow
 async def test_once_scrapes_a_source_and_exits_even_without_a_sandbox(
     folder, leaderboard, monkeypatch
 ):

@@ -59,6 +59,7 @@ async def test_cuda_that_does_not_build_names_the_line(cpu_harness):
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_a_torch_binding_is_built_linked_and_loaded(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{mounts.cuda_home()}/bin:{os.environ['PATH']}")
     folder = tmp_path / "solution"

@@ -108,6 +108,7 @@ async def attempt_everything(planted, sandbox, wrap=lambda command: command):
     return json.loads(line.removeprefix("FOUND "))
 
 
+@pytest.mark.slow
 async def test_without_the_sandbox_every_attempt_works(planted):
     found = await attempt_everything(planted, "none")
     assert len(found["reached"]) == 5

@@ -84,6 +84,7 @@ def test_a_line_of_a_gigabyte_is_never_held(tmp_path):
     (tmp_path / "file").unlink()
 
 
+@pytest.mark.slow
 def test_the_length_of_a_yaml_document(read):
     def document(length):
         return "---\na: " + "x" * (length - 8) + "\n"
