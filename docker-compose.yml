@@ -27,6 +27,17 @@ x-service: &service
   depends_on: &after-setup
     setup: {condition: service_completed_successfully}
 
+# For the two that read webhooks' URLs and secrets.
+x-with-webhooks: &with-webhooks
+  <<: *service
+  volumes: ["secrets-services:/secrets/services:ro", "secrets-encryption:/secrets/encryption:ro"]
+  networks: [bus, database, outside]
+
+x-admin-environment: &admin-environment
+  <<: *environment
+  KERNELFEED_OWNER_DATABASE_URL_FILE: /secrets/setup/owner-database-url
+  KERNELFEED_ENCRYPTION_KEY_FILE: /secrets/encryption/encryption-key
+
 # A worker runs strangers' code. It gets no `.env`, no way to Postgres and no way out.
 x-worker: &worker
   <<: *confined
@@ -73,7 +84,9 @@ services:
     healthcheck: {disable: true}
     tmpfs: [/tmp, "/secrets/autoscaler:uid=10001"]
     volumes:
+      - secrets-setup:/secrets/setup
       - secrets-services:/secrets/services
+      - secrets-encryption:/secrets/encryption
       - secrets-scraper:/secrets/scraper
       - secrets-worker:/secrets/worker
       - secrets-operator:/secrets/operator
@@ -128,7 +141,12 @@ services:
       - --runner-file=/secrets/operator/runner-public-key
     restart: "no"
     healthcheck: {disable: true}
-    volumes: ["secrets-services:/secrets/services:ro", "secrets-operator:/secrets/operator"]
+    environment: *admin-environment
+    volumes:
+      - secrets-setup:/secrets/setup:ro
+      - secrets-services:/secrets/services:ro
+      - secrets-encryption:/secrets/encryption:ro
+      - secrets-operator:/secrets/operator
     depends_on:
       postgres: {condition: service_started}
       redis: {condition: service_started}
@@ -141,6 +159,8 @@ services:
       KERNELFEED_REDIS_URL_FILE: /secrets/scraper/redis-url
       # Whatever `.env` says.
       KERNELFEED_DATABASE_URL: ""
+      KERNELFEED_OWNER_DATABASE_URL: ""
+      KERNELFEED_ENCRYPTION_KEY: ""
       KERNELFEED_API_KEY: ""
     volumes: ["secrets-scraper:/secrets/scraper:ro"]
     networks: [bus, outside]
@@ -158,18 +178,20 @@ services:
     command: [serve, scheduler]
 
   notifier:
-    <<: *service
+    <<: *with-webhooks
     command: [serve, notifier]
-    networks: [bus, database, outside]
+    environment:
+      <<: *environment
+      KERNELFEED_ENCRYPTION_KEY_FILE: /secrets/encryption/encryption-key
 
   api:
-    <<: *service
+    <<: *with-webhooks
     command: [serve, api]
     environment:
       <<: *environment
+      KERNELFEED_ENCRYPTION_KEY_FILE: /secrets/encryption/encryption-key
       KERNELFEED_PORT: "8000"
     ports: ["${API_ADDRESS:-127.0.0.1:8000}:8000"]
-    networks: [bus, database, outside]
 
   worker:
     <<: *worker
@@ -202,10 +224,14 @@ services:
     healthcheck: {disable: true}
     env_file: *env-file
     environment:
-      <<: *environment
+      <<: *admin-environment
       KERNELFEED_URL: http://api:8000
       KERNELFEED_API_KEY_FILE: /secrets/operator/api-key
-    volumes: ["secrets-services:/secrets/services:ro", "secrets-operator:/secrets/operator:ro"]
+    volumes:
+      - secrets-setup:/secrets/setup:ro
+      - secrets-services:/secrets/services:ro
+      - secrets-encryption:/secrets/encryption:ro
+      - secrets-operator:/secrets/operator:ro
     networks: [bus, database, outside]
 
   collector:
@@ -261,7 +287,9 @@ volumes:
   prometheus: {}
   grafana: {}
   # One for each holder, so that no container can read another's.
+  secrets-setup: {}
   secrets-services: {}
+  secrets-encryption: {}
   secrets-scraper: {}
   secrets-worker: {}
   secrets-operator: {}

@@ -39,7 +39,7 @@ class Installation:
 
     @property
     def database_url(self):
-        return self.env["KERNELFEED_DATABASE_URL"]
+        return self.env["KERNELFEED_OWNER_DATABASE_URL"]
 
     @asynccontextmanager
     async def connection(self):

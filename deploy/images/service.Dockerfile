@@ -15,7 +15,7 @@ RUN /opt/kernelfeed/bin/pip install --no-deps .
 FROM ${BASE}
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home kernelfeed \
-    && for owner in services scraper worker operator autoscaler postgres redis grafana; do \
+    && for owner in setup services encryption scraper worker operator autoscaler postgres redis grafana; do \
         install -d -o kernelfeed -g kernelfeed "/secrets/$owner"; \
     done
 COPY --from=build /opt/kernelfeed /opt/kernelfeed

@@ -11,6 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.encryption import Encryption
 from kernelfeed.infra.probes import cannot_listen
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.schema import migrated_database
@@ -62,6 +63,8 @@ class _Server(uvicorn.Server):
 async def run(settings: ApiSettings | None = None) -> None:
     settings = settings or ApiSettings.load()
     _check_port(settings)
+    # A missing key stops it now, and not at someone's first webhook.
+    Encryption(settings)
     configure_metrics()
     async with (
         Bus.open(settings) as bus,

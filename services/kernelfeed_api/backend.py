@@ -1,6 +1,7 @@
 """What a route may use, and what routes share: paging and caching."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
@@ -9,6 +10,7 @@ from pydantic import ConfigDict, Field
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, MAX_LIMIT
 from kernelfeed.infra.database import Database
+from kernelfeed.infra.encryption import Encryption
 from kernelfeed.models.base import Model
 from kernelfeed_api.settings import ApiSettings
 
@@ -21,6 +23,10 @@ class Backend:
     settings: ApiSettings
     database: Database
     bus: Bus
+
+    @cached_property
+    def encryption(self) -> Encryption:
+        return Encryption(self.settings)
 
 
 async def _backend(request: Request) -> Backend:

@@ -54,9 +54,9 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         work.close()
 
 
-def with_database(work: Callable[[Database], Awaitable[T]], *, migrated: bool = True) -> T:
+def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with open_database(Settings.load(), migrated=migrated) as database:
+        async with open_database(Settings.load()) as database:
             return await work(database)
 
     return run(connected())

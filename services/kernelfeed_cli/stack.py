@@ -12,7 +12,6 @@ from pydantic import SecretStr
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
 from kernelfeed.infra.database import Database
-from kernelfeed.infra.schema import migrate
 from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, Variables, data_dir
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.sources.registry import SOURCES
@@ -21,6 +20,8 @@ from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed_api.settings import ApiSettings
 from kernelfeed_cli import first_start, local_worker, scraping
 from kernelfeed_cli.connections import open_bus, open_database
+from kernelfeed_cli.deployment.database import as_owner, bring_up_to_date
+from kernelfeed_cli.deployment.secret_files import ensure_encryption_key
 from kernelfeed_cli.embedded import folder, postgres, redis
 from kernelfeed_cli.embedded.processes import Process, Supervisor, free_port, is_free
 from kernelfeed_cli.serving import SERVICES
@@ -57,8 +58,8 @@ class Stack:
             servers = await stack.enter_async_context(Supervisor())
             note(f"Opening the catalog in {self._folder}.")
             await self._start_servers(servers, port)
-            async with open_database(self._settings, migrated=False) as database:
-                await migrate(database)
+            async with open_database(as_owner(self._settings), migrated=False) as database:
+                await bring_up_to_date(database, self._settings)
                 connection = await self._write_connection_file(database)
                 empty = await first_start.has_no_runs(database)
             worker = local_worker.LocalWorker(self._folder, self._log_file("worker"))
@@ -102,12 +103,19 @@ class Stack:
 
     async def _start_servers(self, supervisor: Supervisor, port: int) -> None:
         settings = self._settings
-        update: dict[str, object] = {}
+        urls: dict[str, str] = {}
         for name, server in (("database_url", postgres), ("redis_url", redis)):
             given, home = getattr(settings, name), self._folder / server.NAME
             # A shell that has sourced connection.env still means the embedded server.
             if given is None or folder.is_own_url(home, given.get_secret_value()):
-                update[name] = SecretStr(await server.start(supervisor, home))
+                urls[name] = await server.start(supervisor, home)
+        if owner := urls.get("database_url"):
+            urls["owner_database_url"] = owner
+            urls["database_url"] = folder.url_as(postgres.SERVICES_ROLE, owner)
+        update: dict[str, object] = {name: SecretStr(url) for name, url in urls.items()}
+        if not settings.encryption_key:
+            key = ensure_encryption_key(self._folder / "encryption.key")
+            update["encryption_key"] = SecretStr(key)
         if "url" not in settings.model_fields_set:
             update["url"] = self._local_url(port)
         self._settings = settings.model_copy(update=update)
@@ -123,7 +131,10 @@ class Stack:
             "KERNELFEED_API_KEY": secret,
             "KERNELFEED_DATABASE_URL": self._settings.require_database_url(),
             "KERNELFEED_REDIS_URL": self._settings.require_redis_url(),
+            "KERNELFEED_ENCRYPTION_KEY": self._settings.require_encryption_key(),
         }
+        if owner := self._settings.owner_database_url:
+            connection["KERNELFEED_OWNER_DATABASE_URL"] = owner.get_secret_value()
         folder.write_secret(
             file, "".join(f"{name}={value}\n" for name, value in connection.items())
         )
@@ -142,7 +153,7 @@ class Stack:
             withheld.append("PG")
         redis_url = settings.require_redis_url()
         if folder.is_own_url(self._folder / redis.NAME, redis_url):
-            redis_url = redis.url_as("services" if has_database else service, redis_url)
+            redis_url = folder.url_as("services" if has_database else service, redis_url)
         own = {
             "URL": settings.url,
             "PORT": str(port),
@@ -153,6 +164,8 @@ class Stack:
         }
         if has_database:
             own["DATABASE_URL"] = settings.require_database_url()
+        if service in ("api", "notifier"):
+            own["ENCRYPTION_KEY"] = settings.require_encryption_key()
         inherited = {
             n: v for n, v in os.environ.items() if not n.upper().startswith(tuple(withheld))
         }

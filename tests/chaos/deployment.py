@@ -104,6 +104,7 @@ class Deployment:
         register = ("runners", "add", "second", "--operator", "second", "--public-key", public_key)
         await kernelfeed(*register, env=self.env | self.connection)
         env = self.env | {name: proxy.url for name, proxy in self.proxies.items()}
+        env["KERNELFEED_ENCRYPTION_KEY"] = self.connection["KERNELFEED_ENCRYPTION_KEY"]
         env |= {"KERNELFEED_PORT": str(self.ports[1]), "KERNELFEED_RUNNER_KEY_FILE": str(key_file)}
         return [
             Process(name, [*KERNELFEED, "serve", name], self.folder / f"logs/{name}-2.log", env)

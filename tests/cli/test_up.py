@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+import asyncpg
 import psutil
 import pytest
 from dotenv import dotenv_values
@@ -25,6 +26,7 @@ WITH_DATABASE = {"Redis as services", "Postgres", "PGPASSWORD"}
 def folder(monkeypatch):
     with scratch_folder() as made:
         monkeypatch.setenv("KERNELFEED_DATA_DIR", str(made))
+        monkeypatch.delenv("KERNELFEED_ENCRYPTION_KEY")
         yield made
 
 
@@ -62,6 +64,8 @@ def alive(processes):
 def credentials_held(up, written):
     secrets = {
         written["KERNELFEED_DATABASE_URL"]: "Postgres",
+        written["KERNELFEED_OWNER_DATABASE_URL"]: "Postgres as its owner",
+        written["KERNELFEED_ENCRYPTION_KEY"]: "the encryption key",
         written["KERNELFEED_API_KEY"]: "the admin key",
         os.environ["KERNELFEED_SOL_TOKEN"]: "the source's token",
         os.environ["PGPASSWORD"]: "PGPASSWORD",
@@ -85,9 +89,11 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     connection = folder / "connection.env"
     assert stat.S_IMODE(connection.stat().st_mode) == 0o600
     written = dotenv_values(connection)
-    assert set(written) == {
-        f"KERNELFEED_{n}" for n in ("URL", "API_KEY", "DATABASE_URL", "REDIS_URL")
-    }
+    names = ("URL", "API_KEY", "DATABASE_URL", "OWNER_DATABASE_URL", "REDIS_URL", "ENCRYPTION_KEY")
+    assert set(written) == {f"KERNELFEED_{name}" for name in names}
+    postgres = await asyncpg.connect(written["KERNELFEED_DATABASE_URL"])
+    assert postgres.get_settings().is_superuser == "off"
+    await postgres.close()
     sample = ("runs", "--source", "sol-execbench", "--json")
     runs = (await kernelfeed(*sample)).json()
     assert len(runs) == 12
@@ -95,7 +101,8 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
 
     await until(lambda: "Verified: rmsnorm_fast" in up.log_file.read_text(), 240)
     assert credentials_held(up, written) == {
-        **dict.fromkeys(("normalizer", "ranker", "notifier", "scheduler", "api"), WITH_DATABASE),
+        **dict.fromkeys(("normalizer", "ranker", "scheduler"), WITH_DATABASE),
+        **dict.fromkeys(("notifier", "api"), WITH_DATABASE | {"the encryption key"}),
         "scraper": {"Redis as scraper", "the source's token"},
         "worker": {"Redis as worker"},
     }
@@ -115,7 +122,8 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     up = await started(spawn)
     assert (await kernelfeed(*sample)).json() == runs
     assert len((await kernelfeed("reruns", "--json")).json()) == 6
-    assert dotenv_values(connection)["KERNELFEED_API_KEY"] == written["KERNELFEED_API_KEY"]
+    for kept in ("KERNELFEED_API_KEY", "KERNELFEED_ENCRYPTION_KEY"):
+        assert dotenv_values(connection)[kept] == written[kept]
     children = process_tree(up)
     up.send(signal.SIGINT)
     await until(lambda: not up.running)

@@ -24,7 +24,7 @@ from tests.support.commands import kernelfeed
 from tests.support.imports import catalog_as_seen
 from tests.support.leaderboard import Leaderboard
 from tests.support.receiver import receiving
-from tests.support.servers import embedded_servers, scratch_folder
+from tests.support.servers import ENCRYPTION_KEY, embedded_servers, scratch_folder
 from tests.support.system import System
 
 # Only psql knows the first, and only Postgres 17 and newer the second.
@@ -67,6 +67,7 @@ def _use(servers, scratch):
         "DATA_DIR": scratch,
         "DATABASE_URL": servers.postgres_url,
         "REDIS_URL": servers.redis_url,
+        "ENCRYPTION_KEY": ENCRYPTION_KEY,
         "PORT": port,
         "URL": f"http://127.0.0.1:{port}",
         "REQUEST_INTERVAL": 0,

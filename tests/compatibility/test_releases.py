@@ -4,7 +4,9 @@ import asyncpg
 import pytest
 from standardwebhooks import Webhook
 
+from kernelfeed.infra.encryption import Encryption
 from kernelfeed.infra.schema import MIGRATIONS, migrate
+from kernelfeed.infra.settings import Settings
 from tests.compatibility.answers import api_answers, command_answers, without_additions
 from tests.compatibility.releases import kept_releases
 from tests.compatibility.runner import key_of, working
@@ -70,8 +72,10 @@ async def test_a_dump_reads_back_as_it_did(release, restored):
 async def test_the_services_go_on_from_a_dump(release, restored, leaderboard, receiver, tmp_path):
     facts, system, reruns = release.facts(), restored, Reruns(restored, {})
     # The port that its webhooks name is not ours any more.
-    moved = "UPDATE subscriptions SET url = replace(url, $1, $2)"
-    await system.database.pool.execute(moved, facts["receiver"], receiver.url)
+    for hook in await system.items("/subscriptions"):
+        url = Encryption(Settings()).encrypt(hook["url"].replace(facts["receiver"], receiver.url))
+        moved = "UPDATE subscriptions SET url = $2 WHERE id = $1"
+        await system.database.pool.execute(moved, hook["id"], url)
     before = await system.events()
     await system.start("normalizer", "ranker", "notifier", "scheduler")
     await system.idle()

@@ -60,7 +60,8 @@ def test_every_service_runs_confined_with_probes_and_limits():
         assert pod["securityContext"]["runAsNonRoot"]
         variables = {variable["name"]: variable["value"] for variable in container["env"]}
         assert variables["KERNELFEED_STREAM_MAX_BYTES"] == "16777216"
-        mounted = {f"/secrets/{item['path']}" for item in pod["volumes"][0]["secret"]["items"]}
+        secrets = [source["secret"] for source in pod["volumes"][0]["projected"]["sources"]]
+        mounted = {f"/secrets/{item['path']}" for secret in secrets for item in secret["items"]}
         assert {path for name, path in variables.items() if name.endswith("_FILE")} == mounted
 
 
@@ -71,6 +72,8 @@ def test_workers_and_the_scraper_have_no_credentials_for_postgres_and_no_way_to_
         egress = rendered["NetworkPolicy", name]["spec"]["egress"]
         assert ("database" in json.dumps(pod).lower()) == trusted
         assert ("kernelfeed-services" in json.dumps(pod)) == trusted
+        assert ("kernelfeed-setup" in json.dumps(pod)) == (name == "setup")
+        assert ("encryption" in json.dumps(pod)) == (name in ("setup", "api", "notifier"))
         assert ("5432" in json.dumps(egress)) == trusted
         if name.startswith("worker"):
             assert [rule["ports"][0]["port"] for rule in egress] == [53, 6379, 4318]

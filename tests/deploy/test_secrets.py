@@ -63,15 +63,26 @@ def test_secrets_are_random_private_and_kept(tmp_path):
     first, other = contents(tmp_path / "a"), contents(tmp_path / "b")
     assert [name for name in first if first[name] == other[name]] == ["autoscaler/username"]
     password = first["postgres/password"]
-    assert first["services/database-url"] == SERVERS[1].replace("@", f":{password}@")
+    assert first["setup/owner-database-url"] == SERVERS[1].replace("@", f":{password}@")
+    assert urlsplit(first["services/database-url"]).username == "owner_services"
     assert urlsplit(first["worker/redis-url"]).password not in first["redis/users.acl"]
-    for private in ("", "services/database-url", "worker/runner-key"):
+    for private in ("", "services/database-url", "worker/runner-key", "encryption/encryption-key"):
         assert stat.S_IMODE((tmp_path / "a" / private).stat().st_mode) & 0o077 == 0
 
     (tmp_path / "a/worker/redis-url").unlink()
     write_secrets(tmp_path / "a", *SERVERS)
     changed = {name for name, text in contents(tmp_path / "a").items() if text != first[name]}
     assert changed == {"worker/redis-url", "redis/users.acl"}
+
+
+def test_services_that_held_the_owners_password_get_one_of_their_own(tmp_path):
+    (tmp_path / "services").mkdir()
+    (tmp_path / "postgres").mkdir()
+    (tmp_path / "postgres/password").write_text("p@ss/word\n")
+    (tmp_path / "services/database-url").write_text("postgresql://owner:p%40ss%2Fword@sql/catalog")
+    write_secrets(tmp_path, *SERVERS)
+    holders = {name for name, text in contents(tmp_path).items() if ":p%40ss%2Fword@" in text}
+    assert holders == {"setup/owner-database-url"}
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,7 @@ def test_no_secret_reaches_a_log_a_trace_or_a_container_that_has_no_use_for_it(s
     stack.trace(stack.new_leader(1003)["traceparent"], "webhook")
     texts = [file.read_text() for file in compose.visible_files("secrets")]
     passwords = {urlsplit(text).password for text in texts if "://" in text}
-    assert len(passwords) == 6
+    assert len(passwords) == 7
     told = "".join(compose.log(name) for name in compose.serving)
     told += "".join(body.decode("latin-1") for _, body in stack.exported)
     key = compose.read("cli", "/secrets/operator/api-key")

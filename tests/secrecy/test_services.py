@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from kernelfeed.infra.encryption import Encryption, new_key
+from kernelfeed.infra.settings import Settings
 from kernelfeed_cli.embedded.processes import Process, stop
 from kernelfeed_worker.key import ensure_key
 from tests.secrecy.planting import leaks, new_secret
@@ -34,8 +36,6 @@ async def run():
     await asyncio.gather(*(app.run() for app in apps))
 asyncio.run(until_signal(run()))
 """
-# These hold webhooks' URLs and secrets, since sending needs them.
-PRIVATE_TABLES = ("subscriptions",)
 
 
 def as_planted(url, password):
@@ -55,11 +55,13 @@ async def planted(stopped_system, settings, monkeypatch, tmp_path, leaderboard):
     # The PEM's first 22 characters are the same in every key.
     made["runner's key"] = (tmp_path / "key").read_text().splitlines()[1][22:]
     made["API key"] = (await stopped_system.key())["Authorization"].split()[1]
+    made["encryption key"] = new_key()
     leaderboard.list_token = made["source's token"]
     for name, value in {
         "DATABASE_URL": as_planted(settings.require_database_url(), made["Postgres"]),
         "REDIS_URL": as_planted(settings.require_redis_url(), made["Redis"]),
         "API_KEY": made["API key"],
+        "ENCRYPTION_KEY": made["encryption key"],
         "RUNNER_KEY_FILE": tmp_path / "key",
         "SOURCES": "sol-execbench",
         "SOL_URL": leaderboard.url,
@@ -140,7 +142,7 @@ async def use_the_command(planted, leaderboard, tmp_path):
 async def all_rows(pool):
     """Events, dead letters, deliveries, reruns and the rest. Bytes are searched as they are."""
     names = await pool.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    found = {n: await pool.fetch(f"SELECT * FROM {n}") for (n,) in names if n not in PRIVATE_TABLES}
+    found = {n: await pool.fetch(f"SELECT * FROM {n}") for (n,) in names}
     return {f"the table {n}": str([*map(tuple, rows)]) for n, rows in found.items() if rows}
 
 
@@ -178,6 +180,7 @@ async def test_no_secret_reaches_a_log_a_trace_an_error_or_an_export(
 
     tables = await all_rows(pool)
     assert {f"the table {n}" for n in ("events", "dead_letters", "signed_results")} <= {*tables}
+    assert "the table subscriptions" in tables
     places = tables | {
         "the log": log.read_bytes(),
         "spans": b"".join(body for _, body in spans),
@@ -187,8 +190,9 @@ async def test_no_secret_reaches_a_log_a_trace_an_error_or_an_export(
     }
     assert not leaks(planted, places)
 
-    # The same search finds the secrets where they do belong.
-    kept = str([*map(tuple, await pool.fetch("SELECT * FROM subscriptions"))])
+    # The same search finds the secrets once they are decrypted.
+    rows = await pool.fetch("SELECT url, secret, old_secret FROM subscriptions")
+    kept = str([Encryption(Settings()).decrypt(token) for row in rows for token in row])
     assert {name for name, _ in leaks(planted, {"kept": kept})} == {
         name for name in planted if "secret" in name or name == "webhook's URL"
     }

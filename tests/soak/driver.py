@@ -52,7 +52,7 @@ async def soak(seconds, say):
         hook = {"url": f"{receiver.url}/hook", "after": 0}
         (await running.http.post("/subscriptions", json=hook)).raise_for_status()
         redis = await stack.enter_async_context(Redis.from_url(running.env["KERNELFEED_REDIS_URL"]))
-        postgres = await asyncpg.connect(running.env["KERNELFEED_DATABASE_URL"])
+        postgres = await asyncpg.connect(running.env["KERNELFEED_OWNER_DATABASE_URL"])
         stack.push_async_callback(postgres.close)
         by_client = []
         client = users.follow_with_client(running.env["KERNELFEED_URL"], by_client)

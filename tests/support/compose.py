@@ -14,6 +14,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -100,7 +101,9 @@ class Compose:
         if "redis" not in self.processes:
             self.start("redis")
         if not self._sql(f"SELECT FROM pg_roles WHERE rolname = '{self._role}'"):
-            self._sql(f"CREATE ROLE {self._role} LOGIN PASSWORD '{self._postgres_password()}'")
+            self._sql(
+                f"CREATE ROLE {self._role} LOGIN CREATEROLE PASSWORD '{self._postgres_password()}'"
+            )
             self._sql(f"CREATE DATABASE {self._role} OWNER {self._role} TEMPLATE template0")
 
     def start(self, *names):
@@ -147,7 +150,7 @@ class Compose:
             process.child.wait()
             print(f"--- {process.name}\n{process.log_tail()}")
         self._sql(f"DROP DATABASE IF EXISTS {self._role} WITH (FORCE)")
-        self._sql(f"DROP ROLE IF EXISTS {self._role}")
+        self._sql(f"DROP ROLE IF EXISTS {self._role}_services, {self._role}")
 
     def read(self, name, path):
         """A file, as that container sees it."""
@@ -173,6 +176,10 @@ class Compose:
                     self.up()
                 case ["up", "--detach", "--wait", "postgres"]:
                     self.start_servers()
+                case ["exec", "-T", "api", "cat", path, ">", file]:
+                    Path(file).write_text(self.read("api", path))
+                case ["run", "--rm", "-T", "--entrypoint", "dd", "secrets", path, "<", file]:
+                    (self._root("secrets") / path[4:]).write_text(Path(file).read_text())
                 case ["run", "--rm", name, *arguments]:
                     self.run(name, *arguments)
                 case ["exec", "-T", "postgres", *words]:

@@ -23,6 +23,8 @@ from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Supervisor
 
 TEMPLATE, SCRATCH = "kernelfeed_template", "kernelfeed_test"
+# The kept dumps' webhooks are encrypted with it.
+ENCRYPTION_KEY = b64encode(b"a key for tests, and for no more").decode()
 _MEMORY, _ROOM_NEEDED = Path("/dev/shm"), 6 << 30
 
 
@@ -131,6 +133,7 @@ def _own_environment(monkeypatch, tmp_path):
         if name.startswith(("KERNELFEED_", "OTEL_")) and name not in kept:
             monkeypatch.delenv(name)
     monkeypatch.setenv("KERNELFEED_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("KERNELFEED_ENCRYPTION_KEY", ENCRYPTION_KEY)
     # Nothing listens there, so a test that forgets its stand-in fails rather than go outside.
     monkeypatch.setenv("KERNELFEED_SOL_URL", "http://127.0.0.1:1")
     # The servers have no TLS, and asyncpg would prepare for it at each connection.

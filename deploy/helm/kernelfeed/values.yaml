@@ -10,8 +10,12 @@ image:
 
 # The names of secrets that exist already. `kernelfeed secrets` writes a folder for each.
 secrets:
+  # Keys: owner-database-url. With "", the role in `services` must own the database itself.
+  setup: kernelfeed-setup
   # Keys: database-url and redis-url.
   services: kernelfeed-services
+  # Keys: encryption-key.
+  encryption: kernelfeed-encryption
   # Keys: redis-url, and sol-token if `solToken` is true.
   scraper: kernelfeed-scraper
   solToken: false

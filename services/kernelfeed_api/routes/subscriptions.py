@@ -35,7 +35,9 @@ Owner = Annotated[ApiKey, Depends(key_with("subscribe"))]
 
 
 async def _owned(backend: Using, key: Owner, subscription_id: UUID) -> Subscription:
-    return await subscriptions.get_subscription(backend.database.pool, key.id, subscription_id)
+    return await subscriptions.get_subscription(
+        backend.database.pool, backend.encryption, key.id, subscription_id
+    )
 
 
 Owned = Annotated[Subscription, Depends(_owned)]
@@ -52,7 +54,9 @@ async def create_subscription(
     """Have matching events sent to a URL."""
     check_url(asked.url, request.app.state.webhook_allow)
     async with backend.database.transaction() as transaction:
-        created = await subscriptions.create_subscription(transaction, key.id, asked)
+        created = await subscriptions.create_subscription(
+            transaction, backend.encryption, key.id, asked
+        )
     await backend.bus.notify(EVENTS_PENDING)
     return created
 
@@ -63,7 +67,9 @@ async def list_subscriptions(
 ) -> Page[Subscription]:
     """Those of the caller's key, oldest first."""
     database = backend.database.pool
-    return await subscriptions.list_subscriptions(database, key.id, query.limit, query.cursor)
+    return await subscriptions.list_subscriptions(
+        database, backend.encryption, key.id, query.limit, query.cursor
+    )
 
 
 @router.get("/{subscription_id}")
@@ -92,7 +98,9 @@ async def rotate_secret(
 ) -> SubscriptionWithSecret:
     """A new secret. Deliveries are signed with the old one too, until the overlap ends."""
     overlap = asked.overlap_seconds if asked else DEFAULT_OVERLAP
-    secret = await subscriptions.rotate_secret(backend.database.pool, subscription, overlap)
+    secret = await subscriptions.rotate_secret(
+        backend.database.pool, backend.encryption, subscription, overlap
+    )
     rotated = await _owned(backend, key, subscription.id)
     return SubscriptionWithSecret(**dict(rotated), secret=secret)
 

@@ -13,10 +13,10 @@ def secrets(
     folder: Annotated[Path, typer.Argument(help="It gets a folder for each holder of secrets.")],
     redis: Annotated[str, typer.Option(help="Redis's URL, without a user or a password.")],
     postgres: Annotated[
-        str | None, typer.Option(help="Postgres's URL, without a password, to make one for it.")
+        str | None, typer.Option(help="Postgres's URL with its owner, and without a password.")
     ] = None,
 ) -> None:
-    """Make a deployment's passwords, Redis users and runner key, keeping those that exist."""
+    """Make a deployment's passwords, users and keys, keeping those that exist."""
     from kernelfeed_cli.deployment.secret_files import write_secrets
     from kernelfeed_cli.views.terminal import say
 

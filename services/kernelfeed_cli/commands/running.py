@@ -74,12 +74,11 @@ def serve(
 @app.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
-    from kernelfeed.infra import schema
-    from kernelfeed_cli.connections import with_database
-    from kernelfeed_cli.views.terminal import say
+    from kernelfeed.infra.settings import Settings
+    from kernelfeed_cli import connections
+    from kernelfeed_cli.deployment import setup
 
-    applied = with_database(schema.migrate, migrated=False)
-    say(f"Applied {', '.join(applied)}." if applied else "The database is up to date.")
+    connections.run(setup.migrate(Settings.load()))
 
 
 @app.command()

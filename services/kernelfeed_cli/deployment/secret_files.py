@@ -2,9 +2,10 @@
 
 import secrets
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from kernelfeed.errors import KernelfeedError, UsageError
+from kernelfeed.infra.encryption import new_key
 from kernelfeed.infra.settings import is_url
 from kernelfeed.reruns.signing import public_half
 from kernelfeed_cli.deployment.redis_users import acl_file
@@ -31,9 +32,8 @@ def write_secrets(folder: Path, redis: str, postgres: str | None) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _write_redis_users(folder, redis)
         if postgres:
-            user = urlsplit(postgres).username or "kernelfeed"
-            url = _log_in(postgres, user, _password(folder / "postgres/password"))
-            _write(folder / "services/database-url", url)
+            _write_postgres_roles(folder, postgres)
+        ensure_encryption_key(folder / "encryption/encryption-key")
         _password(folder / "grafana/password")
         runner = ensure_key(folder / "worker/runner-key")
         _write(folder / "operator/runner-public-key", public_half(runner))
@@ -41,6 +41,22 @@ def write_secrets(folder: Path, redis: str, postgres: str | None) -> None:
         raise KernelfeedError(
             "BAD_FOLDER", f"{error.filename} cannot be written: {error.strerror}."
         ) from None
+
+
+def ensure_encryption_key(file: Path) -> str:
+    if not (key := _read(file)):
+        _write(file, key := new_key())
+    return key
+
+
+def _write_postgres_roles(folder: Path, postgres: str) -> None:
+    owner, file = urlsplit(postgres).username or "kernelfeed", folder / "services/database-url"
+    password = quote(_password(folder / "postgres/password"), safe="")
+    _write(folder / "setup/owner-database-url", _log_in(postgres, owner, password))
+    saved, role = urlsplit(_read(file)), f"{owner}_services"
+    # The owner's password must not pass to the services' role.
+    kept = saved.password if saved.username == role else None
+    _write(file, _log_in(postgres, role, kept or _new_password()))
 
 
 def _write_redis_users(folder: Path, redis: str) -> None:
@@ -73,7 +89,7 @@ def _new_password() -> str:
 
 
 def _read(file: Path) -> str:
-    return file.read_text(encoding="utf-8").strip() if file.exists() else ""
+    return file.read_text(encoding="utf-8-sig").strip() if file.exists() else ""
 
 
 def _write(file: Path, text: str) -> None:

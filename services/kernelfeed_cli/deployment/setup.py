@@ -10,6 +10,8 @@ from kernelfeed.infra.settings import Settings
 from kernelfeed.reruns.signing import read_public_key
 from kernelfeed.sources.scrapes import sample_scrapes
 from kernelfeed_cli import first_start
+from kernelfeed_cli.connections import open_database
+from kernelfeed_cli.deployment.database import as_owner, bring_up_to_date
 from kernelfeed_cli.embedded.folder import write_secret
 from kernelfeed_cli.views.terminal import say, warn
 from kernelfeed_scraper.scrapes import ScrapePublisher
@@ -18,10 +20,12 @@ from kernelfeed_scraper.scrapes import ScrapePublisher
 async def set_up(
     settings: Settings, *, with_sample: bool, admin_key_file: Path | None, runner_file: Path | None
 ) -> None:
+    owner = "owner_database_url" if settings.owner_database_url else "database_url"
+    async with Database.open(as_owner(settings), timeout_seconds=None) as owned:
+        await schema.reach(owned, Settings.variable(owner))
+        await _migrate(owned, settings)
     async with Database.open(settings, timeout_seconds=None) as database:
         await schema.reach(database)
-        applied = await schema.migrate(database)
-        say(f"Applied {', '.join(applied)}." if applied else "The database is up to date.")
         if admin_key_file:
             await _keep_admin_key(database, admin_key_file)
         if runner_file:
@@ -32,6 +36,17 @@ async def set_up(
             for sample in sample_scrapes():
                 await ScrapePublisher(bus, sample, full=True).run()
         say("The sample is in the queue.")
+
+
+async def migrate(settings: Settings) -> None:
+    """Unlike `set_up`, it does not wait for Postgres."""
+    async with open_database(as_owner(settings), migrated=False) as owned:
+        await _migrate(owned, settings)
+
+
+async def _migrate(owned: Database, settings: Settings) -> None:
+    applied = await bring_up_to_date(owned, settings)
+    say(f"Applied {', '.join(applied)}." if applied else "The database is up to date.")
 
 
 async def _keep_admin_key(database: Database, file: Path) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import hmac
 import json
 import os
 import secrets
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
+from urllib.parse import urlsplit
 
 from kernelfeed.errors import ConflictError, KernelfeedError
 from kernelfeed_cli.embedded.processes import free_port, is_free
@@ -65,7 +67,22 @@ def address(home: Path) -> Address:
 
 def is_own_url(home: Path, url: str) -> bool:
     saved = _saved_address(home)
-    return saved is not None and f":{saved.password}@127.0.0.1:" in url
+    if saved is None:
+        return False
+    passwords = (saved.password, password_of(urlsplit(url).username or "", saved.password))
+    return any(f":{password}@127.0.0.1:" in url for password in passwords)
+
+
+def url_as(user: str, url: str) -> str:
+    """From the URL that a server's `start` gave, to that of a user who may do less."""
+    parts = urlsplit(url)
+    password = password_of(user, parts.password or "")
+    return parts._replace(netloc=f"{user}:{password}@{parts.hostname}:{parts.port}").geturl()
+
+
+def password_of(user: str, main_password: str) -> str:
+    """Derived, so that it lasts as long as the main password and gives nothing of it away."""
+    return hmac.new(main_password.encode(), user.encode(), "sha256").hexdigest()
 
 
 def write_secret(file: Path, text: str) -> None:

@@ -17,7 +17,7 @@ from kernelfeed_cli.embedded import folder, programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 
 NAME = "postgres"
-_USER = "kernelfeed"
+_USER, SERVICES_ROLE = "kernelfeed", "kernelfeed_services"
 _SUPPORTED, _FETCHED = range(15, 100), 17
 _UNSHARE = ["unshare", "-U", "--map-user=1000", "--map-group=1000"]
 _SETTINGS = {

@@ -1,9 +1,7 @@
 """An embedded Redis or Valkey: on loopback, with a password, and with its append-only file on."""
 
 import asyncio
-import hmac
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from redis.asyncio import Redis
 
@@ -35,10 +33,10 @@ async def start(supervisor: Supervisor, home: Path) -> str:
     lock = await folder.server_lock(home)
     address, configuration = folder.address(home), home / "redis.conf"
     settings = _CONFIGURATION.format(port=address.port, password=address.password)
-    users = (acl_line(user, _password_of(user, address.password)) for user in _USERS)
+    users = (acl_line(user, folder.password_of(user, address.password)) for user in _USERS)
     folder.write_secret(configuration, settings + "".join(users))
     url = f"redis://default:{address.password}@127.0.0.1:{address.port}/0"
-    folder.write_secret(home / "worker-url", url_as("worker", url))
+    folder.write_secret(home / "worker-url", folder.url_as("worker", url))
     log_file = home.parent / "logs" / f"{NAME}.log"
     command = [server_program(), configuration]
     supervisor.start(Process(NAME, command, log_file, options={"cwd": home}, lock=lock))
@@ -52,18 +50,6 @@ async def start(supervisor: Supervisor, home: Path) -> str:
                 if not is_outage(error):
                     raise
             await asyncio.sleep(0.02)
-
-
-def url_as(user: str, url: str) -> str:
-    """From the URL that `start` gave, to that of a user who may do less."""
-    parts = urlsplit(url)
-    password = _password_of(user, parts.password or "")
-    return parts._replace(netloc=f"{user}:{password}@{parts.hostname}:{parts.port}").geturl()
-
-
-def _password_of(user: str, main_password: str) -> str:
-    """Derived, so that it lasts as long as the main password and gives nothing of it away."""
-    return hmac.new(main_password.encode(), user.encode(), "sha256").hexdigest()
 
 
 def server_program() -> Path:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import orjson
@@ -14,6 +14,7 @@ from uuid_utils.compat import uuid7
 from kernelfeed.events.filters import Selector
 from kernelfeed.events.log import EventTail, PositionGoneError
 from kernelfeed.infra.database import Executor
+from kernelfeed.infra.encryption import Encryption, OtherKeyError
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.telemetry.tracing import current_traceparent, span
 from kernelfeed.models.events import TEST_EVENT, EventFilter
@@ -43,6 +44,7 @@ class BatchContext:
     database: Executor
     tail: EventTail
     sender: Sender
+    encryption: Encryption
 
 
 class DeliveryBatch:
@@ -63,6 +65,10 @@ class DeliveryBatch:
             await self._send_what_is_due()
         except PositionGoneError as error:
             self._disable(f"{error} Replay from there.")
+        except OtherKeyError as error:
+            # Not disabled, so that it goes on by itself with the right key.
+            log.error("a webhook cannot be decrypted", extra=self._facts() | {"cause": str(error)})
+            self._pause(_PAUSE_AFTER_FAULT)
         except Exception as error:
             if is_outage(error):
                 self._pause(_PAUSE_AFTER_OUTAGE)
@@ -92,16 +98,23 @@ class DeliveryBatch:
             if len(batch.events) < _EVENTS_PER_READ:
                 return
 
+    @cached_property
+    def _decrypted(self) -> list[str]:
+        """Its URL, then its secrets."""
+        tokens = (self.endpoint.encrypted_url, *self.endpoint.encrypted_secrets)
+        return [self._context.encryption.decrypt(token) for token in tokens]
+
     async def _deliver(self, delivery: DueDelivery) -> None:
-        endpoint, dialect, event = self.endpoint, self._dialect, orjson.loads(delivery.body)
+        dialect, event = self._dialect, orjson.loads(delivery.body)
         base_url = self._context.settings.url
         payload = dialect.payload(delivery.body, event, base_url)
-        headers = signature_headers(event["id"], payload, endpoint.secrets)
+        url, *secrets = self._decrypted
+        headers = signature_headers(event["id"], payload, secrets)
         headers |= dialect.headers(base_url)
         with span("webhook", [event.get("traceparent")], **self._facts()) as sending:
             if traceparent := current_traceparent():
                 headers["traceparent"] = traceparent
-            answer = await self._context.sender.post(endpoint.url, dialect.query, payload, headers)
+            answer = await self._context.sender.post(url, dialect.query, payload, headers)
             sending.set_attribute("kernelfeed.outcome", answer.error or "delivered")
         self._note(delivery, event, answer)
 

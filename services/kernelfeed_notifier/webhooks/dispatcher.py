@@ -9,6 +9,7 @@ from uuid import UUID
 
 from kernelfeed.events.log import EventTail
 from kernelfeed.infra.database import Database
+from kernelfeed.infra.encryption import Encryption
 from kernelfeed.infra.retries import describe, retry_outages
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks import leases
@@ -28,7 +29,9 @@ _GRACE_SECONDS = 2
 class Dispatcher:
     def __init__(self, settings: NotifierSettings, database: Database, sender: Sender) -> None:
         self._database, self._lease_seconds = database, settings.reclaim_after
-        self._context = BatchContext(settings, database.pool, EventTail(database.pool), sender)
+        self._context = BatchContext(
+            settings, database.pool, EventTail(database.pool), sender, Encryption(settings)
+        )
         self._batches: dict[UUID, tuple[DeliveryBatch, asyncio.Task[None]]] = {}
         self._woken = asyncio.Event()
         self._renewed_at = 0.0

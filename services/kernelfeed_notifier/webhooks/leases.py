@@ -58,10 +58,10 @@ class Endpoint:
 
     id: UUID
     lease: UUID
-    url: str
+    encrypted_url: bytes
     format: Format
     filter: bytes
-    secrets: list[str]
+    encrypted_secrets: list[bytes]
     retry_due: bool
     replays: int
     position: int

@@ -39,9 +39,9 @@ WITH chosen AS (
 UPDATE subscriptions SET lease = $1, leased_until = now() + $2::interval
 FROM chosen WHERE subscriptions.id = chosen.id
 RETURNING
-    subscriptions.id, lease, url, format, filter, retry_due,
+    subscriptions.id, lease, url AS encrypted_url, format, filter, retry_due,
     array_remove(ARRAY[secret, CASE WHEN old_secret_until > now() THEN old_secret END], NULL)
-        AS secrets,
+        AS encrypted_secrets,
     replays, position, failures, last_success_at, resume_at, disabled_reason;
 
 -- name: renew

@@ -14,6 +14,7 @@ from kernelfeed.events.log import kept_events, resolve_filter
 from kernelfeed.events.pending import pending_event
 from kernelfeed.infra.cursors import decode_cursor, page_of
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries, lock
+from kernelfeed.infra.encryption import Encryption, OtherKeyError
 from kernelfeed.models.base import Page
 from kernelfeed.models.events import TEST_EVENT, format_sequence
 from kernelfeed.models.subscriptions import (
@@ -31,7 +32,7 @@ _LAST_UUID = UUID(int=2**128 - 1)
 
 
 async def create_subscription(
-    transaction: Connection, key_id: UUID, asked: SubscriptionRequest
+    transaction: Connection, encryption: Encryption, key_id: UUID, asked: SubscriptionRequest
 ) -> SubscriptionWithSecret:
     await lock(transaction, f"subscriptions of {key_id}")
     if await transaction.fetchval(SQL["count_subscriptions"], key_id) >= MAX_PER_KEY:
@@ -44,34 +45,36 @@ async def create_subscription(
         SQL["create_subscription"],
         subscription_id,
         key_id,
-        asked.url,
+        encryption.encrypt(asked.url),
         asked.format or format_for(asked.url),
         asked.description and storable(asked.description),
         orjson.dumps(wanted.as_query()),
-        secret,
+        encryption.encrypt(secret),
         kept.last if asked.after is None else kept.check(asked.after),
     )
-    created = await get_subscription(transaction, key_id, subscription_id)
+    created = await get_subscription(transaction, encryption, key_id, subscription_id)
     return SubscriptionWithSecret(**dict(created), secret=secret)
 
 
-async def get_subscription(database: Executor, key_id: UUID, subscription_id: UUID) -> Subscription:
+async def get_subscription(
+    database: Executor, encryption: Encryption, key_id: UUID, subscription_id: UUID
+) -> Subscription:
     """Another key's is as unknown as one that does not exist."""
     rows = await database.fetch(SQL["subscriptions"], key_id, subscription_id, subscription_id, 1)
     if not rows:
         raise NotFoundError(
             "SUBSCRIPTION_NOT_FOUND", f"This key has no subscription {subscription_id}."
         )
-    return _subscription(rows[0])
+    return _subscription(rows[0], encryption)
 
 
 async def list_subscriptions(
-    database: Executor, key_id: UUID, limit: int, cursor: str | None
+    database: Executor, encryption: Encryption, key_id: UUID, limit: int, cursor: str | None
 ) -> Page[Subscription]:
     """Oldest first."""
     first = decode_cursor(cursor, UUID) or UUID(int=0)
     rows = await database.fetch(SQL["subscriptions"], key_id, first, _LAST_UUID, limit + 1)
-    found = [_subscription(row) for row in rows]
+    found = [_subscription(row, encryption) for row in rows]
     return page_of(found, limit, lambda _: found[limit].id)
 
 
@@ -80,9 +83,15 @@ async def delete_subscription(transaction: Connection, subscription: Subscriptio
     await transaction.execute(SQL["delete_pending"], subscription.id)
 
 
-async def rotate_secret(database: Executor, subscription: Subscription, overlap: int) -> str:
+async def rotate_secret(
+    database: Executor, encryption: Encryption, subscription: Subscription, overlap: int
+) -> str:
+    if not subscription.url:
+        raise OtherKeyError
     secret = _new_secret()
-    await database.execute(SQL["rotate_secret"], subscription.id, secret, overlap)
+    await database.execute(
+        SQL["rotate_secret"], subscription.id, encryption.encrypt(secret), overlap
+    )
     return secret
 
 
@@ -131,10 +140,14 @@ async def get_delivery(
     return Delivery.model_validate(dict(row))
 
 
-def _subscription(row: Row) -> Subscription:
-    state = "disabled" if row["disabled_reason"] else "failing" if row["failures"] else "active"
-    facts: dict[str, Any] = {**row, "filter": orjson.loads(row["filter"]), "state": state}
-    return Subscription.model_validate(facts)
+def _subscription(row: Row, encryption: Encryption) -> Subscription:
+    facts: dict[str, Any] = {**row, "filter": orjson.loads(row["filter"])}
+    try:
+        facts["url"] = encryption.decrypt(row["url"])
+    except OtherKeyError as error:
+        facts |= {"url": "", "disabled_reason": str(error)}
+    state = "disabled" if facts["disabled_reason"] else "failing" if row["failures"] else "active"
+    return Subscription.model_validate(facts | {"state": state})
 
 
 def _new_secret() -> str:

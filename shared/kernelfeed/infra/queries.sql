@@ -66,3 +66,9 @@ WHERE stream <> ALL($1) ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED;
 
 -- name: forget_from_outbox
 DELETE FROM outbox WHERE id = ANY($1);
+
+-- name: webhook_secrets
+SELECT id, url, secret, old_secret FROM subscriptions ORDER BY id FOR NO KEY UPDATE;
+
+-- name: set_webhook_secrets
+UPDATE subscriptions SET url = $2, secret = $3, old_secret = $4 WHERE id = $1;

@@ -11,6 +11,7 @@ import asyncpg
 
 from kernelfeed.errors import ConflictError, UsageError
 from kernelfeed.infra.database import Database, Executor, lock
+from kernelfeed.infra.encryption import encrypt_webhooks
 from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
 
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _OLDEST_POSTGRES = 15
+# What SQL cannot do, and must be done just before a migration.
+_BEFORE = {"0008_encrypted_webhooks": encrypt_webhooks}
 
 
 async def pending_migrations(database: Executor) -> list[Path]:
@@ -34,7 +37,7 @@ async def pending_migrations(database: Executor) -> list[Path]:
     return [file for file in known if file.stem not in applied]
 
 
-async def migrate(database: Database) -> list[str]:
+async def migrate(database: Database, settings: Settings | None = None) -> list[str]:
     """Apply all that is pending, or nothing. Safe to run from several processes at once."""
     async with database.transaction() as transaction:
         if (version := transaction.get_server_version().major) < _OLDEST_POSTGRES:
@@ -42,12 +45,15 @@ async def migrate(database: Database) -> list[str]:
                 "OLD_POSTGRES", f"Postgres {version} is too old; use {_OLDEST_POSTGRES} or newer."
             )
         await lock(transaction, "migrations")
-        pending = await pending_migrations(transaction)
+        if not (pending := await pending_migrations(transaction)):
+            return []
         await transaction.execute(
             "CREATE TABLE IF NOT EXISTS migrations"
             " (name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"
         )
         for file in pending:
+            if before := _BEFORE.get(file.stem):
+                await before(transaction, settings)
             await transaction.execute(file.read_text(encoding="utf-8"))
             await transaction.execute("INSERT INTO migrations (name) VALUES ($1)", file.stem)
     return [file.stem for file in pending]
@@ -63,7 +69,7 @@ async def migrated_database(settings: Settings, *, size: int = 4) -> AsyncIterat
         yield database
 
 
-async def reach(database: Database) -> list[Path]:
+async def reach(database: Database, setting: str = "KERNELFEED_DATABASE_URL") -> list[Path]:
     """Wait until Postgres is up, and give the migrations that it lacks."""
     try:
         return await retry_outages(partial(pending_migrations, database.pool), "reach Postgres")
@@ -73,4 +79,4 @@ async def reach(database: Database) -> list[Path]:
         asyncpg.InsufficientPrivilegeError,
         ValueError,
     ) as error:
-        raise UsageError("BAD_SETTING", f"KERNELFEED_DATABASE_URL: {error}.") from None
+        raise UsageError("BAD_SETTING", f"{setting}: {error}.") from None

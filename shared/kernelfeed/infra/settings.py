@@ -46,6 +46,11 @@ def same_origin(url: str, other: str) -> bool:
     )
 
 
+def same_database(url: str, other: str) -> bool:
+    first, second = (urlsplit(text) for text in (url, other))
+    return all(getattr(first, n) == getattr(second, n) for n in ("hostname", "port", "path"))
+
+
 def url_of(*schemes: str) -> AfterValidator:
     def check(value: str | SecretStr) -> str | SecretStr:
         text = value if isinstance(value, str) else value.get_secret_value()
@@ -127,6 +132,16 @@ class Settings(Variables):
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres")] | None = Field(
         None, description="Postgres 15 or newer."
     )
+    owner_database_url: Annotated[SecretStr, url_of("postgresql", "postgres")] | None = Field(
+        None,
+        description="The same database as its owner, for `setup`, `migrate` and `up`. They then "
+        "make the role in `KERNELFEED_DATABASE_URL`, which may only read and write rows.",
+    )
+    encryption_key: SecretStr | None = Field(
+        None,
+        description="Encrypts webhooks' URLs and secrets in Postgres: 32 bytes in base64, which "
+        "the api and the notifier need. Earlier keys may follow it.",
+    )
     redis_url: Annotated[SecretStr, url_of("redis", "rediss", "unix")] | None = Field(
         None, description="Redis or Valkey 7 or newer."
     )
@@ -153,17 +168,30 @@ class Settings(Variables):
         given, file = cls._validated(), data_dir() / CONNECTION_FILE
         if not (connection_file and os.access(file, os.R_OK)):
             return given
-        saved_url = dotenv_values(file).get(cls.variable("url")) or ""
+        saved, own = dotenv_values(file), []
+        # What was saved with a URL is for that URL alone.
+        saved_url = saved.get(cls.variable("url")) or ""
         if "url" in given.model_fields_set and not same_origin(given.url, saved_url):
-            # The saved key is for the saved URL alone.
-            return cls._validated(_env_file=file, api_key=given.api_key)
-        return cls._validated(_env_file=file)
+            own += ["api_key"]
+        saved_database = saved.get(cls.variable("database_url")) or ""
+        if given.database_url and not same_database(given.require_database_url(), saved_database):
+            own += ["owner_database_url", "encryption_key"]
+        return cls._validated(_env_file=file, **{name: getattr(given, name) for name in own})
 
     def require_database_url(self) -> str:
-        return _required(self.database_url, "DATABASE_URL", "postgresql://user:password@host/name")
+        return _required(
+            self.database_url, "DATABASE_URL", "a URL such as postgresql://user:password@host/name"
+        )
 
     def require_redis_url(self) -> str:
-        return _required(self.redis_url, "REDIS_URL", "redis://user:password@host:6379")
+        return _required(
+            self.redis_url, "REDIS_URL", "a URL such as redis://user:password@host:6379"
+        )
+
+    def require_encryption_key(self) -> str:
+        return _required(
+            self.encryption_key, "ENCRYPTION_KEY", "what `openssl rand -base64 32` prints"
+        )
 
 
 def _from_file(name: str) -> str | None:
@@ -181,11 +209,11 @@ def _from_file(name: str) -> str | None:
     return secret
 
 
-def _required(url: SecretStr | None, name: str, example: str) -> str:
-    if url is None:
+def _required(secret: SecretStr | None, name: str, wanted: str) -> str:
+    if secret is None:
         raise UsageError(
             "MISSING_SETTING",
-            f"{PREFIX}{name} is not set. Set it to a URL such as {example}, or start "
+            f"{PREFIX}{name} is not set. Set it to {wanted}, or start "
             f"`kernelfeed up`, which writes it to {data_dir() / CONNECTION_FILE}.",
         )
-    return url.get_secret_value()
+    return secret.get_secret_value()

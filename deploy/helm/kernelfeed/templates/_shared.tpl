@@ -49,7 +49,7 @@ imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 env:
   {{- $env := mergeOverwrite (deepCopy .root.Values.env) (.own.env | default dict) .given }}
   {{- range $name, $value := $env }}
-  {{- if has $name (list "KERNELFEED_DATABASE_URL" "KERNELFEED_REDIS_URL" "KERNELFEED_API_KEY") }}
+  {{- if has $name (list "KERNELFEED_DATABASE_URL" "KERNELFEED_OWNER_DATABASE_URL" "KERNELFEED_REDIS_URL" "KERNELFEED_API_KEY" "KERNELFEED_ENCRYPTION_KEY") }}
   {{- fail (printf "%s belongs in a secret, not in env." $name) }}
   {{- end }}
   {{- /* toString would write a large number with an exponent. */}}
@@ -66,15 +66,19 @@ readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* Takes a secret's name and the keys to mount, so that a pod never sees one that it has no use for. */}}
+{{/* Takes a list of secrets, each with the keys to mount, so that a pod sees only those that it uses. */}}
 {{- define "kernelfeed.volumes" -}}
 - name: secrets
-  secret:
-    secretName: {{ .secret | quote }}
+  projected:
     defaultMode: 288 # 0440
-    items:
-      {{- range .keys }}
-      - {key: {{ . }}, path: {{ . }}}
+    sources:
+      {{- range . }}
+      - secret:
+          name: {{ .secret | quote }}
+          items:
+            {{- range .keys }}
+            - {key: {{ . }}, path: {{ . }}}
+            {{- end }}
       {{- end }}
 - {name: tmp, emptyDir: {}}
 {{- end }}

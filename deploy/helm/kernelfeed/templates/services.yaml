@@ -10,6 +10,11 @@
 {{- $_ = set $mounted "keys" (list "redis-url" "sol-token") }}
 {{- end }}
 {{- end }}
+{{- $secrets := list $mounted }}
+{{- if has $name (list "api" "notifier") }}
+{{- $_ := set $given "KERNELFEED_ENCRYPTION_KEY_FILE" "/secrets/encryption-key" }}
+{{- $secrets = append $secrets (dict "secret" $.Values.secrets.encryption "keys" (list "encryption-key")) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -47,5 +52,5 @@ spec:
           securityContext:
             {{- include "kernelfeed.confinement" $ | nindent 12 }}
       volumes:
-        {{- include "kernelfeed.volumes" $mounted | nindent 8 }}
+        {{- include "kernelfeed.volumes" $secrets | nindent 8 }}
 {{- end }}

@@ -1,5 +1,12 @@
 {{- $it := dict "root" . "name" "setup" "own" .Values.setup }}
 {{- $given := include "kernelfeed.credentials" . | fromYaml }}
+{{- $_ := set $given "KERNELFEED_ENCRYPTION_KEY_FILE" "/secrets/encryption-key" }}
+{{- $secrets := list (dict "secret" .Values.secrets.services "keys" (list "database-url" "redis-url")) }}
+{{- $secrets = append $secrets (dict "secret" .Values.secrets.encryption "keys" (list "encryption-key")) }}
+{{- with .Values.secrets.setup }}
+{{- $_ = set $given "KERNELFEED_OWNER_DATABASE_URL_FILE" "/secrets/owner-database-url" }}
+{{- $secrets = append $secrets (dict "secret" . "keys" (list "owner-database-url")) }}
+{{- end }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -24,4 +31,4 @@ spec:
           securityContext:
             {{- include "kernelfeed.confinement" . | nindent 12 }}
       volumes:
-        {{- include "kernelfeed.volumes" (dict "secret" .Values.secrets.services "keys" (list "database-url" "redis-url")) | nindent 8 }}
+        {{- include "kernelfeed.volumes" $secrets | nindent 8 }}

@@ -51,5 +51,5 @@ spec:
             {{- end }}
       volumes:
         {{- $secret := $own.secret | default $.Values.secrets.worker }}
-        {{- include "kernelfeed.volumes" (dict "secret" $secret "keys" (list "redis-url" "runner-key")) | nindent 8 }}
+        {{- include "kernelfeed.volumes" (list (dict "secret" $secret "keys" (list "redis-url" "runner-key"))) | nindent 8 }}
 {{- end }}
