@@ -9,12 +9,9 @@ from pydantic import Field
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database
 from kernelfeed.infra.settings import CommaSeparated
-from kernelfeed.reruns.routing import Machine
-from kernelfeed.reruns.runners import machines_of
 from kernelfeed.reruns.store import changing_reruns
 from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.reruns.verdicts import DEFAULT_TOLERANCE
-from kernelfeed.reruns.workers import live_workers
 
 
 class SchedulerSettings(SubmitSettings):
@@ -40,6 +37,3 @@ class Context:
 
     def changing(self) -> AbstractAsyncContextManager[Connection]:
         return changing_reruns(self.database, self.bus)
-
-    async def machines(self) -> list[Machine]:
-        return await machines_of(self.database.pool, await live_workers(self.bus))

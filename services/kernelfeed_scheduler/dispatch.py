@@ -8,9 +8,8 @@ from uuid import UUID
 from kernelfeed.infra.bus import entry_fields
 from kernelfeed.infra.consumer_groups import ConsumerGroup, unless_gone
 from kernelfeed.infra.database import Connection, Row, load_queries
-from kernelfeed.reruns import lifecycle, routing, store, workers
+from kernelfeed.reruns import lifecycle, queue, store, turns, workers
 from kernelfeed.reruns.messages import JobNotice, Release, WorkerState, jobs_stream
-from kernelfeed.reruns.runners import machines_of
 from kernelfeed.text import clip, storable
 from kernelfeed_scheduler.context import Context
 
@@ -22,12 +21,13 @@ _MOST_TAKEN = 10_000
 async def dispatch_queued(context: Context) -> None:
     pool, redis = context.database.pool, context.bus.redis
     alive = await workers.live_workers(context.bus)
-    machines = await machines_of(pool, alive)
-    queued = await pool.fetch(SQL["queued"])
-    reasons = ((row, routing.waiting_reason(row["hardware"], machines)) for row in queued)
-    if stale := [(row["id"], reason) for row, reason in reasons if reason != row["reason"]]:
-        await pool.execute(SQL["explain"], *zip(*stale, strict=True))
-    wanted = routing.notices(((row["id"], row["route"]) for row in queued), machines)
+    machines = await queue.note_workers(pool, alive)
+    await queue.note_sweep(pool, context.settings.sweep_interval)
+    # Such as one that was being admitted while its key was revoked.
+    if await store.of_revoked_keys(pool):
+        async with context.changing() as transaction:
+            await store.cancel_revoked(transaction)
+    wanted = turns.notices(await queue.waiting(pool), machines)
     known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
     if new := wanted.keys() - known:
         await redis.sadd(_SLUGS, *new)

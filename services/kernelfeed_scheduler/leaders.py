@@ -15,9 +15,8 @@ from kernelfeed_scheduler.context import Context
 log = logging.getLogger(__name__)
 SQL = load_queries(__file__)
 
-# What a person asks for goes first.
 PRIORITY = -10
-_REQUESTER = submit.Requester("new leader")
+_REQUESTER = submit.Requester("new leader", automatic=True)
 _EVENTS_AT_ONCE = 20_000
 
 
@@ -39,16 +38,13 @@ async def rerun_new_leaders(context: Context) -> None:
 
 
 async def _consider(context: Context, run_id: UUID) -> bool:
-    """False if it has to wait. Half of the queue is kept for people's own requests."""
+    """False if it has to wait."""
     pool, settings = context.database.pool, context.settings
     if not await pool.fetchval(SQL["leader_is_due"], run_id, settings.rerun_leaders):
         return True
     try:
         request = RerunRequest(run=str(run_id), priority=PRIORITY)
-        planned = await submit.plan(pool, request, _REQUESTER)
-        machines, limit = await context.machines(), (settings.max_queued_reruns + 1) // 2
-        async with context.changing() as transaction:
-            await submit.admit(transaction, planned, machines, queue_limit=limit)
+        await submit.enqueue(context.database, context.bus, request, _REQUESTER, settings)
     except RateLimitedError:
         return False
     except KernelfeedError as refusal:

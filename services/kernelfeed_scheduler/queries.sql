@@ -1,11 +1,3 @@
--- name: queued
-SELECT id, route, hardware, reason FROM reruns WHERE state = 'queued' ORDER BY priority DESC, id;
-
--- name: explain
-UPDATE reruns SET reason = why.reason
-FROM unnest($1::uuid[], $2::text[]) AS why (id, reason)
-WHERE reruns.id = why.id AND state = 'queued';
-
 -- name: leader_position
 SELECT leader_watch.sequence AS seen, event_head.sequence AS head FROM leader_watch, event_head;
 

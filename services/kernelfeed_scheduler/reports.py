@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from uuid import UUID
 
 from pydantic import TypeAdapter
 
@@ -9,7 +10,7 @@ from kernelfeed.catalog import artifacts
 from kernelfeed.infra.database import Connection, Row
 from kernelfeed.infra.dead_letters import Undeliverable, dead_letter_keeper, keep
 from kernelfeed.infra.delivery import Delivery, Entry
-from kernelfeed.reruns import lifecycle, results, routing, store, workers
+from kernelfeed.reruns import lifecycle, queue, results, store, workers
 from kernelfeed.reruns.messages import (
     REPORT,
     RESTORED_RESULTS,
@@ -22,6 +23,7 @@ from kernelfeed.reruns.messages import (
     LeaseRequest,
     Release,
     Result,
+    WorkerState,
 )
 from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed.reruns.signing import Signed
@@ -51,10 +53,14 @@ async def _handle(context: Context, signed: Signed, entry: Entry) -> None:
 
 
 async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> LeaseReply:
-    """Asking again, as after a flush, gets the same job again."""
+    """Only the worker's next, since notices lag behind the queue.
+
+    Asking again, as after a flush, gets the same job again.
+    """
     # The heartbeat shows that this is no old request, from a worker that has died since.
     alive = await workers.states_of(context.bus, [request.worker])
     worker = next((state for state in alive if state.lease == request.lease), None)
+    spoken_for = _asked_by_peers(worker, await workers.live_workers(context.bus))
     async with context.changing() as transaction:
         try:
             await runner_of(transaction, signed)
@@ -66,7 +72,7 @@ async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> Lea
         if (
             worker
             and row["lease"] != request.lease
-            and routing.serves(worker.machine, row["route"] or "")
+            and await queue.take_turn(transaction, row["id"], worker.machine, spoken_for)
         ):
             await store.advance(
                 transaction,
@@ -82,6 +88,12 @@ async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> Lea
             )
         held = await _held(transaction, signed, request)
         return await _job(transaction, held) if held else Release()
+
+
+def _asked_by_peers(worker: WorkerState | None, alive: Sequence[WorkerState]) -> set[UUID]:
+    """Workers that share a stream take its notices in order, but may ask in any."""
+    peers = (peer for peer in alive if worker and peer.machine.slug == worker.machine.slug)
+    return {peer.rerun_id for peer in peers if peer.rerun_id and not peer.attempt}
 
 
 async def _take_back(context: Context, signed: Signed, report: GivingUp) -> None:

@@ -11,9 +11,10 @@ from kernelfeed.infra.retries import is_outage
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
-from kernelfeed.reruns import store, submit
+from kernelfeed.reruns import queue, store, submit
 from kernelfeed.reruns.requests import read_request, request_id_in
 from kernelfeed.reruns.submit import earlier_answer, keep_answer
+from kernelfeed.reruns.workers import live_workers
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -44,11 +45,11 @@ async def _answer(context: Context, entry: Entry) -> None:
     try:
         request = await asyncio.to_thread(read_request, entry.body)
         planned = await submit.plan(context.database.pool, request, _REQUESTER)
-        machines, limit = await context.machines(), context.settings.max_queued_reruns
+        await queue.note_workers(context.database.pool, await live_workers(context.bus))
         async with context.changing() as transaction:
             if await earlier_answer(transaction, _ENTRIES, _name(entry)):
                 return
-            rerun, new = await submit.admit(transaction, planned, machines, queue_limit=limit)
+            rerun, new = await submit.admit(transaction, planned, context.settings)
             await keep_answer(transaction, _ENTRIES, _name(entry), rerun.id)
             if not new:
                 shared = rerun.model_copy(update={"request_id": request.id})

@@ -136,6 +136,7 @@ async def _finish(
         claimed_ns=claim and claim.nanoseconds,
         operation=operation_slug(stored.bundle.definition),
         author=clip(stored.bundle.solution.author),
+        solution=clip(stored.bundle.solution.name),
         runner_key=stored.row["runner_key"],
         created_at=result.started_at,
         started_at=result.started_at,

@@ -139,6 +139,7 @@ ROWS = {
     "nesting in it": ("limits/test_reruns.py::test_nesting_in_a_request", PARSER_DEPTH),
     "its `id`, `Idempotency-Key` or `hardware`": (FIELDS, bound(RerunRequest, "id", "maxLength")),
     "reruns that wait": ("reruns/test_submit.py::test_a_full_queue_refuses_more",),
+    "those of one key": ("reruns/test_queue.py::test_each_key_has_a_limit_of_its_own",),
     "a bundle's workloads": (BUNDLE, runnable.MAX_WORKLOADS),
     "its source files": (BUNDLE, runnable.MAX_SOURCES),
     "its inputs and outputs": (BUNDLE, runnable.MAX_ARGUMENTS),

@@ -67,10 +67,9 @@ async def test_three_faults_of_ours_fail_a_rerun(reruns, cpu_harness, honest_mea
     harness = Held(cpu_harness, measure)
     await reruns.start_worker(harness)
     asked = await reruns.ask(bundle=sized(1))
-    await reruns.send({"id": "mine", "bundle": sized(1)})
     (tmp_path / "bundle.json").write_text(json.dumps(sized(1)))
     by_command = await kernelfeed("rerun", "--bundle", tmp_path / "bundle.json", "--json")
-    assert by_command.json()["id"] == (await reruns.answers("mine"))[0]["id"] == asked["id"]
+    assert by_command.json()["id"] == asked["id"]
     harness.gate.set()
     failed = (await kernelfeed("reruns", "show", asked["id"], "--wait", "--json", expect=1)).json()
     assert (failed["state"], failed["attempts"], failed["verdict"]) == ("failed", 3, None)

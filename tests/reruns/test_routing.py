@@ -5,12 +5,7 @@ import pytest
 
 from kernelfeed.catalog.gpus import hardware_slug, same_product
 from kernelfeed.errors import ConflictError
-from kernelfeed.reruns.routing import (
-    Machine,
-    notices,
-    route_to,
-    serves,
-)
+from kernelfeed.reruns.routing import Machine, route_to, serves
 from kernelfeed_worker.app import reserved
 
 
@@ -43,15 +38,6 @@ def test_a_claim_that_names_a_variant_needs_that_variant():
     assert same_product("NVIDIA A100-SXM4-80GB", "NVIDIA A100-SXM4-80GB")
     assert not same_product("NVIDIA A100-SXM4-40GB", "NVIDIA A100-SXM4-80GB")
     assert not same_product("NVIDIA H100", "NVIDIA H100 PCIe")
-
-
-def test_a_rerun_is_dispatched_to_all_who_can_take_it_or_else_under_its_route():
-    machines = [Machine("amd-epyc", gpu=False), *[Machine("nvidia-l4", gpu=True)] * 2]
-    assert notices([(1, "nvidia-b200"), (2, "any"), (3, "l4")], machines) == {
-        "nvidia-b200": [1],
-        "amd-epyc": [2],
-        "nvidia-l4": [2, 3],
-    }
 
 
 def test_a_gpu_has_one_worker_and_a_cpu_any_number():

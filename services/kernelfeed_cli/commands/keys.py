@@ -61,11 +61,21 @@ def list_(as_json: AsJson = False) -> None:
 
 @keys.command()
 def revoke(key_id: Annotated[str, typer.Argument(metavar="KEY", help="Its id or name.")]) -> None:
-    """Revoke a key, at once and for good."""
+    """Revoke a key for good: its reruns are cancelled, and its streams and webhooks end."""
     from kernelfeed.infra.api_keys import key_known_as, list_keys, revoke_key
+    from kernelfeed.infra.database import Database
+    from kernelfeed.reruns.store import cancel_revoked
+    from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import say
 
     key = key_known_as(key_id, with_database(lambda database: list_keys(database.pool)))
-    with_database(lambda database: revoke_key(database.pool, key.id))
-    say(f"Revoked the key of {key.name}.")
+
+    async def revoke_and_cancel(database: Database) -> int:
+        async with database.transaction() as transaction:
+            await revoke_key(transaction, key.id)
+            return await cancel_revoked(transaction)
+
+    cancelled = with_database(revoke_and_cancel)
+    also = f", and cancelled {counted(cancelled, 'rerun')}" if cancelled else ""
+    say(f"Revoked the key of {key.name}{also}.")

@@ -60,7 +60,24 @@ def why_unranked(code: str) -> str:
     return _UNRANKED.get(code) or f"It did not pass: {words(code)}."
 
 
+def estimate(rerun: Rerun) -> str | None:
+    if (seconds := rerun.estimated_wait_seconds) is None:
+        return None
+    if seconds < 5:
+        return "It should start in a moment."
+    size, unit = (1, "s") if seconds < 90 else (60, "min") if seconds < 5400 else (3600, "h")
+    return f"It should start in about {round(seconds / size)} {unit}."
+
+
+def wait(rerun: Rerun) -> str | None:
+    """When a queued rerun should start, or why nobody can say."""
+    cause = rerun.no_estimate_reason
+    return f"There is no estimate. {cause}" if cause else estimate(rerun)
+
+
 def outcome(rerun: Rerun) -> str:
+    if rerun.withdrawn:
+        return "withdrawn"
     return "did not pass" if fell_short(rerun) else rerun.verdict or rerun.state
 
 

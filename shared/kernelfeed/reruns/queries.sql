@@ -89,13 +89,7 @@ SELECT * FROM reruns WHERE state = 'running' AND runner_key = $1;
 
 -- name: select_reruns
 SELECT reruns.*, runners.name AS runner, runners.operator,
-    state = 'finished' AND runners.revoked_at IS NOT NULL AS withdrawn,
-    CASE WHEN state = 'queued' THEN (
-        SELECT count(*) FROM reruns AS ahead
-        WHERE ahead.state = 'queued'
-            AND (ahead.route = reruns.route OR 'any' IN (ahead.route, reruns.route))
-            AND (-ahead.priority, ahead.id) <= (-reruns.priority, reruns.id)
-    ) END AS queue_position
+    state = 'finished' AND runners.revoked_at IS NOT NULL AS withdrawn
 FROM reruns LEFT JOIN runners ON runners.public_key = runner_key
 WHERE {where} ORDER BY reruns.id DESC LIMIT $1;
 
@@ -115,11 +109,46 @@ SELECT route,
     extract(epoch FROM clock_timestamp() - min(created_at))::float8 AS oldest_seconds
 FROM reruns WHERE state IN ('queued', 'running') GROUP BY route ORDER BY route;
 
--- name: in_flight
-SELECT id, priority FROM reruns WHERE state IN ('queued', 'running') AND fingerprint = $1;
+-- name: waiting
+SELECT id, requester, route, precedence, priority, extract(epoch FROM waiting_since)::float8,
+    operation
+FROM reruns WHERE state = 'queued';
 
--- name: queue_length
-SELECT count(*) FROM reruns WHERE state = 'queued';
+-- name: end_turn
+UPDATE reruns SET waiting_since = (SELECT clock_timestamp())
+WHERE state = 'queued' AND requester = $1 AND route = ANY($2);
+
+-- name: attached
+SELECT machines, sweep_due > clock_timestamp() FROM attached_workers;
+
+-- name: note_workers
+UPDATE attached_workers SET machines = $1 WHERE machines <> $1;
+
+-- name: note_sweep
+-- A busy scheduler sweeps five times a second, and need not write as often.
+UPDATE attached_workers SET sweep_due = now() + $1::interval
+WHERE sweep_due < now() + $1::interval - interval '2 seconds';
+
+-- name: recent_durations
+SELECT hardware, operation, extract(epoch FROM finished_at - started_at)::float8
+FROM reruns WHERE state = 'finished' AND hardware IS NOT NULL ORDER BY id DESC LIMIT 100;
+
+-- name: being_measured
+SELECT worker, operation, extract(epoch FROM clock_timestamp() - started_at)::float8
+FROM reruns WHERE state = 'running' AND NOT measured;
+
+-- name: of_revoked_keys
+SELECT * FROM reruns
+WHERE state IN ('queued', 'running') AND NOT measured
+    AND requester IN (SELECT id::text FROM api_keys WHERE revoked_at IS NOT NULL)
+ORDER BY id;
+
+-- name: in_flight
+SELECT id, priority FROM reruns
+WHERE state IN ('queued', 'running') AND fingerprint = $1 AND requester = $2;
+
+-- name: queue_lengths
+SELECT count(*), count(*) FILTER (WHERE requester = $1) FROM reruns WHERE state = 'queued';
 
 -- name: forget_rejections
 DELETE FROM reruns WHERE state = 'rejected' AND created_at < now() - interval '7 days';

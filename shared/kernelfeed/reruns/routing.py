@@ -1,9 +1,7 @@
 """Which workers may take a rerun. A *route* is the slug of the hardware that it asks for."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from kernelfeed.catalog.gpus import hardware_slug, matches
 
@@ -28,18 +26,10 @@ def serves(machine: Machine, route: str) -> bool:
     return matches(route, machine.slug)
 
 
-def notices(
-    queued: Iterable[tuple[UUID, str]], machines: Sequence[Machine]
-) -> dict[str, list[UUID]]:
-    """From reruns and their routes to the notices to send under each slug, in the same order.
-
-    One that no worker can take is sent under its route, where an autoscaler sees it.
-    """
-    noticed: dict[str, list[UUID]] = defaultdict(list)
-    for rerun_id, route in queued:
-        for slug in {machine.slug for machine in machines if serves(machine, route)} or {route}:
-            noticed[slug].append(rerun_id)
-    return dict(noticed)
+def may_share_workers(route: str, other: str) -> bool:
+    """Whether a worker that comes for one would take the other, as far as their names tell."""
+    both = {route, other}
+    return len(both) == 1 or ANY in both or ("cpu" not in both and bool(both & {"gpu", "cuda"}))
 
 
 def waiting_reason(hardware: str | None, machines: Sequence[Machine]) -> str:

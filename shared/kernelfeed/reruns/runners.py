@@ -7,7 +7,6 @@ from kernelfeed.infra.database import Connection, Executor, Row, load_queries, l
 from kernelfeed.models.reruns import Runner
 from kernelfeed.reruns import effects, lifecycle, store
 from kernelfeed.reruns.messages import WorkerState
-from kernelfeed.reruns.routing import Machine
 from kernelfeed.text import clip, storable
 
 SQL = load_queries(__file__)
@@ -52,11 +51,6 @@ async def runners_of(database: Executor, workers: Sequence[WorkerState]) -> dict
     keys = [storable(worker.public_key) for worker in workers]
     rows = await database.fetch(SQL["active_runners"], keys) if keys else []
     return {row["public_key"]: _runner(row) for row in rows}
-
-
-async def machines_of(database: Executor, workers: Sequence[WorkerState]) -> list[Machine]:
-    registered = await runners_of(database, workers)
-    return [worker.machine for worker in workers if worker.public_key in registered]
 
 
 async def revoke_runner(transaction: Connection, reference: str) -> tuple[Runner, int]:

@@ -20,7 +20,7 @@ from kernelfeed.models.events import EventType
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.reruns import Rerun, RerunState
 from kernelfeed.models.status import RerunQueue
-from kernelfeed.reruns import lifecycle
+from kernelfeed.reruns import lifecycle, queue
 from kernelfeed.reruns.messages import RERUNS_CHANGED
 from kernelfeed.reruns.routing import Machine, serves
 from kernelfeed.text import clip, storable
@@ -118,11 +118,15 @@ async def announce(transaction: Connection, event: EventType, rerun: Rerun) -> N
     await add_pending(transaction, [pending_event(event, str(rerun.id), data, traceparent)])
 
 
+def may_cancel(row: Row, key: ApiKey) -> bool:
+    return row["requester"] == str(key.id) or key.allows("admin")
+
+
 async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
     row = await rerun_row(transaction, _parsed_id(reference))
     if row is None:
         raise _unknown(reference)
-    if row["requester"] != str(key.id) and not key.allows("admin"):
+    if not may_cancel(row, key):
         raise ForbiddenError(
             "NOT_OWNER", "Only the key that asked for it, or an admin, may cancel."
         )
@@ -133,12 +137,28 @@ async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
     return await get_rerun(transaction, row["id"])
 
 
+async def of_revoked_keys(database: Executor) -> list[Row]:
+    return await database.fetch(SQL["of_revoked_keys"])
+
+
+async def cancel_revoked(transaction: Connection) -> int:
+    """Cancel what revoked keys asked for, unless it has been measured. Gives how many."""
+    await lock(transaction, "reruns")
+    rows = await of_revoked_keys(transaction)
+    for row in rows:
+        await advance(transaction, row, lifecycle.Cancelled(), reason="Its key was revoked.")
+    return len(rows)
+
+
 async def _select(database: Executor, where: str, limit: int, *values: object) -> list[Rerun]:
     rows = await database.fetch(SQL["select_reruns"].format(where=where), limit, *values)
+    standings = await queue.standings(database, rows)
     return [
         Rerun.model_validate(
             {
                 **row,
+                "queue_position": None,
+                **(standings[row["id"]]._asdict() if row["id"] in standings else {}),
                 "cases": orjson.loads(row["cases"] or b"[]"),
                 "bundle": orjson.loads(row["spec"] or b"{}").get("bundle"),
             }

@@ -1,9 +1,9 @@
 """The one path by which a request becomes a rerun, whichever way it came in."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Self
 from uuid import UUID
 
 from pydantic import Field, ValidationError
@@ -19,19 +19,23 @@ from kernelfeed.errors import (
     RateLimitedError,
     explain,
 )
-from kernelfeed.infra.database import Connection, Executor, Row, load_queries
+from kernelfeed.infra.bus import Bus
+from kernelfeed.infra.database import Connection, Database, Executor, Row, load_queries
 from kernelfeed.infra.settings import Settings
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest, digest_bytes
 from kernelfeed.models.events import EventType
+from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.reruns import Rerun, RerunRequest
 from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.problems.mapping import operation_slug
-from kernelfeed.reruns import store
+from kernelfeed.reruns import queue, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
 from kernelfeed.reruns.messages import JobSpec
 from kernelfeed.reruns.requests import job_spec_of
-from kernelfeed.reruns.routing import Machine, route_to, waiting_reason
+from kernelfeed.reruns.routing import route_to
+from kernelfeed.reruns.turns import AUTOMATIC
+from kernelfeed.reruns.workers import live_workers
 from kernelfeed.text import clip
 
 SQL = load_queries(__file__)
@@ -44,6 +48,12 @@ class Requester:
 
     name: str
     is_admin: bool = False
+    # Nobody waits for its reruns, so they go last.
+    automatic: bool = False
+
+    @classmethod
+    def of(cls, key: ApiKey) -> Self:
+        return cls(str(key.id), key.allows("admin"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +69,12 @@ class Plan:
     @property
     def hardware(self) -> str | None:
         return self.request.hardware or (self.claim.gpu if self.claim else None)
+
+    @property
+    def precedence(self) -> int:
+        if self.requester.automatic:
+            return AUTOMATIC
+        return self.request.priority if self.requester.is_admin else 0
 
     @property
     def fingerprint(self) -> str:
@@ -114,14 +130,30 @@ class SubmitSettings(Settings):
     max_queued_reruns: int = Field(
         1000, ge=1, description="Reruns that may wait at once. Further requests are refused."
     )
+    max_queued_per_key: int = Field(
+        200, ge=1, description="Reruns of one key that may wait at once. Redis counts as one key."
+    )
+
+
+async def enqueue(
+    database: Database,
+    bus: Bus,
+    request: RerunRequest,
+    requester: Requester,
+    settings: SubmitSettings,
+    idempotency_key: str | None = None,
+) -> Rerun:
+    planned = await plan(database.pool, request, requester)
+    await queue.note_workers(database.pool, await live_workers(bus))
+    async with store.changing_reruns(database, bus) as transaction:
+        rerun, _ = await admit(transaction, planned, settings, idempotency_key)
+    return rerun
 
 
 async def admit(
     transaction: Connection,
     planned: Plan,
-    machines: Sequence[Machine],
-    *,
-    queue_limit: int,
+    settings: SubmitSettings,
     idempotency_key: str | None = None,
 ) -> tuple[Rerun, bool]:
     """The rerun, and whether it is new. A new one is announced."""
@@ -134,10 +166,12 @@ async def admit(
                 "IDEMPOTENCY_CONFLICT", f"{clip(key, 80)!r} was already used for another request."
             )
         return await store.get_rerun(transaction, earlier["rerun_id"]), False
-    twin = await transaction.fetchrow(SQL["in_flight"], planned.fingerprint)
-    rerun_id = twin["id"] if twin else await _enqueue(transaction, planned, machines, queue_limit)
-    if twin and planned.request.priority > twin["priority"]:
-        await store.amend(transaction, rerun_id, priority=planned.request.priority)
+    twin = await transaction.fetchrow(SQL["in_flight"], planned.fingerprint, requester)
+    if twin is None:
+        await _require_room(transaction, planned.requester, settings)
+    rerun_id = twin["id"] if twin else await _insert(transaction, planned)
+    if twin and (priority := planned.request.priority) > twin["priority"]:
+        await store.amend(transaction, rerun_id, priority=priority, precedence=planned.precedence)
     if key:
         await keep_answer(transaction, requester, key, rerun_id, asked)
     rerun = await store.get_rerun(transaction, rerun_id)
@@ -169,13 +203,23 @@ async def forget_old_requests(database: Executor) -> None:
     await database.execute(SQL["forget_rejections"])
 
 
-async def _enqueue(
-    transaction: Connection, planned: Plan, machines: Sequence[Machine], queue_limit: int
-) -> UUID:
-    if await transaction.fetchval(SQL["queue_length"]) >= queue_limit:
-        full = RateLimitedError(f"{queue_limit:,} reruns are waiting. Try later.", _RETRY_AFTER)
-        full.code = "QUEUE_FULL"
-        raise full
+async def _require_room(
+    transaction: Connection, requester: Requester, settings: SubmitSettings
+) -> None:
+    ((waiting, theirs),) = await transaction.fetch(SQL["queue_lengths"], requester.name)
+    # Half of the queue is kept for people's own requests.
+    if waiting >= settings.max_queued_reruns / (2 if requester.automatic else 1):
+        cause = f"{waiting:,} reruns are waiting."
+    elif theirs >= settings.max_queued_per_key and not requester.automatic:
+        cause = f"{theirs:,} of your reruns are waiting, which is the limit for one key."
+    else:
+        return
+    full = RateLimitedError(f"{cause} Try later.", _RETRY_AFTER)
+    full.code = "QUEUE_FULL"
+    raise full
+
+
+async def _insert(transaction: Connection, planned: Plan) -> UUID:
     bundle, claim, rerun_id = planned.bundle, planned.claim, uuid7()
     await artifacts.put_artifacts(transaction, [(BUNDLE_MEDIA_TYPE, bundle.as_bytes())])
     await store.insert(
@@ -190,10 +234,11 @@ async def _enqueue(
         claimed_ns=claim and claim.nanoseconds,
         operation=operation_slug(bundle.definition),
         author=clip(bundle.solution.author),
+        solution=clip(bundle.solution.name),
         hardware=planned.hardware,
         route=route_to(planned.hardware),
         priority=planned.request.priority,
-        reason=waiting_reason(planned.hardware, machines),
+        precedence=planned.precedence,
         traceparent=current_traceparent(),
     )
     return rerun_id

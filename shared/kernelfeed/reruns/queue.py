@@ -1,0 +1,134 @@
+"""The queue as Postgres holds it: what waits, who is attached, and so where each rerun stands."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
+from statistics import median
+from typing import NamedTuple
+from uuid import UUID
+
+from pydantic import TypeAdapter
+
+from kernelfeed.catalog.gpus import hardware_slug
+from kernelfeed.infra.database import Connection, Executor, Row, load_queries
+from kernelfeed.reruns import turns
+from kernelfeed.reruns.messages import WorkerState
+from kernelfeed.reruns.routing import Machine, serves, waiting_reason
+from kernelfeed.reruns.turns import Waiting
+from kernelfeed.text import storable
+
+SQL = load_queries(__file__)
+_MACHINES = TypeAdapter(dict[str, Machine])
+# A scheduler whose next sweep is this late has stopped.
+_LATE = timedelta(seconds=10)
+
+_NO_SCHEDULER = "No scheduler is running, so nothing starts."
+_NO_WORKER = "No worker that can run it is attached."
+_NO_HISTORY = "No rerun has finished here yet, so their length is unknown."
+
+
+class Standing(NamedTuple):
+    """The fields of a `Rerun` that waits."""
+
+    queue_position: int
+    reason: str
+    estimated_wait_seconds: int | None
+    no_estimate_reason: str | None
+
+
+async def waiting(database: Executor) -> list[Waiting]:
+    return [Waiting(*row) for row in await database.fetch(SQL["waiting"])]
+
+
+async def note_workers(database: Executor, alive: Iterable[WorkerState]) -> list[Machine]:
+    """Keep those whose results count, so that a place can be read without Redis."""
+    states = sorted(alive, key=lambda state: state.name)
+    keys = [storable(state.public_key) for state in states]
+    rows = await database.fetch(SQL["active_runners"], keys) if keys else []
+    registered = {row["public_key"] for row in rows}
+    machines = {state.name: state.machine for state in states if state.public_key in registered}
+    await database.execute(SQL["note_workers"], _MACHINES.dump_json(machines))
+    return list(machines.values())
+
+
+async def note_sweep(database: Executor, interval: float) -> None:
+    await database.execute(SQL["note_sweep"], timedelta(seconds=interval) + _LATE)
+
+
+async def take_turn(
+    transaction: Connection, rerun_id: UUID, machine: Machine, spoken_for: Collection[UUID]
+) -> bool:
+    """False unless it is this machine's next, but for those that its peers are asking for."""
+    queued = await waiting(transaction)
+    for rerun in turns.order_on(machine, queued):
+        if rerun.id == rerun_id:
+            routes = [route for route in {each.route for each in queued} if serves(machine, route)]
+            await transaction.execute(SQL["end_turn"], rerun.requester, routes)
+            return True
+        if rerun.id not in spoken_for:
+            break
+    return False
+
+
+async def standings(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Standing]:
+    """For those of these rows that wait."""
+    asked = {row["id"]: row for row in reruns if row["state"] == "queued"}
+    if not asked:
+        return {}
+    ((body, swept),) = await database.fetch(SQL["attached"])
+    machines, queued = _MACHINES.validate_json(body), await waiting(database)
+    kinds, found = list(set(machines.values())), {}
+
+    def stand(rerun: Waiting, place: int, seconds: float, unknown: str | None) -> None:
+        if row := asked.pop(rerun.id, None):
+            unknown = unknown if swept else _NO_SCHEDULER
+            estimate = None if unknown else round(seconds)
+            reason = waiting_reason(row["hardware"], kinds)
+            found[rerun.id] = Standing(place, reason, estimate, unknown)
+
+    stranded = turns.unserved(queued, kinds)
+    for route in {rerun.route for rerun in stranded if rerun.id in asked}:
+        for place, rerun in enumerate(turns.order_once_attached(route, stranded), start=1):
+            if rerun.route == route:
+                stand(rerun, place, 0, _NO_WORKER)
+    if asked:
+        history = _History(await database.fetch(SQL["recent_durations"]))
+        workers = _until_free(machines, await database.fetch(SQL["being_measured"]), history)
+        for start in turns.forecast(queued, workers, history.duration):
+            stand(*start, None if history.known or not start.seconds else _NO_HISTORY)
+            if not asked:
+                break
+    # Any that is left was started or cancelled since its row was read.
+    return found | {
+        rerun_id: Standing(1, waiting_reason(row["hardware"], kinds), 0, None)
+        for rerun_id, row in asked.items()
+    }
+
+
+class _History:
+    """How long recent reruns took: by hardware and operation, by hardware, and over all."""
+
+    def __init__(self, finished: Iterable[Row]) -> None:
+        seen: dict[tuple[str | None, ...], list[float]] = defaultdict(list)
+        for hardware, operation, seconds in finished:
+            for like in ((slug := hardware_slug(hardware), operation), (slug,), ()):
+                seen[like].append(seconds)
+        self._medians = {like: median(times) for like, times in seen.items()}
+        self.known = bool(seen)
+
+    def duration(self, machine: Machine, operation: str | None) -> float:
+        likes = ((machine.slug, operation), (machine.slug,), ())
+        # With no history, any one length for all gives the order, and no wait is shown.
+        return next((self._medians[like] for like in likes if like in self._medians), 86_400)
+
+
+def _until_free(
+    machines: Mapping[str, Machine], running: Iterable[Row], history: _History
+) -> list[tuple[float, Machine]]:
+    """A job that has outlasted its like is taken to end in a second."""
+    left = {
+        worker: max(1, history.duration(machines[worker], operation) - elapsed)
+        for worker, operation, elapsed in running
+        if worker in machines
+    }
+    return [(left.get(name, 0), machine) for name, machine in machines.items()]
