@@ -30,6 +30,18 @@ async def may_read(request: Request) -> None:
         await _key_of(backend, await _bearer(request))
 
 
+async def _reader(request: Request) -> ApiKey | None:
+    """A key that is unknown or revoked reads as nobody, where nobody may read."""
+    backend: Backend = request.app.state.backend
+    if credentials := await _bearer(request):
+        return await authenticate(backend.database.pool, credentials.credentials)
+    return await signed_in_key(request, backend)
+
+
+# For a route whose answer holds more for the sender of some code than for others.
+Reader = Annotated[ApiKey | None, Depends(_reader)]
+
+
 def key_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
     """A dependency that gives the caller's key, and counts a write against its rate limit."""
 

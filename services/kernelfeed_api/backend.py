@@ -46,13 +46,19 @@ class Paging(Model):
 
 
 def immutable(
-    request: Request, backend: Backend, digest: str, body: bytes, media_type: str
+    request: Request,
+    backend: Backend,
+    digest: str,
+    body: bytes,
+    media_type: str,
+    *,
+    public: bool = True,
 ) -> Response:
     """Content that is named by its digest, and so can be cached for good."""
     audience = "public" if backend.settings.public_reads else "private"
     headers = {
         "ETag": f'"{digest}"',
-        "Cache-Control": f"{audience}, max-age={_YEAR}, immutable",
+        "Cache-Control": f"{audience}, max-age={_YEAR}, immutable" if public else "no-store",
         "X-Content-Type-Options": "nosniff",
     }
     if headers["ETag"] in request.headers.get("If-None-Match", ""):

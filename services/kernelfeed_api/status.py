@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from kernelfeed.catalog.backlog import queues
 from kernelfeed.infra import presence
 from kernelfeed.infra.bus import Bus
@@ -7,6 +9,7 @@ from kernelfeed.models.status import Counts, SourceStatus, Status, WorkerStatus
 from kernelfeed.reruns.messages import WorkerState
 from kernelfeed.reruns.runners import runners_of
 from kernelfeed.reruns.store import rerun_queues
+from kernelfeed.reruns.visibility import private_in_flight
 from kernelfeed.reruns.workers import live_workers
 
 SQL = load_queries(__file__)
@@ -24,6 +27,7 @@ async def status(database: Executor, bus: Bus) -> Status:
     rerunning = any(queue.running or queue.workers for queue in (*reruns_before, *reruns))
     (counts,) = await database.fetch(SQL["counts"])
     skipped = {row["skip_reason"]: row["count"] for row in await database.fetch(SQL["skipped"])}
+    private = await private_in_flight(database)
     return Status(
         idle=not rerunning and not any(queue.lag for queue in waiting),
         counts=Counts.model_validate({**counts, "skipped": skipped}),
@@ -32,12 +36,12 @@ async def status(database: Executor, bus: Bus) -> Status:
             SourceStatus.model_validate(dict(r)) for r in await database.fetch(SQL["sources"])
         ],
         services=await presence.copies(bus),
-        workers=[_worker(worker, runners.get(worker.public_key)) for worker in workers],
+        workers=[_worker(worker, runners.get(worker.public_key), private) for worker in workers],
         reruns=reruns,
     )
 
 
-def _worker(state: WorkerState, runner: Runner | None) -> WorkerStatus:
+def _worker(state: WorkerState, runner: Runner | None, private: set[UUID]) -> WorkerStatus:
     return WorkerStatus(
         name=state.name,
         runner=runner.name if runner else None,
@@ -46,5 +50,5 @@ def _worker(state: WorkerState, runner: Runner | None) -> WorkerStatus:
         device=state.device,
         sandbox=state.sandbox,
         rerun=state.rerun_id if state.attempt else None,
-        progress=state.progress,
+        progress=None if state.rerun_id in private else state.progress,
     )

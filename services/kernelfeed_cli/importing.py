@@ -25,7 +25,13 @@ from kernelfeed_cli.views.terminal import progress, warn
 
 
 async def import_files(
-    targets: Sequence[str], *, source: str | None, wait: bool, full: bool, dry_run: bool
+    targets: Sequence[str],
+    *,
+    source: str | None,
+    wait: bool,
+    full: bool,
+    dry_run: bool,
+    share_code: bool = False,
 ) -> Outcome:
     saved_responses = _saved_responses(targets, source)
     settings = Settings.load()
@@ -38,7 +44,7 @@ async def import_files(
                 if not dry_run:
                     raise
         lookups = Lookups(database)
-        scrape = saved_responses or _files(targets, lookups, source, full)
+        scrape = saved_responses or _files(targets, lookups, source, full, share_code)
         if not dry_run:
             if saved_responses:
                 return await ingest(settings, scrape, wait=wait, full=full)
@@ -75,11 +81,13 @@ def _saved_responses(targets: Sequence[str], source: str | None) -> Scrape | Non
     return saved
 
 
-def _files(targets: Sequence[str], lookups: Lookups, source: str | None, full: bool) -> Scrape:
+def _files(
+    targets: Sequence[str], lookups: Lookups, source: str | None, full: bool, share_code: bool
+) -> Scrape:
     # Saved responses need none of these readers, and start sooner without them.
     from kernelfeed.sources.imports.reader import scrape
 
-    return scrape(targets, lookups, source=source, full=full)
+    return scrape(targets, lookups, source=source, full=full, share_code=share_code)
 
 
 class Restoration:

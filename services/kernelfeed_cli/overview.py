@@ -10,7 +10,7 @@ SECTIONS = {
     "Measure kernels": ("rerun", "reruns", "doctor", "runners"),
     "Follow events": ("watch", "webhooks"),
     "Bring results in and out": ("scrape", "import", "export", "validate"),
-    "Look after it": ("review", "retract", "dead-letters", "keys", "check"),
+    "Look after it": ("review", "retract", "share-code", "dead-letters", "keys", "check"),
     "Deploy it": ("serve", "secrets", "setup", "migrate", "health"),
 }
 

@@ -4,9 +4,11 @@ from kernelfeed.infra import outbox
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.dead_letters import dead_letter_keeper
+from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.streams import EVENTS_PENDING
+from kernelfeed_notifier.redacting import redact_earlier_events
 from kernelfeed_notifier.sequencing import FORGET_EVERY, forget_expired, sequence_some, stream_some
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.dispatcher import Dispatcher
@@ -22,6 +24,7 @@ async def run(settings: NotifierSettings | None = None) -> None:
         Database.open(settings) as webhook_database,
         Sender.open(settings) as sender,
     ):
+        await retry_outages(partial(redact_earlier_events, database, bus), "redact events")
         dispatcher = Dispatcher(settings, webhook_database, sender)
 
         async def announce_some() -> bool:

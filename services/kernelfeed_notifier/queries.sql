@@ -41,3 +41,16 @@ SELECT events FROM taken ORDER BY id;
 
 -- name: move_head
 UPDATE event_head SET sequence = $1;
+
+-- name: take_events_to_redact
+DELETE FROM events_to_redact RETURNING last_pending;
+
+-- name: pending_until
+SELECT id, events FROM pending_events WHERE id <= $1;
+
+-- name: rewrite_pending
+UPDATE pending_events SET events = $2 WHERE id = $1;
+
+-- name: redacted
+SELECT name, redact_reasons(body) FROM unnest($1::text[], $2::bytea[]) AS entry (name, body)
+WHERE position('"reason":"' IN body) > 0 AND redact_reasons(body) <> body;

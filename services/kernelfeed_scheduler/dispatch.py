@@ -10,6 +10,7 @@ from kernelfeed.infra.consumer_groups import ConsumerGroup, unless_gone
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.reruns import lifecycle, queue, store, turns, workers
 from kernelfeed.reruns.messages import JobNotice, Release, WorkerState, jobs_stream
+from kernelfeed.reruns.visibility import restricting
 from kernelfeed.text import clip, storable
 from kernelfeed_scheduler.context import Context
 
@@ -133,10 +134,13 @@ async def check_leases(context: Context) -> bool:
     return bool(measuring)
 
 
-async def lose(transaction: Connection, row: Row, cause: str) -> None:
-    """Queue it again, or fail it if that was its last chance."""
-    reason = f"Attempt {row['attempts']} was lost: {cause.rstrip('.')}."
-    await store.advance(transaction, row, lifecycle.Lost(row["attempts"]), reason=reason)
+async def lose(transaction: Connection, row: Row, cause: str, private: str | None = None) -> None:
+    """Queue it again, or fail it if that was its last chance. `private` may quote its code."""
+    reason = f"Attempt {row['attempts']} was lost: {cause.rstrip('.')}"
+    columns: dict[str, object] = {"reason": f"{reason}."}
+    if private and row["losses"] + 1 >= lifecycle.MAX_LOSSES:
+        columns["restricted"] = restricting(row, reason=f"{reason}: {private.rstrip('.')}.")
+    await store.advance(transaction, row, lifecycle.Lost(row["attempts"]), **columns)
 
 
 async def _miss(context: Context, seen: Row) -> None:

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
-from kernelfeed.catalog import artifacts
+from kernelfeed.catalog import artifacts, code_access
 from kernelfeed.infra.database import Connection, Row
 from kernelfeed.infra.dead_letters import Undeliverable, dead_letter_keeper, keep
 from kernelfeed.infra.delivery import Delivery, Entry
@@ -27,7 +27,7 @@ from kernelfeed.reruns.messages import (
 )
 from kernelfeed.reruns.results import UnregisteredError, UntrustedError, opened, runner_of
 from kernelfeed.reruns.signing import Signed
-from kernelfeed_scheduler import dispatch
+from kernelfeed_scheduler import dispatch, private_reruns
 from kernelfeed_scheduler.context import Context
 
 _RESULT = TypeAdapter(Result)
@@ -100,7 +100,7 @@ async def _take_back(context: Context, signed: Signed, report: GivingUp) -> None
     async with context.changing() as transaction:
         row = await _held(transaction, signed, report)
         if row and report.fault is not None:
-            await dispatch.lose(transaction, row, f"its worker failed: {report.fault}")
+            await dispatch.lose(transaction, row, "its worker failed", private=report.fault)
         elif row:
             await store.advance(transaction, row, lifecycle.HandedBack(row["attempts"]))
 
@@ -109,16 +109,20 @@ async def _receive(context: Context, signed: Signed, result: Result, entry: Entr
     async with context.changing() as transaction:
         runner = await runner_of(transaction, signed)
         if (first_entry := await results.entry_that_brought(transaction, signed)) == entry.id:
-            return
+            return None
         if first_entry is not None:
             raise UntrustedError("It is a replay of a result that has already counted.")
         row = await _held(transaction, signed, result)
+        if row is None and await private_reruns.has_counted(transaction, signed, result):
+            return None
         if row is None or row["attempts"] != result.attempt:
             raise UntrustedError("It is for no attempt that this runner holds now.")
         job = await _job(transaction, row)
         try:
             if result.spec != job.spec:
                 raise UntrustedError("It is not about the job that was given out.")
+            if row["private"]:
+                return await private_reruns.finish(context, transaction, row, result, job.bundle)
             await results.store(transaction, signed, result, job.bundle, runner, entry)
         except UntrustedError as fault:
             dead_letter = Undeliverable(
@@ -151,13 +155,16 @@ async def _job(transaction: Connection, row: Row) -> Job:
 async def restore(context: Context, deliveries: Sequence[Delivery[ExportedResult]]) -> None:
     """Importing an export twice is no replay, so a result that is known is passed over."""
     for delivery in deliveries:
-        signed, bundle, entry = delivery.message.signed, delivery.message.bundle, delivery.entry
+        exported, entry = delivery.message, delivery.entry
+        signed, bundle = exported.signed, exported.outline or exported.bundle or ""
         try:
             result = opened(signed, _RESULT)
             async with context.changing() as transaction:
                 if not await results.is_known(transaction, result):
                     runner = await runner_of(transaction, signed)
-                    reviewed = delivery.message.reviewed
+                    reviewed = exported.reviewed
+                    if exported.public and exported.bundle:
+                        await code_access.publish(transaction, [result.spec.bundle])
                     await results.store(
                         transaction, signed, result, bundle, runner, entry, reviewed=reviewed
                     )

@@ -6,18 +6,20 @@ from typing import Any
 
 import orjson
 
-from kernelfeed.catalog import artifacts
+from kernelfeed.catalog import artifacts, code_access
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.manifests.digests import digest_bytes
-from kernelfeed.problems.mapping import operation_slug
 from kernelfeed.reruns import effects, lifecycle, results, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
-from kernelfeed.reruns.publication import SOURCE
+from kernelfeed.reruns.messages import Result
+from kernelfeed.reruns.publication import SOURCE, Publication, publication_of
+from kernelfeed.reruns.redaction import redacted
 from kernelfeed.reruns.results import StoredResult
 from kernelfeed.reruns.verdicts import Claim, Judgement, judge
+from kernelfeed.reruns.visibility import restricting
 from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.messages import RAW, RawPage, RawRecord
 from kernelfeed.text import clip
@@ -80,47 +82,66 @@ async def give_verdict(context: Context, digest: str) -> None:
         if row["settled"]:
             return
         claim = await claimed_run(transaction, spec.claim) if spec.claim else None
-        judgement = _judge(stored, claim, context.settings.rerun_tolerance)
+        outcome = await _columns(transaction, stored, claim, context.settings.rerun_tolerance)
         vouched = stored.published.runs
         if row["revoked_at"]:
             await effects.retract_unsupported(transaction, row["runner_key"], vouched)
-        elif claim and judgement.verdict == "confirmed":
+        elif claim and outcome["verdict"] == "confirmed":
             vouched = [*vouched, claim.digest]
             await effects.vouch(transaction, [claim.digest], digest, row["operator"])
-            await artifacts.link_bundles(transaction, {claim.digest: spec.bundle})
-        await _finish(transaction, stored, claim, judgement)
+            if row["bundle_digest"] == spec.bundle:
+                await artifacts.link_bundles(transaction, {claim.digest: spec.bundle})
+        await _finish(transaction, stored, claim, outcome)
         rerun = await store.get_rerun(transaction, row["rerun_id"])
         await effects.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
         await transaction.execute(SQL["settle"], digest)
     await context.bus.notify(GROUPS_TOUCHED)
 
 
-def _judge(stored: StoredResult, run: ClaimedRun | None, tolerance: float) -> Judgement:
-    if stored.row["revoked_at"]:
-        return _REVOKED
-    is_source, published = stored.result.spec.is_source, stored.published
-    return judge(
-        Claim(run.gpu, run.nanoseconds, run.high, is_source) if run else None,
-        stored.result.measurement.cases,
+def outcome_of(
+    result: Result, published: Publication, run: ClaimedRun | None, tolerance: float
+) -> dict[str, Any]:
+    """The fields of its rerun that a result decides."""
+    judgement = judge(
+        Claim(run.gpu, run.nanoseconds, run.high, result.spec.is_source) if run else None,
+        result.measurement.cases,
         hardware=published.hardware,
         timer=published.timer,
         tolerance=tolerance,
     )
-
-
-async def _finish(
-    transaction: Connection, stored: StoredResult, claim: ClaimedRun | None, judgement: Judgement
-) -> None:
-    result, published = stored.result, stored.published
     # A suite's claim is one figure for all its cases.
-    claimed = claim.nanoseconds if claim and len(published.cases) == 1 else None
-    outcome: dict[str, Any] = judgement._asdict() | {
-        "cases": orjson.dumps([case.as_case(claimed).as_json() for case in published.cases]),
+    claimed = run.nanoseconds if run and len(published.cases) == 1 else None
+    return judgement._asdict() | {
+        "cases": [case.as_case(claimed).as_json() for case in published.cases],
         "runs": published.runs,
         "log": digest_bytes(published.log) if published.log else None,
         "hardware": published.hardware,
         "sandbox": result.measurement.sandbox,
     }
+
+
+async def _columns(
+    transaction: Connection, stored: StoredResult, claim: ClaimedRun | None, tolerance: float
+) -> dict[str, Any]:
+    """Where the code is private, so are the reasons that may quote it."""
+    result = stored.result
+    whole = outcome_of(result, stored.published, claim, tolerance)
+    whole |= _REVOKED._asdict() if stored.row["revoked_at"] else {}
+    if await code_access.readable(transaction, [result.spec.bundle], None):
+        return whole | {"cases": orjson.dumps(whole["cases"])}
+    result = redacted(result)
+    public = outcome_of(result, publication_of(result, stored.outline), claim, tolerance)
+    return whole | {
+        "reason": whole["reason"] if stored.row["revoked_at"] else public["reason"],
+        "cases": orjson.dumps(public["cases"]),
+        "restricted": restricting(None, reason=whole["reason"], cases=whole["cases"]),
+    }
+
+
+async def _finish(
+    transaction: Connection, stored: StoredResult, claim: ClaimedRun | None, outcome: dict[str, Any]
+) -> None:
+    result = stored.result
     if row := await store.rerun_row(transaction, result.rerun_id):
         await store.advance(transaction, row, lifecycle.Published(), **outcome)
         return
@@ -134,9 +155,9 @@ async def _finish(
         spec=result.spec.model_dump_json().encode(),
         claim=claim and claim.id,
         claimed_ns=claim and claim.nanoseconds,
-        operation=operation_slug(stored.bundle.definition),
-        author=clip(stored.bundle.solution.author),
-        solution=clip(stored.bundle.solution.name),
+        operation=stored.outline.slug,
+        author=clip(stored.outline.author),
+        solution=clip(stored.outline.solution),
         runner_key=stored.row["runner_key"],
         created_at=result.started_at,
         started_at=result.started_at,

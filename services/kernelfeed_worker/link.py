@@ -19,9 +19,11 @@ from kernelfeed.reruns.messages import (
     JobNotice,
     LeaseReply,
     Report,
+    Result,
     WorkerState,
     jobs_stream,
 )
+from kernelfeed.reruns.redaction import redacted
 from kernelfeed.reruns.signing import sign
 
 
@@ -92,7 +94,8 @@ class Link:
 
     async def send(self, report: Report) -> bytes:
         """It never waits for room: a worker has one report at a time in the stream."""
-        body = sign(self._key, report).model_dump_json().encode()
+        public = redacted(report) if isinstance(report, Result) else None
+        body = sign(self._key, report, public).model_dump_json().encode()
         entry_id: bytes = await self._bus.redis.xadd(
             RESULTS.name, entry_fields(body, current_traceparent())
         )

@@ -118,17 +118,19 @@ def save(path, *documents):
     return path
 
 
-async def imported(*targets, source=None, full=False, dry_run=False):
+async def imported(*targets, source=None, full=False, dry_run=False, **options):
     """What `kernelfeed import --wait --json` prints."""
     names = list(map(str, targets))
-    outcome = await import_files(names, source=source, wait=True, full=full, dry_run=dry_run)
+    outcome = await import_files(
+        names, source=source, wait=True, full=full, dry_run=dry_run, **options
+    )
     return account_of(outcome, dry_run=dry_run)
 
 
 async def exported(database, path):
     file = io.BytesIO()
     async with database.transaction("repeatable_read") as transaction:
-        await write_export(transaction, file, lambda done, total: None)
+        await write_export(transaction, file, lambda done, total: None, with_private_code=True)
     path.write_bytes(file.getvalue())
     return [json.loads(line) for line in file.getvalue().splitlines()]
 

@@ -6,7 +6,7 @@ from kernelfeed.catalog.reads import groups, runs
 from kernelfeed.catalog.search import lists as search
 from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
-from kernelfeed_api.access import may_read
+from kernelfeed_api.access import Reader, may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 
 router = APIRouter(prefix=API_PREFIX, tags=["runs"], dependencies=[Depends(may_read)])
@@ -23,9 +23,9 @@ async def list_runs(backend: Using, query: Annotated[RunQuery, Query()]) -> Page
 
 
 @router.get("/runs/{reference}")
-async def get_run(backend: Using, reference: str) -> RunDetail:
+async def get_run(backend: Using, reader: Reader, reference: str) -> RunDetail:
     """One run, by its id, its digest, or a unique prefix of the digest."""
-    return await runs.run_detail(backend.database, reference)
+    return await runs.run_detail(backend.database, reference, reader)
 
 
 @router.get("/compare")

@@ -54,6 +54,9 @@ def import_(
         bool, typer.Option("--dry-run", help="Count and check, but change nothing.")
     ] = False,
     full: Annotated[bool, typer.Option("--full", help="Publish unchanged records too.")] = False,
+    share_code: Annotated[
+        bool, typer.Option("--share-code", help="Let anybody read the traces' code and logs.")
+    ] = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
@@ -66,7 +69,9 @@ def import_(
     if source is not None and (not source or kebab(source) != source):
         raise typer.BadParameter("--source takes a name such as our-team.")
     targets = ["/dev/stdin" if target == "-" else target for target in targets]
-    work = import_files(targets, source=source, wait=wait, full=full, dry_run=dry_run)
+    work = import_files(
+        targets, source=source, wait=wait, full=full, dry_run=dry_run, share_code=share_code
+    )
     raise typer.Exit(report(connections.run(work), as_json=as_json, dry_run=dry_run))
 
 
@@ -81,14 +86,18 @@ def export(
     group: Annotated[
         str | None, typer.Option(help="Only this group's standings, as CSV: a key or a prefix.")
     ] = None,
+    with_private_code: Annotated[
+        bool,
+        typer.Option("--with-private-code", help="Put in unshared code and logs, as for a move."),
+    ] = False,
 ) -> None:
     """Write the whole catalog in the form that `import` reads, or its runs as CSV."""
-    from kernelfeed.catalog.export import spreadsheets, writer
+    from kernelfeed.catalog.export import privacy, spreadsheets, writer
     from kernelfeed.files import writing
     from kernelfeed.infra.database import Database
     from kernelfeed.text import counted
     from kernelfeed_cli.connections import with_database
-    from kernelfeed_cli.views.terminal import progress, say
+    from kernelfeed_cli.views.terminal import progress, say, warn
 
     async def work(database: Database) -> int:
         async with database.transaction("repeatable_read") as transaction:
@@ -97,7 +106,11 @@ def export(
             with writing.writing(file) as stream, progress("Exporting") as show:
                 if as_csv or group is not None or writing.plain_suffix(file) == ".csv":
                     return await spreadsheets.write_csv(transaction, stream, group)
-                return await writer.write_export(transaction, stream, show)
+                if not with_private_code and (notice := await privacy.left_out(transaction)):
+                    warn(notice)
+                return await writer.write_export(
+                    transaction, stream, show, with_private_code=with_private_code
+                )
 
     runs = with_database(work)
     if file.is_file() and str(file) not in ("-", "/dev/stdout"):

@@ -133,16 +133,20 @@ def group(
 
 @app.command()
 def compare(
-    runs: Annotated[list[str], typer.Argument(help="Two or more runs.")], as_json: AsJson = False
+    runs: Annotated[list[str], typer.Argument(help="Two or more runs, or two reruns.")],
+    as_json: AsJson = False,
 ) -> None:
-    """Compare runs, or say why they cannot be compared."""
+    """Compare runs or reruns, or say why they cannot be compared."""
     from kernelfeed import Client
+    from kernelfeed_cli import rerunning
     from kernelfeed_cli.views.runs import print_comparison
     from kernelfeed_cli.views.terminal import print_json
 
     if len(runs) < 2:
         raise typer.BadParameter("name two runs or more.")
     with Client() as client:
+        if len(runs) == 2 and rerunning.is_rerun(client, runs[0]):
+            return rerunning.compare(client, runs[0], runs[1], as_json=as_json)
         comparison = client.compare(*runs)
     print_json(comparison.as_json()) if as_json else print_comparison(comparison)
 

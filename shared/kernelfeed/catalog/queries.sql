@@ -6,6 +6,47 @@ ON CONFLICT DO NOTHING;
 -- name: artifact
 SELECT media_type, body FROM artifacts WHERE digest = $1;
 
+-- name: readable
+SELECT DISTINCT digest FROM artifact_readers WHERE digest = ANY($1) AND reader = ANY($2);
+
+-- name: grant
+INSERT INTO artifact_readers SELECT unnest($1::text[]), $2 ON CONFLICT DO NOTHING;
+
+-- name: inherit
+INSERT INTO artifact_readers
+SELECT heir, reader FROM unnest($1::text[]) AS heir, artifact_readers WHERE digest = $2
+ORDER BY 1, 2
+ON CONFLICT DO NOTHING;
+
+-- name: runs_of_bundles
+SELECT run_digest FROM run_bundles WHERE bundle_digest = ANY($1);
+
+-- name: runs_to_share
+SELECT digest FROM runs WHERE id = ANY($1) OR source = lower($2);
+
+-- name: code_of_runs
+-- A rerun that brought other code to a run's page is not that run's to share.
+WITH its_reruns AS (
+    SELECT log, convert_from(spec, 'UTF8')::json AS spec, runs FROM reruns
+    WHERE NOT private AND (runs && $1::text[] OR claim IN (SELECT id FROM runs WHERE digest = ANY($1)))
+), own AS (
+    SELECT * FROM its_reruns WHERE runs && $1::text[] OR (spec ->> 'isSource')::boolean
+)
+SELECT digest FROM artifacts WHERE digest IN (
+    SELECT bundle_digest FROM run_bundles WHERE run_digest = ANY($1)
+    UNION
+    SELECT found[1] FROM manifests,
+        regexp_matches(encode(body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g') AS found
+    WHERE digest = ANY($1)
+    UNION
+    SELECT unnest(ARRAY[log, spec ->> 'bundle']) FROM own
+);
+
+-- name: share_contexts
+UPDATE raw_contexts SET private = false WHERE private AND id IN (
+    SELECT context_id FROM raw_records JOIN runs ON runs.id = run_id WHERE runs.digest = ANY($1)
+);
+
 -- name: link_bundles
 INSERT INTO run_bundles (run_digest, bundle_digest)
 SELECT * FROM unnest($1::text[], $2::text[])
@@ -134,7 +175,11 @@ ON CONFLICT (source) DO UPDATE SET
 -- name: evidence_facts
 -- Runs that are only reported, and have nothing that could raise them, are left out.
 SELECT runs.*, body,
-    EXISTS (SELECT FROM run_bundles WHERE run_digest = digest) AS has_bundle,
+    -- Code that only its sender can read is not at hand.
+    EXISTS (
+        SELECT FROM run_bundles JOIN artifact_readers AS readers ON readers.digest = bundle_digest
+        WHERE run_digest = runs.digest AND reader = 'everyone'
+    ) AS has_bundle,
     ARRAY(SELECT operator FROM vouches WHERE run_digest = digest) AS operators
 FROM runs JOIN manifests USING (digest)
 WHERE digest = ANY($1) AND (
@@ -145,7 +190,7 @@ WHERE digest = ANY($1) AND (
 ORDER BY id FOR NO KEY UPDATE OF runs;
 
 -- name: any_artifact
-SELECT EXISTS (SELECT FROM artifacts WHERE digest = ANY($1));
+SELECT EXISTS (SELECT FROM artifact_readers WHERE digest = ANY($1) AND reader = 'everyone');
 
 -- name: awaiting_review
 SELECT * FROM ranked_runs

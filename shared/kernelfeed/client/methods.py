@@ -94,6 +94,7 @@ class Methods:
     operations = _Iterate(catalog.operations)
     operation = _Call(catalog.operation)
     compare = _Call(catalog.compare)
+    artifact = _Call(catalog.artifact)
     status = _Call(catalog.status)
 
     events = _Iterate(following.events)
@@ -101,6 +102,7 @@ class Methods:
     rerun = _Waitable(rerunning.rerun)
     get_rerun = _Waitable(rerunning.get_rerun)
     reruns = _Iterate(rerunning.reruns)
+    compare_reruns = _Call(rerunning.compare_reruns)
     cancel_rerun = _Call(rerunning.cancel_rerun)
     wait_for_rerun = _Call(rerunning.wait_for_rerun)
 

@@ -11,6 +11,7 @@ from kernelfeed.client.steps import Items, Pause, Plan
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed.models.reruns import Rerun, RerunRequest, RerunState
 from kernelfeed.problems.bundle import Bundle
+from kernelfeed.reruns import comparison
 
 _LOOK_EVERY = 0.5
 
@@ -23,6 +24,8 @@ def rerun(
     hardware: str | None = None,
     priority: int = 0,
     as_source: bool = False,
+    private: bool = False,
+    share_code: bool = False,
     idempotency_key: str | None = None,
 ) -> Plan[Rerun]:
     """Queue a rerun of a run, a bundle or both. Asking again with the same key queues no other.
@@ -37,6 +40,7 @@ def rerun(
     elif solution:
         raise UsageError("INVALID_REQUEST", "`solution` needs the path of its folder as `bundle`.")
     given = {"bundle": bundle, "hardware": hardware, "priority": priority, "as_source": as_source}
+    given |= {"private": private, "share_code": share_code}
     asked = checked(RerunRequest, given | {"run": run and str(run)})
     return request(
         Rerun,
@@ -54,6 +58,10 @@ def get_rerun(rerun_id: str | UUID) -> Plan[Rerun]:
 def reruns(state: RerunState | None = None) -> Items[Rerun]:
     """Newest first."""
     return pages(Rerun, "/reruns", state=state)
+
+
+def compare_reruns(first: str | UUID, second: str | UUID) -> Plan[comparison.RerunComparison]:
+    return comparison.compare_reruns((yield from get_rerun(first)), (yield from get_rerun(second)))
 
 
 def cancel_rerun(rerun_id: str | UUID) -> Plan[Rerun]:

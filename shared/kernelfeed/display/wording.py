@@ -7,7 +7,7 @@ from kernelfeed.models.reruns import Rerun, Verdict
 
 EVIDENCE: dict[Evidence, str] = {
     "reported": "A source published it, and its record is kept.",
-    "reproducible": "Its code, exact identity, and samples or logs are at hand.",
+    "reproducible": "Its code, exact identity, and samples or logs are public.",
     "verified": "A registered runner measured it, or confirmed it.",
     "replicated": "Runners of two different operators did.",
 }
@@ -79,6 +79,11 @@ def outcome(rerun: Rerun) -> str:
     if rerun.withdrawn:
         return "withdrawn"
     return "did not pass" if fell_short(rerun) else rerun.verdict or rerun.state
+
+
+def unnamed(rerun: Rerun) -> str:
+    """For one that does not say what it is about."""
+    return "A private rerun" if rerun.private else "A request that was refused"
 
 
 def fell_short(rerun: Rerun) -> bool:

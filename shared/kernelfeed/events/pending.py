@@ -44,9 +44,13 @@ async def add_pending(transaction: Connection, pending: Sequence[PendingEvent]) 
         await transaction.execute(
             "INSERT INTO pending_events (count, events) VALUES ($1, $2)",
             len(some),
-            # They are much alike, and would otherwise be written to disk a second time in full.
-            zstandard.compress(orjson.dumps(some, option=orjson.OPT_UTC_Z), level=1),
+            stored_form(some),
         )
+
+
+def stored_form(pending: Sequence[PendingEvent]) -> bytes:
+    """They are much alike, and would otherwise be written to disk a second time in full."""
+    return zstandard.compress(orjson.dumps(pending, option=orjson.OPT_UTC_Z), level=1)
 
 
 def read_pending(stored: bytes) -> list[PendingEvent]:

@@ -56,3 +56,9 @@ async def revoke_key(database: Executor, key_id: UUID) -> ApiKey:
 
 def _digest(secret: str) -> str:
     return digest_bytes(secret.encode(errors="replace"))
+
+
+async def key_with_id(database: Executor, key_id: str) -> ApiKey | None:
+    """None for a requester that is no key, such as Redis."""
+    row = await database.fetchrow("SELECT * FROM api_keys WHERE id::text = $1", key_id)
+    return ApiKey.model_validate(dict(row)) if row else None

@@ -39,5 +39,8 @@ def digest(value: Any) -> str:
 
 def artifact_reference(content: bytes) -> dict[str, str]:
     """How a manifest points at an artifact."""
-    name = digest_bytes(content)
+    return reference_to(digest_bytes(content))
+
+
+def reference_to(name: str) -> dict[str, str]:
     return {"uri": f"kernelindex:artifact/{name}", "digest": name}

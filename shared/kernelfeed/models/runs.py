@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import Field
@@ -58,7 +58,8 @@ class Provenance(Model):
     origin: str = Field(description="The URL or the file's name.")
     first_fetched_at: datetime
     last_fetched_at: datetime
-    record: str = Field(description="The record as the source wrote it.")
+    record: str = Field(description="The record as the source wrote it. Empty if withheld.")
+    withheld: bool = Field(False, description="It holds a log that this reader may not read.")
 
 
 class Artifact(Model):
@@ -71,6 +72,10 @@ class RunDetail(Run):
     manifest: RunManifests
     provenance: list[Provenance]
     artifacts: list[Artifact]
+    bundle: str | None = Field(None, description="The digest of its code and cases, an artifact.")
+    code: Literal["public", "private"] | None = Field(
+        None, description="Private code is for its sender and admins. Null if there is none."
+    )
     bound_ns: int | None = Field(description="The hardware's speed-of-light time, if known.")
     reruns: list[Rerun] = Field(description="Those that judged it or produced it.")
     attestations: list[Attestation] = Field(description="The newest 20.")

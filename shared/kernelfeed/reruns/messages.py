@@ -14,6 +14,7 @@ from kernelfeed.harness.measurement import Measurement
 from kernelfeed.infra.streams import Notification, Stream
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import RerunRequest
+from kernelfeed.problems.outline import Outline
 from kernelfeed.reruns.routing import Machine
 from kernelfeed.reruns.signing import Signed
 
@@ -88,13 +89,16 @@ class Result(_AboutLease):
     measurement: Measurement
     started_at: AwareDatetime
     observed_at: AwareDatetime
+    log_digest: str | None = Field(None, description="Where the log itself has been left out.")
 
 
 class ExportedResult(Model):
     """A result as an export holds it."""
 
     signed: Signed
-    bundle: str
+    bundle: str | None = None
+    outline: Outline | None = Field(None, description="In place of a bundle that is private.")
+    public: bool = Field(False, description="Anybody may read its bundle and its log.")
     reviewed: bool = Field(False, description="A maintainer has accepted the run it disputes.")
 
 

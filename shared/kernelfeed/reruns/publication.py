@@ -14,12 +14,13 @@ from kernelfeed.manifests import (
     present,
     seal,
 )
-from kernelfeed.manifests.digests import artifact_reference
+from kernelfeed.manifests.digests import artifact_reference, reference_to
 from kernelfeed.models.reruns import RerunCase
 from kernelfeed.problems import mapping
-from kernelfeed.problems.bundle import Bundle, implementation_manifest
+from kernelfeed.problems.outline import Outline
 from kernelfeed.reruns.claims import case_name
 from kernelfeed.reruns.messages import Result
+from kernelfeed.reruns.redaction import log_digest, redacted_case
 from kernelfeed.sources.imports.records import RunRecord
 from kernelfeed.text import clip, format_time
 
@@ -67,65 +68,60 @@ class Publication:
     def verified(self) -> list[str]:
         return [case.digest for case in self.cases if case.is_verified]
 
-    def artifacts(self) -> list[tuple[str, bytes]]:
-        samples = (_samples(case.measurement) for case in self.cases)
-        found = [("text/plain", self.log), *(("application/json", body) for body in samples)]
-        return [(media_type, body) for media_type, body in found if body]
+    @property
+    def samples(self) -> list[bytes]:
+        return [body for case in self.cases if (body := _samples(case.measurement))]
 
 
-def publication_of(result: Result, bundle: Bundle) -> Publication:
+def publication_of(result: Result, outline: Outline) -> Publication:
     """Raises `ValueError` if the result does not fit the bundle, or makes no valid manifests."""
-    definition, measured, spec = bundle.definition, result.measurement, result.spec
-    if len(measured.cases) != len(bundle.workloads):
-        raise ValueError(f"it has {len(measured.cases)} cases, not {len(bundle.workloads)}")
-    operation = mapping.operation_manifest(definition)
-    implementation = implementation_manifest(definition, operation.digest, bundle.solution)
-    workloads = [mapping.case_manifest(definition, operation.digest, w) for w in bundle.workloads]
-    signed = (spec.operation, spec.implementation, *spec.workloads)
-    if signed != tuple(part.digest for part in (operation, implementation, *workloads)):
+    measured, spec = result.measurement, result.spec
+    if len(measured.cases) != len(outline.cases):
+        raise ValueError(f"it has {len(measured.cases)} cases, not {len(outline.cases)}")
+    if (spec.operation, spec.implementation, *spec.workloads) != outline.digests():
         raise ValueError("the digests that it names are not those of its bundle")
     environment = seal(ExecutionEnvironment.model_validate(measured.environment))
     protocol = seal(BenchmarkProtocol.model_validate(measured.protocol))
-    method, log = protocol.manifest.spec, measured.log.encode()
+    method, log = protocol.manifest.spec, log_digest(result)
     comparator = method.correctness.comparator if method.correctness else mapping.COMPARATOR
     cases = []
-    for given, workload, case in zip(bundle.workloads, workloads, measured.cases, strict=True):
-        name = case_name(given.axes)
+    for given, workload, case in zip(outline.cases, spec.workloads, measured.cases, strict=True):
+        name, reason = case_name(given.axes), redacted_case(case).reason
         run = make(
             BenchmarkRun,
             present(
                 name=f"rerun-{result.rerun_id}",
-                title=clip(f"{bundle.solution.name} · {name}"),
-                description=clip(case.reason, 2000) if case.reason else None,
+                title=clip(f"{outline.solution} · {name}"),
+                description=clip(reason, 2000) if reason else None,
                 labels={"sandbox": measured.sandbox},
             ),
             present(
-                implementationDigest=implementation.digest,
-                workloadDigest=workload.digest,
+                implementationDigest=spec.implementation,
+                workloadDigest=workload,
                 protocolDigest=protocol.digest,
                 environmentDigest=environment.digest,
                 status=case.status,
                 correctness=_correctness(case, comparator),
                 timing=_timing(case),
-                evidence={"logs": artifact_reference(log)} if log else None,
+                evidence={"logs": reference_to(log)} if log else None,
                 observedAt=format_time(result.observed_at),
             ),
         )
         record = RunRecord(
             run=orjson.loads(run.body),
-            implementation=orjson.loads(implementation.body),
-            operation=orjson.loads(operation.body),
-            workload=orjson.loads(workload.body),
+            implementation=outline.implementation,
+            operation=outline.operation,
+            workload=given.workload,
             protocol=orjson.loads(protocol.body),
             environment=orjson.loads(environment.body),
             source=SOURCE,
             external_id=f"rerun/{result.rerun_id}",
-            author=bundle.solution.author,
+            author=outline.author,
             implausible=case.implausible,
         )
         cases.append(CaseRun(name, run.digest, record, case))
     hardware = environment.manifest.spec.hardware.product
-    return Publication(cases, hardware, method.measurement.timer, log)
+    return Publication(cases, hardware, method.measurement.timer, measured.log.encode())
 
 
 def _correctness(case: CaseMeasurement, comparator: str) -> dict[str, Any] | None:

@@ -49,14 +49,21 @@ INSERT INTO signed_results (
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 
 -- name: result
-SELECT result.*, bundle.body AS bundle, operator, revoked_at
+SELECT result.*, bundle.body AS bundle, bundle.media_type, operator, revoked_at
 FROM signed_results AS result
 JOIN artifacts AS bundle ON bundle.digest = bundle_digest
 JOIN runners ON runners.public_key = runner_key
 WHERE result.digest = $1;
 
 -- name: results_to_export
-SELECT result.body, bundle.body AS bundle,
+SELECT result.body, bundle.body AS bundle, bundle.media_type,
+    -- A bundle may be shared by a later request, which leaves this one's log as it was.
+    NOT EXISTS (
+        SELECT FROM unnest(ARRAY[bundle_digest, (SELECT log FROM reruns WHERE id = rerun_id)]) AS part
+        WHERE part IS NOT NULL AND NOT EXISTS (
+            SELECT FROM artifact_readers WHERE digest = part AND reader = 'everyone'
+        )
+    ) AND result.settled AS public,
     coalesce(claim.accepted AND NOT claim.disputed, result.reviewed) AS reviewed
 FROM signed_results AS result
 JOIN runners ON runners.public_key = runner_key AND revoked_at IS NULL

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from kernelfeed.catalog import artifacts
+from kernelfeed.catalog import artifacts, code_access
 from kernelfeed.errors import explain
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries
@@ -15,6 +15,7 @@ from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.reruns import Runner
 from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
+from kernelfeed.problems.outline import OUTLINE_MEDIA_TYPE, Outline
 from kernelfeed.reruns import effects
 from kernelfeed.reruns.messages import RESTORED_RESULTS, ExportedResult, Result
 from kernelfeed.reruns.publication import Publication, publication_of
@@ -57,15 +58,33 @@ async def runner_of(database: Executor, signed: Signed) -> Runner:
 class StoredResult:
     row: Row
     result: Result
-    bundle: Bundle
+    outline: Outline
     published: Publication
 
 
 async def read(database: Executor, digest: str) -> StoredResult:
     (row,) = await database.fetch(SQL["result"], digest)
     result = Result.model_validate_json(Signed.model_validate_json(row["body"]).payload)
-    bundle = Bundle.model_validate_json(row["bundle"])
-    return StoredResult(row, result, bundle, publication_of(result, bundle))
+    outline = _outline_in(row)
+    return StoredResult(row, result, outline, publication_of(result, outline))
+
+
+def _outline_in(row: Row) -> Outline:
+    if row["media_type"] == OUTLINE_MEDIA_TYPE:
+        return Outline.model_validate_json(row["bundle"])
+    return Outline.of(Bundle.model_validate_json(row["bundle"]))
+
+
+def checked(result: Result, bundle: str | Outline) -> Publication:
+    if isinstance(bundle, str) and digest_bytes(bundle.encode()) != result.spec.bundle:
+        raise UntrustedError("Its bundle is not the one that was signed for.")
+    try:
+        if isinstance(bundle, str):
+            bundle = Outline.of(Bundle.model_validate_json(bundle))
+        return publication_of(result, bundle)
+    except (ValueError, TypeError, OverflowError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        raise UntrustedError(f"It makes no valid runs: {cause}.") from None
 
 
 async def is_known(transaction: Connection, result: Result) -> bool:
@@ -81,25 +100,26 @@ async def store(
     transaction: Connection,
     signed: Signed,
     result: Result,
-    bundle: str,
+    bundle: str | Outline,
     runner: Runner,
     entry: Entry,
     *,
     reviewed: bool = False,
 ) -> None:
     """Its evidence goes in before its runs do, so that they are `verified` when published."""
-    spec = result.spec
-    if digest_bytes(bundle.encode()) != spec.bundle:
-        raise UntrustedError("Its bundle is not the one that was signed for.")
-    try:
-        published = publication_of(result, Bundle.model_validate_json(bundle))
-    except (ValueError, TypeError, OverflowError) as error:
-        cause = explain(error) if isinstance(error, ValidationError) else error
-        raise UntrustedError(f"It makes no valid runs: {cause}.") from None
+    spec, published = result.spec, checked(result, bundle)
+    if isinstance(bundle, str):
+        kept = (BUNDLE_MEDIA_TYPE, bundle.encode())
+        await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, spec.bundle))
+    else:
+        kept = (OUTLINE_MEDIA_TYPE, bundle.model_dump_json().encode())
+    logs, samples = [published.log] if published.log else [], published.samples
     await artifacts.put_artifacts(
-        transaction, [(BUNDLE_MEDIA_TYPE, bundle.encode()), *published.artifacts()]
+        transaction,
+        [kept, *(("text/plain", log) for log in logs), *(("application/json", s) for s in samples)],
     )
-    await artifacts.link_bundles(transaction, dict.fromkeys(published.runs, spec.bundle))
+    await code_access.grant(transaction, list(map(digest_bytes, samples)), code_access.EVERYONE)
+    await code_access.inherit(transaction, list(map(digest_bytes, logs)), spec.bundle)
     await effects.vouch(transaction, published.verified, signed.digest, runner.operator)
     await transaction.execute(
         SQL["add_result"],
@@ -108,7 +128,7 @@ async def store(
         signed.public_key,
         signed.model_dump_json().encode(),
         entry.id,
-        spec.bundle,
+        digest_bytes(kept[1]),
         spec.claim,
         reviewed,
         published.runs,
@@ -116,11 +136,24 @@ async def store(
     )
 
 
-async def export_signed_results(connection: Connection) -> AsyncIterator[dict[str, Any]]:
-    """All but those of revoked runners, each with its bundle. It needs an open transaction."""
+async def export_signed_results(
+    connection: Connection, *, whole: bool
+) -> AsyncIterator[dict[str, Any]]:
+    """All but those of revoked runners. It needs an open transaction.
+
+    Unless it is `whole`, a result of private code goes in its redacted form, if it has one.
+    """
     async for row in connection.cursor(SQL["results_to_export"], prefetch=_PREFETCH):
         signed = Signed.model_validate_json(row["body"])
-        exported = ExportedResult(signed=signed, bundle=row["bundle"], reviewed=row["reviewed"])
+        exported = ExportedResult(signed=signed, reviewed=row["reviewed"], public=row["public"])
+        if row["media_type"] == OUTLINE_MEDIA_TYPE:
+            exported.outline = _outline_in(row)
+        elif whole or row["public"]:
+            exported.bundle = row["bundle"].decode()
+        elif signed.redacted:
+            exported.signed, exported.outline = signed.redacted, _outline_in(row)
+        else:
+            continue
         yield exported.as_json()
 
 

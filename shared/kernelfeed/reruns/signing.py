@@ -23,6 +23,9 @@ class Signed(Model):
     payload: str = Field(description="JSON.")
     public_key: str = Field(pattern=r"^[0-9a-f]{64}$")
     signature: str = Field(description="Base64.")
+    redacted: "Signed | None" = Field(
+        None, description="A result again, without what its kernel printed, for an export to hold."
+    )
 
     @property
     def digest(self) -> str:
@@ -35,13 +38,15 @@ class Signed(Model):
             )
         except (InvalidSignature, ValueError):
             return False
-        return True
+        copy = self.redacted
+        return copy is None or (copy.public_key == self.public_key and copy.is_intact())
 
 
-def sign(key: Ed25519PrivateKey, message: Model) -> Signed:
+def sign(key: Ed25519PrivateKey, message: Model, redacted: Model | None = None) -> Signed:
     payload = message.model_dump_json()
     signature = base64.b64encode(key.sign(_CONTEXT + payload.encode())).decode()
-    return Signed(payload=payload, public_key=public_half(key), signature=signature)
+    copy = sign(key, redacted) if redacted else None
+    return Signed(payload=payload, public_key=public_half(key), signature=signature, redacted=copy)
 
 
 def public_half(key: Ed25519PrivateKey) -> str:

@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-import orjson
-
 from kernelfeed.errors import ConflictError, ForbiddenError, NotFoundError
 from kernelfeed.events.pending import add_pending, pending_event
 from kernelfeed.infra.bus import Bus
@@ -20,7 +18,7 @@ from kernelfeed.models.events import EventType
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.reruns import Rerun, RerunState
 from kernelfeed.models.status import RerunQueue
-from kernelfeed.reruns import lifecycle, queue
+from kernelfeed.reruns import lifecycle, queue, visibility
 from kernelfeed.reruns.messages import RERUNS_CHANGED
 from kernelfeed.reruns.routing import Machine, serves
 from kernelfeed.text import clip, storable
@@ -29,8 +27,11 @@ SQL = load_queries(__file__)
 _SHOWN_WITH_A_RUN = 100
 
 
-async def get_rerun(database: Executor, rerun_id: UUID | str) -> Rerun:
-    found = await _select(database, "reruns.id = $2", 1, _parsed_id(rerun_id))
+async def get_rerun(
+    database: Executor, rerun_id: UUID | str, reader: ApiKey | None = None
+) -> Rerun:
+    """Here and below, as `reader` may see it: by default, as anybody may."""
+    found = await _select(database, reader, "reruns.id = $3", 1, _parsed_id(rerun_id))
     if not found:
         raise _unknown(rerun_id)
     return found[0]
@@ -42,19 +43,22 @@ async def list_reruns(
     state: RerunState | None = None,
     limit: int = DEFAULT_LIMIT,
     cursor: str | None = None,
+    reader: ApiKey | None = None,
 ) -> Page[Rerun]:
     """Newest first."""
-    where = "($2::text IS NULL OR state = $2) AND ($3::uuid IS NULL OR reruns.id < $3)"
-    found = await _select(database, where, limit + 1, state, decode_cursor(cursor, UUID))
+    where = "($3::text IS NULL OR state = $3) AND ($4::uuid IS NULL OR reruns.id < $4)"
+    found = await _select(database, reader, where, limit + 1, state, decode_cursor(cursor, UUID))
     return page_of(found, limit, lambda rerun: rerun.id)
 
 
-async def reruns_of_run(database: Executor, run_id: UUID) -> list[Rerun]:
+async def reruns_of_run(
+    database: Executor, run_id: UUID, reader: ApiKey | None = None
+) -> list[Rerun]:
     """The newest of those that were asked to judge it, or that produced it."""
     # The collation is that of the index.
-    its_digest = 'ARRAY(SELECT digest COLLATE "default" FROM runs WHERE id = $2)'
-    where = f"claim = $2 OR reruns.runs && {its_digest}"
-    return await _select(database, where, _SHOWN_WITH_A_RUN, run_id)
+    its_digest = 'ARRAY(SELECT digest COLLATE "default" FROM runs WHERE id = $3)'
+    where = f"claim = $3 OR reruns.runs && {its_digest}"
+    return await _select(database, reader, where, _SHOWN_WITH_A_RUN, run_id)
 
 
 async def rerun_queues(database: Executor, machines: Sequence[Machine]) -> list[RerunQueue]:
@@ -107,12 +111,14 @@ async def advance(
     if event == EventType.RERUN_FINISHED:
         columns.setdefault("finished_at", datetime.now(UTC))
     await amend(transaction, row["id"], **asdict(now), **columns)
-    if event:
+    if event and not row["private"]:
         await announce(transaction, event, await get_rerun(transaction, row["id"]))
     return True
 
 
 async def announce(transaction: Connection, event: EventType, rerun: Rerun) -> None:
+    if rerun.private:
+        return
     row = await rerun_row(transaction, rerun.id)
     data, traceparent = {"rerun": rerun.as_json()}, row["traceparent"] if row else None
     await add_pending(transaction, [pending_event(event, str(rerun.id), data, traceparent)])
@@ -127,6 +133,8 @@ async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
     if row is None:
         raise _unknown(reference)
     if not may_cancel(row, key):
+        # One that this key cannot see is unknown to it.
+        await get_rerun(transaction, row["id"], key)
         raise ForbiddenError(
             "NOT_OWNER", "Only the key that asked for it, or an admin, may cancel."
         )
@@ -134,7 +142,7 @@ async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
     if not stopped and row["state"] != "cancelled":
         how = "been measured" if row["measured"] else "ended"
         raise ConflictError("RERUN_ENDED", f"It has already {how}, and cannot be cancelled.")
-    return await get_rerun(transaction, row["id"])
+    return await get_rerun(transaction, row["id"], key)
 
 
 async def of_revoked_keys(database: Executor) -> list[Row]:
@@ -150,20 +158,21 @@ async def cancel_revoked(transaction: Connection) -> int:
     return len(rows)
 
 
-async def _select(database: Executor, where: str, limit: int, *values: object) -> list[Rerun]:
-    rows = await database.fetch(SQL["select_reruns"].format(where=where), limit, *values)
+async def _select(
+    database: Executor, reader: ApiKey | None, where: str, limit: int, *values: object
+) -> list[Rerun]:
+    query = SQL["select_reruns"].format(where=f"{visibility.VISIBLE} AND ({where})")
+    rows = await database.fetch(query, limit, visibility.reader_name(reader), *values)
     standings = await queue.standings(database, rows)
     return [
         Rerun.model_validate(
             {
-                **row,
+                **seen,
                 "queue_position": None,
-                **(standings[row["id"]]._asdict() if row["id"] in standings else {}),
-                "cases": orjson.loads(row["cases"] or b"[]"),
-                "bundle": orjson.loads(row["spec"] or b"{}").get("bundle"),
+                **(standings[seen["id"]]._asdict() if seen["id"] in standings else {}),
             }
         )
-        for row in rows
+        for seen in await visibility.as_seen(database, rows, reader)
     ]
 
 

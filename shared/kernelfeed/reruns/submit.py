@@ -19,6 +19,7 @@ from kernelfeed.errors import (
     RateLimitedError,
     explain,
 )
+from kernelfeed.infra.api_keys import key_with_id
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database, Executor, Row, load_queries
 from kernelfeed.infra.settings import Settings
@@ -29,7 +30,7 @@ from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.reruns import Rerun, RerunRequest
 from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.problems.mapping import operation_slug
-from kernelfeed.reruns import queue, store
+from kernelfeed.reruns import queue, sharing, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
 from kernelfeed.reruns.messages import JobSpec
 from kernelfeed.reruns.requests import job_spec_of
@@ -79,7 +80,8 @@ class Plan:
     @property
     def fingerprint(self) -> str:
         """Equal for requests that would do the same work."""
-        return digest([self.spec.as_json(), route_to(self.hardware)])
+        work = [self.spec.as_json(), route_to(self.hardware)]
+        return digest([*work, "private"] if self.request.private else work)
 
 
 async def plan(database: Executor, request: RerunRequest, requester: Requester) -> Plan:
@@ -89,6 +91,7 @@ async def plan(database: Executor, request: RerunRequest, requester: Requester) 
     if request.run is not None:
         claim = await claimed_run(database, await find_run_id(database, request.run.strip()))
         stored = await _stored_bundle(database, claim)
+    await sharing.check_sharing(database, request, requester.name, claim)
     # A large bundle takes long enough to check that it would hold up other requests.
     return await asyncio.to_thread(_plan, request, requester, claim, stored)
 
@@ -158,14 +161,18 @@ async def admit(
 ) -> tuple[Rerun, bool]:
     """The rerun, and whether it is new. A new one is announced."""
     requester, key = planned.requester.name, idempotency_key or planned.request.id
+    sender = await key_with_id(transaction, requester)
     # Not the plan's fingerprint, which may change once the first rerun has attached a bundle.
-    asked = digest_bytes(planned.request.model_dump_json(exclude={"id"}).encode())
+    asked = digest_bytes(sharing.as_asked(planned.request))
     if key and (earlier := await earlier_answer(transaction, requester, key)):
         if earlier["fingerprint"] != asked:
             raise ConflictError(
                 "IDEMPOTENCY_CONFLICT", f"{clip(key, 80)!r} was already used for another request."
             )
-        return await store.get_rerun(transaction, earlier["rerun_id"]), False
+        return await store.get_rerun(transaction, earlier["rerun_id"], sender), False
+    await sharing.grant_readers(
+        transaction, planned.request, requester, planned.claim, planned.spec.bundle
+    )
     twin = await transaction.fetchrow(SQL["in_flight"], planned.fingerprint, requester)
     if twin is None:
         await _require_room(transaction, planned.requester, settings)
@@ -177,6 +184,8 @@ async def admit(
     rerun = await store.get_rerun(transaction, rerun_id)
     if not twin:
         await store.announce(transaction, EventType.RERUN_QUEUED, rerun)
+    if rerun.private:
+        rerun = await store.get_rerun(transaction, rerun_id, sender)
     return rerun, not twin
 
 
@@ -222,8 +231,8 @@ async def _require_room(
 async def _insert(transaction: Connection, planned: Plan) -> UUID:
     bundle, claim, rerun_id = planned.bundle, planned.claim, uuid7()
     await artifacts.put_artifacts(transaction, [(BUNDLE_MEDIA_TYPE, bundle.as_bytes())])
-    await store.insert(
-        transaction,
+    columns = sharing.columns_for(
+        planned.request,
         id=rerun_id,
         state="queued",
         request_id=planned.request.id,
@@ -241,6 +250,7 @@ async def _insert(transaction: Connection, planned: Plan) -> UUID:
         precedence=planned.precedence,
         traceparent=current_traceparent(),
     )
+    await store.insert(transaction, **columns)
     return rerun_id
 
 

@@ -98,6 +98,12 @@ class Extras:
     # These two belong to the record's run or, without one, to the run that it annotates.
     bundle: StoredBundle | None = None
     artifacts: Sequence[tuple[str, bytes]] = ()
+    # Anybody may read those two, as with a public source. Otherwise only admins may.
+    public: bool = False
+    # Digests among them that are public though the rest is not.
+    public_parts: Sequence[str] = ()
+    # The record's text or its context holds code or logs that are not public.
+    private_record: bool = False
     # Counted for whoever waits for the scrape.
     note: str | None = None
 

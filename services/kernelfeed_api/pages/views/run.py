@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 from fastapi import Request, Response
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from kernelfeed.catalog.artifacts import artifact_sizes, bundle_digest_of, get_artifact
+from kernelfeed.catalog.artifacts import artifact_sizes, get_artifact
+from kernelfeed.catalog.code_access import readable
 from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.reads.groups import case_sizes, get_group
 from kernelfeed.catalog.reads.runs import manifests_by_digest, run_detail, runs_starting_with
@@ -15,6 +16,7 @@ from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.infra.database import Executor
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import RunDetail
+from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import facts, plots
 from kernelfeed_api.pages.citations import cite
@@ -31,10 +33,10 @@ class _Samples(BaseModel):
 
 
 @router.api_route("/runs/{reference}", methods=READING)
-async def run_page(request: Request, backend: Using, reference: str) -> Response:
+async def run_page(request: Request, backend: Using, reader: Reader, reference: str) -> Response:
     database = backend.database.pool
     try:
-        run = await run_detail(backend.database, reference)
+        run = await run_detail(backend.database, reference, reader)
     except ConflictError:
         runs = await runs_starting_with(database, reference, DEFAULT_LIMIT)
         sizes = await case_sizes(database, runs)
@@ -44,7 +46,9 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
     implementation, workload, operation = await manifests_by_digest(
         database, spec["implementationDigest"], group.workload_digest, group.operation_digest
     )
-    bundle = await bundle_digest_of(database, run.digest)
+    open_to_reader = await readable(
+        database, [run.bundle, *(a.digest for a in run.artifacts)], reader
+    )
     stored = await artifact_sizes(database, [each.digest for each in run.artifacts])
     credit, today = await credit_of(database, run.source), datetime.now(UTC).date()
     return render(
@@ -59,10 +63,13 @@ async def run_page(request: Request, backend: Using, reference: str) -> Response
         cases=facts.distinct_cases([workload["spec"]], operation["spec"]),
         relatives=await runs_by_id(database, [i for i in (run.supersedes, run.superseded_by) if i]),
         credit=credit,
-        bundle=bundle,
+        bundle=run.bundle,
+        open_to_reader=open_to_reader,
         stored=stored,
         bars=_bars(run, group),
-        plot=await _samples_plot(database, run, stored),
+        plot=await _samples_plot(
+            database, run, {d: stored[d] for d in open_to_reader if d in stored}
+        ),
         measurements=facts.measurement_facts(spec, statistic_of(run)),
         manifest=json.dumps(run.manifest.as_json(), indent=2, ensure_ascii=False),
         citation=cite(run, case_of(group.workload), credit.name, backend.settings.url, today),

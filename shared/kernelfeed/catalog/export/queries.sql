@@ -22,7 +22,10 @@ WHERE kind <> 'BenchmarkRun';
 -- name: artifacts
 -- Only what a run points at: the bundle of a rerun that has given no run is its sender's own.
 -- In a run's manifest, only a reference to an artifact has a key named `digest`.
-SELECT digest, media_type, body FROM artifacts WHERE digest IN (
+-- Here and below, $1 says whether private code goes in.
+SELECT digest, media_type, body, reader IS NOT NULL AS public
+FROM artifacts LEFT JOIN (SELECT * FROM artifact_readers WHERE reader = 'everyone') AS open USING (digest)
+WHERE ($1 OR reader IS NOT NULL) AND digest IN (
     SELECT bundle_digest FROM run_bundles JOIN runs ON runs.digest = run_digest
     UNION
     SELECT found[1] COLLATE "C" FROM manifests,
@@ -36,6 +39,7 @@ SELECT run.*, manifest.body,
     (
         SELECT digest FROM run_bundles JOIN artifacts ON digest = bundle_digest
         WHERE run_digest = run.digest
+            AND ($1 OR (digest, 'everyone') IN (SELECT digest, reader FROM artifact_readers))
     ) AS bundle,
     ARRAY(
         SELECT DISTINCT stored.digest
@@ -43,19 +47,21 @@ SELECT run.*, manifest.body,
             AS found
         JOIN artifacts AS stored ON stored.digest = found[1] COLLATE "C"
         WHERE position('"digest":' IN manifest.body) > 0
+            AND ($1 OR (stored.digest, 'everyone') IN (SELECT digest, reader FROM artifact_readers))
     ) AS artifacts
 FROM ranked_runs AS run JOIN manifests AS manifest USING (digest)
 ORDER BY run.id;
 
 -- name: contexts
 SELECT digest, format, body FROM raw_contexts
-WHERE id IN (SELECT context_id FROM raw_records WHERE run_id IS NOT NULL) ORDER BY id;
+WHERE ($1 OR NOT private) AND id IN (SELECT context_id FROM raw_records WHERE run_id IS NOT NULL)
+ORDER BY id;
 
 -- name: records
 -- A version that did not count comes only where it bears on a run: its own row's, or its twin's.
 SELECT record.*, context.digest AS context
 FROM raw_records AS record JOIN raw_contexts AS context ON context.id = context_id
-WHERE run_id IS NOT NULL
+WHERE run_id IS NOT NULL AND ($1 OR NOT private)
 UNION ALL
 SELECT record.*, NULL FROM raw_records AS record
 WHERE run_id IS NULL AND (source, scope, key) IN (
@@ -64,6 +70,17 @@ WHERE run_id IS NULL AND (source, scope, key) IN (
     SELECT source, scope, listed.key
     FROM raw_records AS listed JOIN raw_records AS provisional USING (source, scope, twin)
     WHERE provisional.provisional AND provisional.run_id IS NOT NULL
+);
+
+-- name: private_records
+SELECT record.*, context.format, context.body AS context
+FROM raw_records AS record JOIN raw_contexts AS context ON context.id = context_id
+WHERE run_id IS NOT NULL AND private ORDER BY context_id;
+
+-- name: has_private_code
+SELECT EXISTS (SELECT FROM raw_contexts WHERE private) OR EXISTS (
+    SELECT FROM run_bundles
+    WHERE NOT EXISTS (SELECT FROM artifact_readers WHERE (digest, reader) = (bundle_digest, 'everyone'))
 );
 
 -- name: scopes

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from kernelfeed.catalog.credits import credit_of
+from kernelfeed.catalog.export import privacy
 from kernelfeed.catalog.ingest.lookups import named_operation
 from kernelfeed.catalog.ingest.snapshots import load_snapshots
 from kernelfeed.catalog.retractions import SNAPSHOTS_TO_VANISH, believed
@@ -24,7 +25,11 @@ _ROWS_AT_ONCE, _LARGE_ROWS_AT_ONCE = 500, 10
 
 
 async def write_export(
-    transaction: Connection, file: BinaryIO, show: Callable[[int, int | None], None]
+    transaction: Connection,
+    file: BinaryIO,
+    show: Callable[[int, int | None], None],
+    *,
+    with_private_code: bool = False,
 ) -> int:
     """Gives the number of runs."""
 
@@ -37,28 +42,32 @@ async def write_export(
         await transaction.fetchval(SQL["total"]),
     )
     done = 0
-    async for row in _rows(transaction):
+    async for row in _rows(transaction, with_private_code):
         write(row.table, row.model_dump(mode="json", exclude_none=True))
         show(done := min(done + 1, total), total)
-    async for result in export_signed_results(transaction):
+    async for result in export_signed_results(transaction, whole=with_private_code):
         write(export_rows.SIGNED_RESULTS, result)
     write(export_rows.End.table, export_rows.End(runs=runs).as_json())
     return int(runs)
 
 
-async def _rows(transaction: Connection) -> AsyncIterator[export_rows.ExportRow]:
+async def _rows(transaction: Connection, whole: bool) -> AsyncIterator[export_rows.ExportRow]:
     yield export_rows.Start(version=export_rows.EXPORT_VERSION, exported_at=datetime.now(UTC))
     for row in await transaction.fetch(SQL["sources"]):
         yield export_rows.CreditRow(**dict(await credit_of(transaction, row["source"])))
+    async for row in transaction.cursor(SQL["manifests"], prefetch=_ROWS_AT_ONCE):
+        yield _manifest(row)
     for query, at_once, convert in (
-        ("manifests", _ROWS_AT_ONCE, _manifest),
         ("artifacts", _LARGE_ROWS_AT_ONCE, _artifact),
         ("runs", _ROWS_AT_ONCE, _run),
         ("contexts", _LARGE_ROWS_AT_ONCE, _context),
         ("records", _ROWS_AT_ONCE, _record),
     ):
-        async for row in transaction.cursor(SQL[query], prefetch=at_once):
+        async for row in transaction.cursor(SQL[query], whole, prefetch=at_once):
             yield convert(row)
+    if not whole:
+        async for stand_in in privacy.stand_ins(transaction):
+            yield stand_in
     for source, scope in await transaction.fetch(SQL["scopes"]):
         for snapshot in await _snapshots(transaction, source, scope):
             yield snapshot
@@ -71,7 +80,7 @@ def _manifest(row: Row) -> export_rows.ExportRow:
 def _artifact(row: Row) -> export_rows.ExportRow:
     content = base64.b64encode(row["body"]).decode()
     return export_rows.ArtifactRow(
-        digest=row["digest"], media_type=row["media_type"], base64=content
+        digest=row["digest"], media_type=row["media_type"], base64=content, public=row["public"]
     )
 
 

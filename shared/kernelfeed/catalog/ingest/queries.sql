@@ -78,6 +78,9 @@ ORDER BY digest COLLATE "C"
 ON CONFLICT DO NOTHING
 RETURNING digest;
 
+-- name: hide_contexts
+UPDATE raw_contexts SET private = true WHERE digest = ANY($1);
+
 -- name: context_ids
 SELECT digest, id FROM raw_contexts WHERE digest = ANY($1);
 

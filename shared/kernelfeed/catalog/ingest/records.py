@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from kernelfeed.catalog.artifacts import link_bundles, put_artifacts
+from kernelfeed.catalog.code_access import publish
 from kernelfeed.catalog.credits import add_credits
 from kernelfeed.catalog.ingest.annotations import add_annotations, annotation_row
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
@@ -51,9 +52,17 @@ async def _store_contexts(
     by_digest = {page.context_digest: page for page in pages}
     rows = [(digest, p.raw.format, p.raw.context.encode()) for digest, p in by_digest.items()]
     shared: list[Sealed[Envelope]] = []
-    for added in await insert_in_order(transaction, SQL["add_contexts"], rows):
+    new = await insert_in_order(transaction, SQL["add_contexts"], rows)
+    for added in new:
         if mapper := by_digest[added["digest"]].mapper:
             shared += mapper.shared_manifests()
+    private = {
+        page.context_digest
+        for page in pages
+        if any(mapped.extras and mapped.extras.private_record for _, mapped in page.read)
+    }
+    if private := private & {added["digest"] for added in new}:
+        await transaction.execute(SQL["hide_contexts"], list(private))
     ids = await transaction.fetch(SQL["context_ids"], list(by_digest))
     return {row["digest"]: row["id"] for row in ids}, shared
 
@@ -105,19 +114,23 @@ def _outcome(record: MappedRecord, run_ids: dict[str, UUID]) -> tuple[Any, ...]:
 
 async def store_extras(transaction: Connection, pages: Sequence[MappedPage]) -> None:
     artifacts: set[tuple[str, bytes]] = set()
+    public: set[str] = set()
     annotations, given_credits = list[tuple[Any, ...]](), []
     for mapped in (mapped for page in pages for _, mapped in page.read):
         if (extras := mapped.extras) is None:
             continue
-        artifacts.update(extras.artifacts)
         bundle, run = extras.bundle, mapped.outcome
-        if bundle:
-            artifacts.add((BUNDLE_MEDIA_TYPE, bundle.body))
+        brought = [*extras.artifacts, *([(BUNDLE_MEDIA_TYPE, bundle.body)] if bundle else ())]
+        artifacts.update(brought)
+        digests = {digest_bytes(body) for _, body in brought}
+        public |= digests if extras.public else digests.intersection(extras.public_parts)
         if extras.annotation:
             annotations.append(annotation_row(extras.annotation, None if run else bundle))
         if extras.credit:
             given_credits.append(extras.credit)
     await put_artifacts(transaction, artifacts)
+    if public:
+        await publish(transaction, public)
     await add_annotations(transaction, annotations)
     await add_credits(transaction, given_credits)
     await add_import_keys(

@@ -100,9 +100,13 @@ SELECT
     (SELECT body FROM manifests WHERE digest = groups.protocol_digest) AS protocol_body,
     (SELECT body FROM manifests WHERE digest = groups.environment_digest) AS environment_body,
     ARRAY(
-        SELECT (source, origin, first_fetched_at, last_fetched_at, body)
+        SELECT (
+            source, origin, first_fetched_at, last_fetched_at, body,
+            (SELECT private FROM raw_contexts WHERE id = context_id)
+        )
         FROM raw_records WHERE run_id = ranked_runs.id ORDER BY last_fetched_at DESC LIMIT 20
     ) AS provenance,
+    (SELECT bundle_digest FROM run_bundles WHERE run_digest = ranked_runs.digest) AS bundle,
     (
         SELECT count(*) FROM attestations WHERE run_id = ranked_runs.id AND hidden_at IS NULL
     ) AS attestation_count,

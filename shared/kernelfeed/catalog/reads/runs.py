@@ -4,11 +4,13 @@ from typing import Any
 
 import orjson
 
+from kernelfeed.catalog.code_access import is_admin, readable
 from kernelfeed.catalog.community import list_attestations
 from kernelfeed.catalog.references import find_run_id, is_id
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.display.labels import as_digest
 from kernelfeed.infra.database import Database, Executor, load_queries
+from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import Artifact, Provenance, Run, RunDetail, RunManifests
 from kernelfeed.reruns.store import reruns_of_run
 
@@ -21,7 +23,7 @@ async def runs_starting_with(database: Executor, prefix: str, limit: int) -> lis
     return [run_from_row(row) for row in rows]
 
 
-async def run_detail(database: Database, reference: str) -> RunDetail:
+async def run_detail(database: Database, reference: str, reader: ApiKey | None = None) -> RunDetail:
     pool, by_key = database.pool, database.by_key
     row = await by_key.fetchrow(SQL["run_detail"], reference) if is_id(reference) else None
     if row is None:
@@ -30,18 +32,26 @@ async def run_detail(database: Database, reference: str) -> RunDetail:
     attestations = []
     if row["attestation_count"]:
         attestations = (await list_attestations(pool, row["id"], ATTESTATIONS_SHOWN)).items
+    is_public = await readable(pool, [row["bundle"]], None)
     return RunDetail(
         **dict(run_from_row(row)),
         manifest=RunManifests(**manifests),
-        provenance=[
-            Provenance.model_validate(dict(zip(Provenance.model_fields, raw, strict=True)))
-            for raw in row["provenance"]
-        ],
+        provenance=[_provenance(raw, reader) for raw in row["provenance"]],
+        bundle=row["bundle"],
+        code=row["bundle"] and ("public" if is_public else "private"),
         artifacts=_artifacts(manifests["run"]["spec"]),
         bound_ns=row["bound_ns"],
-        reruns=await reruns_of_run(pool, row["id"]) if row["has_reruns"] else [],
+        reruns=await reruns_of_run(pool, row["id"], reader) if row["has_reruns"] else [],
         attestations=attestations,
         attestation_count=row["attestation_count"],
+    )
+
+
+def _provenance(raw: tuple[Any, ...], reader: ApiKey | None) -> Provenance:
+    fields = dict(zip(Provenance.model_fields, raw, strict=True))
+    withheld = fields["withheld"] and not is_admin(reader)
+    return Provenance.model_validate(
+        fields | {"withheld": withheld} | ({"record": ""} if withheld else {})
     )
 
 

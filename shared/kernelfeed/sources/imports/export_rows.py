@@ -38,6 +38,11 @@ class ManifestRow(ExportRow):
 class ArtifactRow(ExportRow, Attachment):
     table = "artifacts"
     digest: Digest
+    public: bool | None = Field(None, description="Where it is absent, only samples are.")
+
+    @property
+    def is_public(self) -> bool:
+        return self.media_type == "application/json" if self.public is None else self.public
 
 
 class RunRow(ExportRow):

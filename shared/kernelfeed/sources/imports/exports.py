@@ -23,7 +23,6 @@ from kernelfeed.sources.imports.records import (
     CREDIT_FORMAT,
     TOMBSTONE_FORMAT,
     Annotation,
-    Attachment,
 )
 from kernelfeed.sources.imports.staging import Place, StagedRow
 from kernelfeed.sources.items import ExportedSnapshot, Failure, ScrapeItem, SignedResult
@@ -110,11 +109,14 @@ class ExportImporter:
             found = {digest: each for digest in wanted if (each := self._artifact(digest))}
             if missing := set(wanted) - found.keys():
                 yield self._missing(staged, f"its artifact {min(missing)}")
+            public = [digest for digest, each in found.items() if each.is_public]
             bundle = found.pop(row.bundle or "", None)
             context = bundle.content().decode(errors="replace") if bundle else ""
             header = PageHeader(file, SOURCE, ANNOTATION_FORMAT, context, counted=False)
             decided = row.model_dump(include={"retraction", "accepted", "disputed"}, by_alias=False)
-            own = Annotation(run=row.digest, artifacts=list(found.values()), **decided)
+            own = Annotation(
+                run=row.digest, artifacts=list(found.values()), public=public, **decided
+            )
             # Apart, because a supersession waits for its second run.
             replaced = Annotation(run=row.digest, superseded_by=row.superseded_by)
             if bundle or own != Annotation(run=row.digest):
@@ -122,9 +124,9 @@ class ExportImporter:
             if row.superseded_by:
                 yield outgoing(header, line, replaced.model_dump_json())
 
-    def _artifact(self, digest: str) -> Attachment | None:
+    def _artifact(self, digest: str) -> export_rows.ArtifactRow | None:
         body = self._staging.get(_table(export_rows.ArtifactRow.table), digest)
-        return Attachment.model_validate_json(body) if body else None
+        return export_rows.ArtifactRow.model_validate_json(body) if body else None
 
     def _raw(self) -> Iterator[Outgoing | ScrapeItem]:
         page, header = None, None

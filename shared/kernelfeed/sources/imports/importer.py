@@ -82,6 +82,8 @@ class ImportContext:
     staging: StagingDatabase
     # The source that the user gave, for runs whose files name none.
     source: str | None
+    # Publish the code and the logs that come with traces.
+    share_code: bool = False
     files: list[InputFile] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
 

@@ -167,5 +167,10 @@ class AnnotationMapper(_PartMapper):
         if annotation.superseded_by == annotation.run:
             raise ValueError("a run cannot supersede itself")
         artifacts = [(each.media_type, each.content()) for each in annotation.artifacts]
-        extras = Extras(annotation=annotation, bundle=self._bundle, artifacts=artifacts)
+        extras = Extras(
+            annotation=annotation,
+            bundle=self._bundle,
+            artifacts=artifacts,
+            public_parts=annotation.public,
+        )
         return Mapped(None, extras=extras)

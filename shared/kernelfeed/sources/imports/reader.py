@@ -45,7 +45,12 @@ _READING = 30
 
 
 def scrape(
-    targets: Sequence[str], catalog: Catalog, *, source: str | None = None, full: bool = False
+    targets: Sequence[str],
+    catalog: Catalog,
+    *,
+    source: str | None = None,
+    full: bool = False,
+    share_code: bool = False,
 ) -> Scrape:
     """`full` publishes even what the catalog has."""
     read_through: list[FileRead] = []
@@ -55,7 +60,8 @@ def scrape(
             TemporaryDirectory(prefix="kernelfeed-") as downloads,
             closing(StagingDatabase()) as staging,
         ):
-            files = _Import(ImportContext(catalog, staging, source), Path(downloads), read_through)
+            context = ImportContext(catalog, staging, source, share_code=share_code)
+            files = _Import(context, Path(downloads), read_through)
             try:
                 async for item in files.items(targets, full):
                     yield item

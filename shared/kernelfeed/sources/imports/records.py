@@ -38,6 +38,7 @@ class TraceContext(Model):
     definition: Definition | None = None
     operation: OperationSpec | None = None
     solution: Solution | None = None
+    share_code: bool = False
 
 
 class Attachment(Model):
@@ -57,6 +58,7 @@ class Annotation(Model):
     disputed: bool = False
     superseded_by: Digest | None = None
     artifacts: list[Attachment] = Field(default_factory=list)
+    public: list[Digest] = Field(default_factory=list, description="Of those, and of the bundle.")
 
 
 class Tombstone(Model):

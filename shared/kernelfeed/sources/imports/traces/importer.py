@@ -99,6 +99,7 @@ class TraceImporter:
             definition=definition,
             operation=None if definition else await self._known_operation(name),
             solution=solution,
+            shareCode=self._ctx.share_code or None,
         )
         header = PageHeader(file, source, TRACE_FORMAT, orjson.dumps(context).decode())
         return header, bool(solution and dig(definition, "reference"))

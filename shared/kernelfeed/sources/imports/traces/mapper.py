@@ -83,6 +83,8 @@ class TraceMapper:
             annotation=replaced,
             bundle=self._bundle(workload),
             artifacts=[(_LOG_MEDIA_TYPE, log)] if log else [],
+            public=context.share_code,
+            private_record=not context.share_code,
         )
         return Mapped(candidate, extras=extras)
 

@@ -1,0 +1,50 @@
+"""All that is public of a bundle whose code is not: its manifests, and its names."""
+
+from typing import Any, Self
+
+import orjson
+
+from kernelfeed.manifests import parse_manifest, seal
+from kernelfeed.models.base import Model
+from kernelfeed.problems import mapping
+from kernelfeed.problems.bundle import Bundle, implementation_manifest
+
+OUTLINE_MEDIA_TYPE = "application/vnd.kernelfeed.outline+json"
+
+
+class CaseOutline(Model):
+    axes: dict[str, int]
+    workload: dict[str, Any]
+
+
+class Outline(Model):
+    operation: dict[str, Any]
+    implementation: dict[str, Any]
+    cases: list[CaseOutline]
+    slug: str
+    solution: str
+    author: str
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        definition, solution = bundle.definition, bundle.solution
+        operation = mapping.operation_manifest(definition)
+        workloads = (
+            (given.axes, mapping.case_manifest(definition, operation.digest, given))
+            for given in bundle.workloads
+        )
+        return cls(
+            operation=orjson.loads(operation.body),
+            implementation=orjson.loads(
+                implementation_manifest(definition, operation.digest, solution).body
+            ),
+            cases=[CaseOutline(axes=a, workload=orjson.loads(w.body)) for a, w in workloads],
+            slug=mapping.operation_slug(definition),
+            solution=solution.name,
+            author=solution.author,
+        )
+
+    def digests(self) -> tuple[str, ...]:
+        """Of the operation, the implementation and each workload: worked out, never believed."""
+        parts = (self.operation, self.implementation, *(case.workload for case in self.cases))
+        return tuple(seal(parse_manifest(part)).digest for part in parts)
