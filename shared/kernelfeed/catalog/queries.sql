@@ -243,9 +243,15 @@ SELECT group_id, source, operation, id FROM partitions WHERE group_id = ANY($1);
 SELECT digest FROM manifests WHERE digest = ANY($1);
 
 -- name: add_operations
-INSERT INTO operations (slug, digest, name, family)
-SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
-ON CONFLICT DO NOTHING;
+-- A known one takes models only if it has none.
+INSERT INTO operations AS known (slug, digest, name, family, models)
+SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
+    AS new (slug, digest, name, family, models)
+WHERE NOT EXISTS (
+    SELECT FROM operations
+    WHERE (slug, digest) = (new.slug, new.digest) AND (models <> '' OR new.models = '')
+)
+ON CONFLICT (slug, digest) DO UPDATE SET models = excluded.models WHERE known.models = '';
 
 -- name: add_authors
 INSERT INTO authors SELECT * FROM unnest($1::text[]) ON CONFLICT DO NOTHING;

@@ -13,12 +13,14 @@ from uuid import UUID
 import orjson
 from uuid_utils.compat import uuid7
 
+from kernelfeed.catalog.code_traits import code_traits
 from kernelfeed.catalog.partitions import Partition, partitions_for, title_of
 from kernelfeed.catalog.state import ChangeKind, change_between, reasons_unranked
 from kernelfeed.infra.database import Connection, Row, copy_in_order, insert_in_order, load_queries
 from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.manifests import OperationSpec, Sealed
 from kernelfeed.manifests.fields import Envelope
+from kernelfeed.manifests.operation import models_of
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.sources.mapped import Candidate
 from kernelfeed.text import clip, storable
@@ -27,7 +29,7 @@ SQL = load_queries(__file__)
 
 _RUN_COLUMNS = """
     digest id group_id source operation partition_id external_id author implementation status value
-    low high source_native bound_ns observed_at implausible
+    low high source_native bound_ns observed_at implausible code_traits
 """
 # All of a run that can change, in the order of the query `change_run`.
 _STATE = (
@@ -154,11 +156,11 @@ async def _add_manifests(transaction: Connection, manifests: Iterable[Sealed[Env
     for known in await transaction.fetch(SQL["known_manifests"], list(rows)) if rows else ():
         del rows[known["digest"]]
     await copy_in_order(transaction, "manifests", "digest kind body", rows.values())
-    named = (
-        (*key, title_of(manifest), manifest.spec.family)
+    named = [
+        (*key, title_of(manifest), manifest.spec.family, " ".join(models_of(manifest)))
         for key, manifest in operations.items()
         if isinstance(manifest, OperationSpec)
-    )
+    ]
     await insert_in_order(transaction, SQL["add_operations"], named)
 
 
@@ -178,4 +180,5 @@ def _run_row(candidate: Candidate, run_id: UUID, partition: Partition) -> tuple[
         candidate.bound_ns,
         observed_at,
         candidate.implausible,
+        code_traits(orjson.loads(candidate.implementation.body)["spec"]),
     )

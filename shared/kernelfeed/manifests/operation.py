@@ -1,5 +1,6 @@
 """What is computed."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,6 +15,7 @@ from kernelfeed.manifests.fields import (
     Text2000,
     Token,
 )
+from kernelfeed.manifests.names import kebab
 
 
 class Axis(Strict):
@@ -80,3 +82,14 @@ class Signature(Strict):
 class OperationSpec(Envelope):
     kind: Literal["OperationSpec"]
     spec: Signature
+
+
+def model_labels(tags: Iterable[str]) -> dict[str, str] | None:
+    """The format has no place for `model:` tags, so they travel as labels, outside the digest."""
+    models = {kebab(tag.removeprefix("model:")) for tag in tags if tag.startswith("model:")}
+    return {f"model_{n}": model for n, model in enumerate(sorted(models - {""}), 1)} or None
+
+
+def models_of(operation: OperationSpec) -> list[str]:
+    labels = operation.metadata.labels or {}
+    return [kebab(value) for name, value in labels.items() if name.startswith("model_")]

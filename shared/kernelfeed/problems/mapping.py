@@ -15,7 +15,7 @@ from kernelfeed.manifests import (
     names,
     present,
 )
-from kernelfeed.manifests.operation import Argument, Axis
+from kernelfeed.manifests.operation import Argument, Axis, model_labels
 from kernelfeed.problems.definition import AxisSpec, Definition, TensorSpec, Tolerance, Workload
 from kernelfeed.text import clip
 
@@ -46,6 +46,7 @@ def operation_manifest(definition: Definition) -> Sealed[OperationSpec]:
         name=operation_slug(definition),
         title=definition.name,
         description=clip(definition.description, 2000) if definition.description else None,
+        labels=model_labels(definition.tags),
     )
     spec = present(
         family=_family(definition),

@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import BenchmarkRun, present, seal
+from kernelfeed.manifests.operation import model_labels
 from kernelfeed.manifests.spelling import validated, with_utc_time
 from kernelfeed.models.base import Model
 from kernelfeed.models.credits import Credit
@@ -43,6 +44,13 @@ _RUNS, _RUN_IDS, _ANNOTATED = "benchmark_runs", "run ids", "annotated runs"
 class _ManifestRow(Model):
     id: str
     manifest: dict[str, Any]
+    tags: list[str] | None = None
+
+    def labelled(self) -> dict[str, Any]:
+        match self.manifest, model_labels(self.tags or ()):
+            case {"metadata": dict(metadata)}, dict(labels) if "labels" not in metadata:
+                return self.manifest | {"metadata": metadata | {"labels": labels}}
+        return self.manifest
 
 
 class _RunManifests(Model):
@@ -76,7 +84,7 @@ class KernelIndexImporter:
             self._take_run(_RunRow.model_validate(row), place)
         elif table in _MANIFEST_TABLES:
             given = _ManifestRow.model_validate(row)
-            self._staging.add(table, given.id, place, orjson.dumps(given.manifest))
+            self._staging.add(table, given.id, place, orjson.dumps(given.labelled()))
             if table in _PARENTS:
                 parent = str(row.get(_PARENTS[table])).encode()
                 self._staging.add(f"parents of {table}", given.id, place, parent)

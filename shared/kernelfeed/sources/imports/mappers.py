@@ -60,7 +60,8 @@ class RunRecordMapper:
         self._group = _Group.from_json(context) if context else None
 
     def shared_manifests(self) -> Sequence[Sealed[Envelope]]:
-        return ()
+        # Its labels may be news, though none of its runs is.
+        return [self._group.operation] if self._group else ()
 
     def map(self, text: str) -> Mapped:
         entry, group = RunEntry.model_validate_json(text), self._group or _Group.from_json(text)
