@@ -6,6 +6,7 @@ from kernelfeed.errors import InvalidError
 from kernelfeed.examples import EXAMPLES
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.runnable import check_runnable
+from kernelfeed.reruns.requests import job_spec_of
 from tests.support.kernels import bundle_of, example
 
 
@@ -32,7 +33,7 @@ def test_every_example_is_runnable():
 @pytest.mark.parametrize(
     ("path", "value", "code", "words"),
     [
-        ("solution.spec.languages", ["tilelang"], "UNKNOWN_LANGUAGE", "'tilelang'"),
+        ("solution.spec.languages", ["cobol"], "UNKNOWN_LANGUAGE", "'cobol'"),
         ("solution.spec.languages", ["triton", "cuda_cpp"], "UNKNOWN_LANGUAGE", "never both"),
         ("solution.sources", sources("../up.py"), "BAD_PATH", "leaves"),
         ("solution.sources", sources("a/../../up.py"), "BAD_PATH", "leaves"),
@@ -58,10 +59,9 @@ def test_every_example_is_runnable():
         ("workloads.0.axes", {}, "BAD_WORKLOAD", "Workload 1: axis n has no value"),
         ("workloads.0.axes.n", -1, "BAD_WORKLOAD", "negative"),
         ("workloads.0.axes.n", 10**40, "BUNDLE_TOO_LARGE", "64 GiB"),
-        ("workloads.0.inputs", {"z": {}}, "BAD_INPUT", "not in the definition"),
         ("workloads.0.inputs", {"x": {"type": "scalar"}}, "BAD_INPUT", "without a value"),
         ("workloads.0.inputs", {"x": {"type": "custom"}}, "BAD_INPUT", "custom_inputs_entrypoint"),
-        ("workloads.0.inputs", {"x": {"type": "safetensors"}}, "BAD_INPUT", "cannot carry"),
+        ("workloads.0.inputs", {"x": {"type": "safetensors"}}, "BAD_INPUT", "did not come"),
     ],
     ids=lambda value: str(value)[:24],
 )
@@ -70,6 +70,13 @@ def test_what_cannot_run_is_refused_with_its_cause(path, value, code, words):
         check_runnable(changed(path, value))
     assert refusal.value.code == code
     assert words in str(refusal.value)
+
+
+def test_an_input_that_the_definition_lacks_is_passed_over():
+    surplus = changed("workloads.0.inputs", {"z": {"type": "safetensors"}})
+    assert (
+        job_spec_of(surplus).workloads == job_spec_of(changed("workloads.0.inputs", {})).workloads
+    )
 
 
 def test_no_limit_refuses_a_problem_of_the_leaderboard(reference):

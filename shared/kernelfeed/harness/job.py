@@ -15,7 +15,7 @@ from kernelfeed.harness.sandbox.process import Sandboxed
 from kernelfeed.manifests import names
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import Workload
-from kernelfeed.problems.runnable import language_of
+from kernelfeed.problems.languages import language_of
 from kernelfeed.text import clip, counted, format_measurement, printable
 
 _STEADY = {
@@ -77,6 +77,8 @@ class JobExecution:
         return "\n".join(lines) + "\n"
 
     def _refuse_early(self) -> None:
+        if self._bundle.definition.problem_code or self._bundle.file_digests:
+            raise KernelError("incomplete_evidence", "This worker cannot run such a problem.")
         if reason := scan.violation(self._bundle.solution, self._language):
             raise KernelError("policy_violation", reason)
         if self._language == "triton" and "triton" not in self._machine.libraries:

@@ -2,7 +2,7 @@
 
 import re
 
-from kernelfeed.problems.runnable import Language
+from kernelfeed.problems.languages import Language
 from kernelfeed.problems.solution import Solution
 
 # How an ELF file (a library or a cubin) and a fatbin begin, in base64, hex and escapes.

@@ -1,13 +1,14 @@
 """All that is needed to run a kernel again, and the implementation manifest that it means."""
 
+from operator import not_
 from typing import Annotated, Any
 
 import orjson
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from kernelfeed.manifests import ImplementationRevision, Sealed, make, names, present
 from kernelfeed.manifests.digests import digest, digest_bytes
-from kernelfeed.problems import mapping
+from kernelfeed.problems import mapping, plain_files
 from kernelfeed.problems.definition import Definition, KernelFile, Workload
 from kernelfeed.problems.formats import FORMATS, FormatName, format_of
 from kernelfeed.problems.formats.problem_format import ProblemFormat
@@ -18,10 +19,18 @@ BUNDLE_MEDIA_TYPE = "application/vnd.kernelfeed.bundle+json"
 
 
 class Bundle(KernelFile):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     definition: Definition
     workloads: Annotated[list[Workload], Field(min_length=1)]
     solution: Solution
     format: FormatName = Field("", description="By default, as the solution is spelled.")
+    files: dict[str, bytes] = Field(
+        {},
+        repr=False,
+        exclude_if=not_,
+        description="By digest, in base64, the files that its inputs name.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -37,9 +46,28 @@ class Bundle(KernelFile):
     def problem_format(self) -> ProblemFormat:
         return FORMATS[self.format]
 
+    @property
+    def file_digests(self) -> list[str]:
+        inputs = (given for workload in self.workloads for given in workload.inputs.values())
+        return sorted({given.digest for given in inputs if given.digest})
+
+    def with_reference_as_solution(self) -> "Bundle":
+        """For timing the reference as a solution is timed."""
+        definition = self.definition
+        solution = plain_files.solution(
+            "reference",
+            definition.name,
+            {"reference_solution.py": definition.reference or ""},
+            self.problem_format.reference_names[0],
+        )
+        return self.model_copy(update={"solution": Solution.model_validate(solution)})
+
     def as_bytes(self) -> bytes:
-        """Its stored form. Not canonical JSON, which would sort away the order of arguments."""
-        stored = self.model_dump(exclude_none=True)
+        """Its stored form. Not canonical JSON, which would sort away the order of arguments.
+
+        Its `files` are stored beside it, once for all the bundles that name them.
+        """
+        stored = self.model_dump(exclude_none=True, exclude={"files"})
         # Left out where reading gives it back, so that a bundle has one digest in every release.
         if self.format == format_of(stored["solution"]["spec"]).name:
             del stored["format"]

@@ -1,16 +1,25 @@
 """A kernel's definition and its workloads. Like their own harnesses, we ignore unknown keys."""
 
+from collections.abc import Mapping
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt, model_validator
 
 from kernelfeed.problems.expressions import ExpressionError, resolve_axes
+from kernelfeed.text import clip
 
 # Every axis is worked out for every workload, and looked through for every tensor.
 MAX_AXES = 64
 
+Json = dict[str, Any]
+Value = bool | int | float | str | list[int]
+Arguments = Annotated[dict[str, Value], Field(max_length=MAX_AXES)]
+
 
 class KernelFile(BaseModel):
+    """Newer fields are not written while empty, so a request has one digest in every release."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -51,6 +60,9 @@ class InputSpec(KernelFile):
     value: bool | int | float | None = None
     path: str | None = None
     tensor_key: str | None = None
+    digest: str | None = Field(
+        None, exclude_if=not_, description="Of its safetensors file, among the `files`."
+    )
 
 
 class Tolerance(KernelFile):
@@ -70,6 +82,33 @@ class Workload(KernelFile):
     axes: Annotated[dict[str, int], Field(max_length=MAX_AXES)]
     inputs: dict[str, InputSpec] = {}
     tolerance: Tolerance | None = None
+    arguments: Arguments | None = Field(
+        None,
+        exclude_if=not_,
+        description="For a problem that is code: its parameters that are not whole numbers.",
+    )
+
+    @property
+    def parameters(self) -> dict[str, Value]:
+        return {**self.axes, **(self.arguments or {})}
+
+    @property
+    def name(self) -> str:
+        return case_name(self.parameters)
+
+
+def case_name(parameters: Mapping[str, Value]) -> str:
+    pairs = (f"{name}={str(value).replace(', ', ',')}" for name, value in parameters.items())
+    return clip(", ".join(pairs) or "its one size")
+
+
+class ProblemCode(KernelFile):
+    """The rest of a problem that declares no tensors, and makes its inputs with its own code."""
+
+    files: dict[str, str] = Field({}, description="By name, what its reference imports.")
+    tests: list[Arguments] = Field([], description="Untimed cases that a solution must pass too.")
+    ranking_by: Literal["last", "mean", "geom"] = "mean"
+    gpus: Annotated[int, Field(ge=1)] = 1
 
 
 class Definition(KernelFile):
@@ -82,11 +121,16 @@ class Definition(KernelFile):
     outputs: dict[str, TensorSpec]
     reference: str | None = None
     custom_inputs_entrypoint: str | None = None
+    problem_code: ProblemCode | None = Field(None, exclude_if=not_)
 
     @model_validator(mode="before")
     @classmethod
-    def _null_tags_are_none(cls, data: Any) -> Any:
-        return data | {"tags": data.get("tags") or []} if isinstance(data, dict) else data
+    def _one_spelling(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        # FlashInfer-Bench's name for `op_type` in 2025.
+        older = {"op_type": data["type"]} if isinstance(data.get("type"), str) else {}
+        return older | data | {"tags": data.get("tags") or []}
 
     def resolve_axes(self, workload: Workload) -> dict[str, int]:
         """The value of every axis in this workload: given, constant and derived.

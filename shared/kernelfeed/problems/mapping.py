@@ -15,12 +15,21 @@ from kernelfeed.manifests import (
     names,
     present,
 )
+from kernelfeed.manifests.digests import artifact_reference, canonical_json
 from kernelfeed.manifests.operation import Argument, Axis, model_labels
-from kernelfeed.problems.definition import AxisSpec, Definition, TensorSpec, Tolerance, Workload
+from kernelfeed.problems.definition import (
+    AxisSpec,
+    Definition,
+    InputSpec,
+    TensorSpec,
+    Tolerance,
+    Workload,
+)
 from kernelfeed.text import clip
 
 COMPARATOR = "sol_execbench_eval"
 _SUITE_CORRECTNESS = "Correctness must pass on every case in the SOL evaluation stack."
+_UNDECLARED = "undeclared"
 _COLLECTION_TAGS = {"L1", "L2", "Quant", "FlashInfer-Bench"}
 
 
@@ -56,6 +65,14 @@ def operation_manifest(definition: Definition) -> Sealed[OperationSpec]:
         semantics={"mutation": "none", "determinism": "unspecified"},
         reference={"language": "python"} if definition.reference is not None else None,
     )
+    if definition.problem_code:
+        # Only running it would tell its tensors, so its text is what says which operation it is.
+        text = canonical_json([definition.reference, definition.problem_code.files])
+        spec |= {
+            "inputs": [{"name": "data", "scalar": {"dtype": _UNDECLARED}}],
+            "outputs": [{"name": "output", "scalar": {"dtype": _UNDECLARED}}],
+            "reference": {"language": "python", "artifact": artifact_reference(text)},
+        }
     return make(OperationSpec, metadata, spec)
 
 
@@ -78,6 +95,8 @@ def suite_manifest(
 def case_manifest(
     definition: Definition, operation_digest: str, workload: Workload
 ) -> Sealed[WorkloadCase]:
+    if definition.problem_code:
+        return _case_of_code(definition, operation_digest, workload)
     axes = definition.resolve_axes(workload)
     tensors, scalars = {}, {}
     for name, tensor in definition.inputs.items():
@@ -90,7 +109,7 @@ def case_manifest(
             tensors[names.argument_name(name)] = present(
                 shape=tensor.concrete_shape(axes),
                 dtype=dtype,
-                data={"generator": generator} if given else None,
+                data=present(generator=generator, **_stored_at(given)) if given else None,
             )
     tolerance = workload.tolerance or Tolerance()
     sizes = ", ".join(f"{name}={value}" for name, value in workload.axes.items())
@@ -105,6 +124,49 @@ def case_manifest(
         scalars=scalars or None,
         correctness=present(
             comparator=COMPARATOR,
+            maxAbsoluteError=tolerance.max_atol,
+            maxRelativeError=tolerance.max_rtol,
+        ),
+    )
+    return make(WorkloadCase, metadata, spec)
+
+
+def _stored_at(given: InputSpec) -> dict[str, Any]:
+    """Other values make another case: they decide how much work a paged attention does."""
+    if not given.digest:
+        return {}
+    uri = f"kernelindex:artifact/{given.digest}#{given.tensor_key}"
+    return {"artifact": {"uri": uri, "digest": given.digest}}
+
+
+def _case_of_code(
+    definition: Definition, operation_digest: str, workload: Workload
+) -> Sealed[WorkloadCase]:
+    """A manifest holds only numbers, so `case=dense` is `case_dense=1`, and a list is itemised."""
+    numbers: dict[str, float] = {}
+    for name, value in sorted(workload.parameters.items()):
+        if isinstance(value, list):
+            parts: dict[str, float] = {f"{name}_{i}": item for i, item in enumerate(value)}
+        else:
+            parts = {f"{name}_{value}": 1} if isinstance(value, str) else {name: value}
+        for part, number in parts.items():
+            token = names.argument_name(part)
+            while token in numbers:
+                token += "_"
+            numbers[token] = number
+    tolerance = workload.tolerance or Tolerance()
+    metadata = {
+        "name": f"{operation_slug(definition)}-{short_hash(workload.name)[:8]}",
+        "title": clip(f"{definition.name} · {workload.name}"),
+    }
+    scalars = {n: {"dtype": "fp64", "value": v} for n, v in numbers.items() if type(v) is float}
+    spec = present(
+        operationSpecDigest=operation_digest,
+        axes={name: int(value) for name, value in numbers.items() if name not in scalars},
+        tensors={},
+        scalars=scalars or None,
+        correctness=present(
+            comparator="problem_code",
             maxAbsoluteError=tolerance.max_atol,
             maxRelativeError=tolerance.max_rtol,
         ),

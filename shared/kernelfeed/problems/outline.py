@@ -13,7 +13,7 @@ OUTLINE_MEDIA_TYPE = "application/vnd.kernelfeed.outline+json"
 
 
 class CaseOutline(Model):
-    axes: dict[str, int]
+    name: str
     workload: dict[str, Any]
 
 
@@ -30,7 +30,7 @@ class Outline(Model):
         definition, solution = bundle.definition, bundle.solution
         operation = mapping.operation_manifest(definition)
         workloads = (
-            (given.axes, mapping.case_manifest(definition, operation.digest, given))
+            (given.name, mapping.case_manifest(definition, operation.digest, given))
             for given in bundle.workloads
         )
         return cls(
@@ -38,7 +38,7 @@ class Outline(Model):
             implementation=orjson.loads(
                 implementation_manifest(definition, operation.digest, solution).body
             ),
-            cases=[CaseOutline(axes=a, workload=orjson.loads(w.body)) for a, w in workloads],
+            cases=[CaseOutline(name=n, workload=orjson.loads(w.body)) for n, w in workloads],
             slug=mapping.operation_slug(definition),
             solution=solution.name,
             author=solution.author,

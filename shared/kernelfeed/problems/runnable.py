@@ -1,18 +1,19 @@
 """Whether the harness could run a bundle, as far as can be told without running any of it."""
 
-import ast
 import math
-import warnings
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Iterable, Mapping
 
 from kernelfeed.errors import InvalidError
+from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.problems import python_source
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.problems.definition import Definition, InputSpec, TensorSpec, Workload
+from kernelfeed.problems.definition import Definition, InputSpec, ProblemCode, TensorSpec, Workload
+from kernelfeed.problems.languages import is_cpp
 from kernelfeed.problems.solution import Solution
+from kernelfeed.problems.stored_inputs import tensor_bytes
 from kernelfeed.text import clip
 
-Language = Literal["pytorch", "triton", "cuda"]
+Axes = dict[str, int]
 
 MAX_WORKLOADS = 256
 MAX_ARGUMENTS = 256
@@ -38,13 +39,6 @@ ELEMENT_BYTES = {
     "uint8": 1,
     "bool": 1,
 }
-_LANGUAGES: dict[str, Language] = {
-    "pytorch": "pytorch",
-    "python": "pytorch",
-    "triton": "triton",
-    "cuda_cpp": "cuda",
-    "cuda": "cuda",
-}
 _BINDINGS = (None, "torch", "tvm-ffi")
 
 
@@ -54,29 +48,28 @@ def check_runnable(bundle: Bundle) -> None:
     _at_most(len(bundle.workloads), MAX_WORKLOADS, "workloads")
     _at_most(len(solution.sources), MAX_SOURCES, "source files")
     _at_most(len(definition.inputs) + len(definition.outputs), MAX_ARGUMENTS, "inputs and outputs")
-    language = language_of(solution)
-    _check_paths(solution)
-    _check_entry_point(solution, language)
-    _check_reference(definition)
+    in_cpp = is_cpp(solution)
+    _check_paths(source.path for source in solution.sources)
+    _check_entry_point(solution, in_cpp=in_cpp)
+    if bundle.problem_format.is_code != (definition.problem_code is not None):
+        has = "has" if definition.problem_code else "lacks"
+        raise InvalidError(
+            "INVALID_BUNDLE",
+            f"The definition {has} `problem_code`, so its `format` cannot be {bundle.format}.",
+        )
+    if definition.problem_code:
+        return _check_code(bundle, definition.problem_code)
+    _check_reference(bundle)
     _check_signature(definition)
+    if any(digest_bytes(content) != name for name, content in bundle.files.items()):
+        raise InvalidError(
+            "BAD_INPUT", "One of the `files` does not have the digest that names it."
+        )
     for number, workload in enumerate(bundle.workloads, 1):
         try:
-            _check_workload(definition, workload)
+            _check_workload(bundle, workload)
         except InvalidError as error:
             raise InvalidError(error.code, f"Workload {number}: {error}") from None
-
-
-def language_of(solution: Solution) -> Language:
-    for name in solution.spec.languages:
-        if name.lower() not in _LANGUAGES:
-            raise InvalidError(
-                "UNKNOWN_LANGUAGE",
-                f"The language {_quoted(name)} cannot be run. Use pytorch, triton or cuda_cpp.",
-            )
-    languages = {_LANGUAGES[name.lower()] for name in solution.spec.languages}
-    if "cuda" in languages and len(languages) > 1:
-        raise InvalidError("UNKNOWN_LANGUAGE", "A solution is in Python or in C++, never both.")
-    return "triton" if "triton" in languages else languages.pop()
 
 
 def size_in_bytes(tensors: Mapping[str, TensorSpec], axes: dict[str, int]) -> int:
@@ -98,9 +91,9 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(part for part in path.split("/") if part not in ("", "."))
 
 
-def _check_paths(solution: Solution) -> None:
+def _check_paths(paths: Iterable[str]) -> None:
     files: set[tuple[str, ...]] = set()
-    for path in (source.path for source in solution.sources):
+    for path in paths:
         parts, fault = _parts(path), None
         if path.startswith("/") or ".." in parts or "\\" in path:
             fault = "leaves the solution's folder. Use a relative path, with / and without .."
@@ -113,49 +106,65 @@ def _check_paths(solution: Solution) -> None:
         files.add(parts)
 
 
-def _check_entry_point(solution: Solution, language: Language) -> None:
-    spec = solution.spec
+def _check_entry_point(solution: Solution, *, in_cpp: bool) -> None:
+    spec = solution.build_spec
     path, _, function = spec.entry_point.partition("::")
-    fault = None
+    contents, fault = {_parts(source.path): source.content for source in solution.sources}, None
     if path.startswith("/") or ".." in _parts(path):
         raise InvalidError("BAD_PATH", f"The entry point {_quoted(path)} leaves its folder.")
     if not function.isidentifier():
         fault = "is not of the form file::function"
-    elif _parts(path) not in {_parts(source.path) for source in solution.sources}:
+    elif _parts(path) not in contents:
         fault = "names a file that is not among the sources"
-    elif (language == "cuda") == path.endswith(".py"):
-        fault = f"is not a {'C++' if language == 'cuda' else 'Python'} file"
+    elif in_cpp == path.endswith(".py"):
+        fault = f"is not a {'C++' if in_cpp else 'Python'} file"
+    elif not contents[_parts(path)]:
+        fault = "names a file whose content is empty, and which was not beside the solution"
     if fault:
         raise InvalidError(
             "BAD_ENTRY_POINT", f"The entry point {_quoted(spec.entry_point)} {fault}."
         )
-    if language == "cuda" and spec.binding not in _BINDINGS:
+    if in_cpp and spec.binding not in _BINDINGS:
         raise InvalidError(
             "UNKNOWN_LANGUAGE",
             f"The binding {_quoted(spec.binding or '')} cannot be built. Use torch or tvm-ffi.",
         )
 
 
-def _check_reference(definition: Definition) -> None:
+def _check_reference(bundle: Bundle) -> None:
+    definition, problem_format = bundle.definition, bundle.problem_format
     source = definition.reference or ""
     if not source.strip():
         raise InvalidError("NO_REFERENCE", "The definition has no reference to check against.")
     _at_most(len(source), MAX_REFERENCE_CHARACTERS, "characters of reference")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = clip(str(error)) or "it is nested too deeply"
-        raise InvalidError("BAD_REFERENCE", f"The reference is not Python: {cause}.") from None
-    defined = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
-    defined |= {
-        node.id
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
-    for name in ("run", definition.custom_inputs_entrypoint):
-        if name and name not in defined:
-            raise InvalidError("NO_REFERENCE", f"The reference has no function {_quoted(name)}.")
+        defined = python_source.defined_names(python_source.parse(source))
+    except ValueError as error:
+        raise InvalidError("BAD_REFERENCE", f"The reference is not Python: {error}.") from None
+    wanted = filter(None, (*problem_format.reference_names, definition.custom_inputs_entrypoint))
+    if missing := [_quoted(name) for name in wanted if name not in defined]:
+        raise InvalidError(
+            "NO_REFERENCE",
+            f"The reference does not define {' or '.join(missing)}, which a {problem_format.title} "
+            "problem needs.",
+        )
+
+
+def _check_code(bundle: Bundle, code: ProblemCode) -> None:
+    _at_most(len(code.tests), MAX_WORKLOADS, "tests")
+    _at_most(len(code.files), MAX_SOURCES, "files of the problem")
+    _check_paths(("reference.py", *code.files))
+    _check_reference(bundle)
+    if code.gpus > 1:
+        raise InvalidError(
+            "NEEDS_SEVERAL_GPUS", f"The problem needs {code.gpus} GPUs, and a kernel is run on one."
+        )
+    if is_cpp(bundle.solution) or bundle.solution.spec.destination_passing_style:
+        raise InvalidError(
+            "BAD_ENTRY_POINT",
+            f"A {bundle.problem_format.title} solution is Python that returns its outputs. It can "
+            "build C++ with load_inline.",
+        )
 
 
 def _check_signature(definition: Definition) -> None:
@@ -173,7 +182,8 @@ def _check_signature(definition: Definition) -> None:
             )
 
 
-def _check_workload(definition: Definition, workload: Workload) -> None:
+def _check_workload(bundle: Bundle, workload: Workload) -> None:
+    definition = bundle.definition
     tensors = (*definition.inputs.values(), *definition.outputs.values())
     try:
         axes = definition.resolve_axes(workload)
@@ -191,18 +201,28 @@ def _check_workload(definition: Definition, workload: Workload) -> None:
             "BUNDLE_TOO_LARGE",
             f"its tensors take more than the {MAX_CASE_BYTES >> 30} GiB allowed.",
         )
-    for name, given in workload.inputs.items():
-        if fault := _input_fault(definition, name, given):
+    # An input that the definition lacks is passed over, as its source does.
+    for name, tensor in definition.inputs.items():
+        if fault := _input_fault(bundle, tensor, workload.inputs.get(name, InputSpec()), axes):
             raise InvalidError("BAD_INPUT", f"the input {_quoted(name)} {fault}.")
 
 
-def _input_fault(definition: Definition, name: str, given: InputSpec) -> str | None:
-    if name not in definition.inputs:
-        return "is not in the definition"
+def _input_fault(bundle: Bundle, tensor: TensorSpec, given: InputSpec, axes: Axes) -> str | None:
     if given.type == "scalar" and given.value is None:
         return "is a scalar without a value"
-    if given.type == "custom" and not definition.custom_inputs_entrypoint:
+    if given.type == "custom" and not bundle.definition.custom_inputs_entrypoint:
         return "is custom, but the definition has no custom_inputs_entrypoint"
-    if given.type == "safetensors":
-        return "is a safetensors file, which a bundle cannot carry. Make it random or custom"
+    if given.type != "safetensors":
+        return None
+    path = repr(clip(given.path or "", 300))
+    if given.digest not in bundle.files:
+        return (
+            f"is stored in {path}, which did not come with the bundle. Put that file in the "
+            "problem's folder, and name the folder as the bundle"
+        )
+    try:
+        file = bundle.files[given.digest]
+        tensor_bytes(file, given.tensor_key or "", tensor.concrete_shape(axes), tensor.dtype)
+    except ValueError as error:
+        return f"is stored in {path}, which {error}"
     return None

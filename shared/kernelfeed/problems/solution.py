@@ -1,5 +1,6 @@
 """A solution, as SOL-ExecBench or FlashInfer-Bench writes it."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
@@ -50,3 +51,21 @@ class Solution(KernelFile):
     description: str | None = None
     spec: BuildSpec
     sources: Annotated[list[SourceFile], Field(min_length=1)]
+
+    @property
+    def build_spec(self) -> BuildSpec:
+        """`spec` in today's spelling, which is not stored, since digests cover the one given.
+
+        In 2025 FlashInfer-Bench named only the function, and that returned its outputs.
+        """
+        spec, function = self.spec, self.spec.entry_point
+        if not function.isidentifier():
+            return spec
+        defines = re.compile(rf'^def {function}\(|\.def\(\s*"{function}"', re.MULTILINE)
+        file = next((source for source in self.sources if defines.search(source.content)), None)
+        if file is None:
+            return spec
+        entry_point = f"{file.path}::{function}"
+        return spec.model_copy(
+            update={"entry_point": entry_point, "destination_passing_style": False}
+        )

@@ -13,7 +13,8 @@ from kernelfeed.manifests import OperationSpec, WorkloadCase, WorkloadSuite, par
 from kernelfeed.manifests.operation import Signature
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.text import clip
+from kernelfeed.problems.claimed_cases import claimed_cases
+from kernelfeed.problems.definition import case_name
 
 SQL = load_queries(__file__)
 
@@ -57,6 +58,8 @@ def narrow_to_claim(
     bundle: Bundle, operation: OperationSpec, workload: WorkloadCase | WorkloadSuite
 ) -> Bundle:
     """The bundle with just the run's workloads. Raises `InvalidError` where it does not match."""
+    if bundle.definition.problem_code:
+        return bundle.model_copy(update={"workloads": claimed_cases(bundle, operation, workload)})
     signature = operation.spec
     _check_signature(mapping.operation_manifest(bundle.definition).manifest.spec, signature)
     given = [_sizes(case.axes, signature) for case in bundle.workloads]
@@ -79,10 +82,6 @@ def narrow_to_claim(
     return bundle.model_copy(update={"workloads": [next(same, alike[0])]})
 
 
-def case_name(axes: Mapping[str, int]) -> str:
-    return _named(tuple(axes.items()))
-
-
 def _check_signature(given: Signature, wanted: Signature) -> None:
     """Leaderboards leave out the reference, and name families in their own way."""
     for part in ("inputs", "outputs", "axes"):
@@ -102,4 +101,4 @@ def _lacks(sizes: _Sizes) -> InvalidError:
 
 
 def _named(sizes: _Sizes) -> str:
-    return clip(", ".join(f"{name}={size}" for name, size in sizes) or "its one size")
+    return case_name(dict(sizes))

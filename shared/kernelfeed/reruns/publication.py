@@ -18,7 +18,6 @@ from kernelfeed.manifests.digests import artifact_reference, reference_to
 from kernelfeed.models.reruns import RerunCase
 from kernelfeed.problems import mapping
 from kernelfeed.problems.outline import Outline
-from kernelfeed.reruns.claims import case_name
 from kernelfeed.reruns.messages import Result
 from kernelfeed.reruns.redaction import log_digest, redacted_case
 from kernelfeed.sources.imports.records import RunRecord
@@ -86,7 +85,7 @@ def publication_of(result: Result, outline: Outline) -> Publication:
     comparator = method.correctness.comparator if method.correctness else mapping.COMPARATOR
     cases = []
     for given, workload, case in zip(outline.cases, spec.workloads, measured.cases, strict=True):
-        name, reason = case_name(given.axes), redacted_case(case).reason
+        name, reason = given.name, redacted_case(case).reason
         run = make(
             BenchmarkRun,
             present(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from kernelfeed.problems.formats import flashinfer_bench, sol_execbench
+from kernelfeed.problems.formats import flashinfer_bench, gpu_mode, kernelbench, sol_execbench
 from kernelfeed.problems.formats.problem_format import ProblemFormat
 
 FORMATS = {
@@ -13,8 +13,11 @@ FORMATS = {
     for each in (
         sol_execbench.FORMAT,
         flashinfer_bench.FORMAT,
+        gpu_mode.FORMAT,
+        kernelbench.FORMAT,
     )
 }
+TRACES = {name: each.traces for name, each in FORMATS.items() if each.traces}
 
 
 def _known(name: str) -> str:

@@ -3,27 +3,43 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from kernelfeed.problems.formats.problem_format import Json, ProblemFormat, Traces
+from kernelfeed.problems.definition import Json
+from kernelfeed.problems.formats.problem_format import ProblemFormat, Traces
+from kernelfeed.problems.plain_files import CODE_SUFFIXES
 
 if TYPE_CHECKING:
-    from kernelfeed.problems.folders import Folder
+    from pathlib import Path
+
+    from kernelfeed.problems.folder import Folder
 
 
-def _load(folder: "Folder") -> Json | None:
-    if not (folder.path / "definitions").is_dir():
-        return None
-    solution = folder.solution(folder.under("solutions"))
-    name = solution.get("definition")
+def _load(folder: "Folder", solution: "Path") -> Json:
+    name = _definition_name(folder, solution)
     files = [*folder.under("definitions", name), *folder.under("definitions")]
     definition = next((d for d in map(folder.document, files) if d.get("name") == name), None)
     if definition is None:
-        raise folder.lacks("definitions", f"definition named {name!r}")
+        raise folder.invalid(f"has no definition named {name!r}")
     # A tree without a workloads folder still has them, inside its traces.
     found = folder.under("workloads", name) or folder.under("traces", name)
     if not found:
-        raise folder.lacks("workloads", f"{name}.jsonl")
+        raise folder.invalid(f"has no workloads in a file {name}.jsonl")
     unique = {str(case.get("uuid") or case): case for case in folder.workloads(found)}
-    return {"definition": definition, "workloads": [*unique.values()], "solution": solution}
+    bundle = folder.definition_bundle(definition, [*unique.values()], solution)
+    # Plain code has no spelling to tell its format by.
+    return bundle | {"format": FORMAT.name} if solution.suffix in CODE_SUFFIXES else bundle
+
+
+def _definition_name(folder: "Folder", solution: "Path") -> Any:
+    if solution.suffix not in CODE_SUFFIXES:
+        return folder.document(solution).get("definition")
+    files = folder.under("definitions")
+    named = folder.under("definitions", solution.stem)
+    named = named or folder.under("definitions", solution.absolute().parent.name) or files
+    if len(named) != 1:
+        raise folder.invalid(
+            f"has {len(files)} definitions. Name {solution.name}, or its folder, for one of them"
+        )
+    return folder.document(named[0]).get("name")
 
 
 def _spells(spec: Mapping[str, Any]) -> bool:
@@ -39,6 +55,9 @@ def _spells(spec: Mapping[str, Any]) -> bool:
 FORMAT = ProblemFormat(
     name="flashinfer-bench",
     title="FlashInfer-Bench",
+    layout="a folder with definitions/",
+    recognises=lambda folder: not folder.file and (folder.path / "definitions").is_dir(),
+    solutions=lambda folder: folder.under("solutions"),
     load=_load,
     spells=_spells,
     # It keeps this figure in its runner, not in the files.

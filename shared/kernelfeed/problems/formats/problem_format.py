@@ -1,15 +1,16 @@
 """What a problem format is: all in which one benchmark's problems differ from another's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from kernelfeed.problems.definition import Definition
+from kernelfeed.problems.definition import Definition, Json
 
 if TYPE_CHECKING:
-    from kernelfeed.problems.folders import Folder
+    from pathlib import Path
 
-Json = dict[str, Any]
+    from kernelfeed.problems.folder import Folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +30,25 @@ class Traces:
 class ProblemFormat:
     name: str
     title: str
-    # The folder's bundle as JSON, or None if the folder is not laid out in this way.
-    load: Callable[["Folder"], Json | None]
+    # What marks a place as one of its problems, in words and as a test.
+    layout: str
+    recognises: Callable[["Folder"], bool]
+    # The files of the solutions that lie with a problem.
+    solutions: Callable[["Folder"], list["Path"]]
+    # The bundle, as JSON, of a problem and the file of one solution.
+    load: Callable[["Folder", "Path"], Json]
+    # The names that the reference must define. The first is the one that a solution stands in for.
+    reference_names: tuple[str, ...] = ("run",)
+    # Whether its problems make their inputs with their own code, and declare no tensors.
+    is_code: bool = False
     # Whether a solution's `spec` is spelled as only this format spells it.
     spells: Callable[[Mapping[str, Any]], bool] = lambda _: False
     # The share of an output that must be within tolerance, where a workload does not say.
     matched_ratio: Callable[[Definition], float]
     # Whether a kernel may count on its destinations being zero.
     zeroes_outputs: bool
+    # A suite's one figure, from its cases' times in their order.
+    score: Callable[[Definition, Sequence[float]], float] = lambda _, times: fmean(times)
     # The module of `harness/child/adapters` that calls its code in the sandbox.
     adapter: str
-    traces: Traces
+    traces: Traces | None = None

@@ -2,22 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from kernelfeed.problems.formats.problem_format import Json, ProblemFormat, Traces
+from kernelfeed.problems.definition import Json
+from kernelfeed.problems.formats.problem_format import ProblemFormat, Traces
 from kernelfeed.problems.mapping import COMPARATOR
 
 if TYPE_CHECKING:
-    from kernelfeed.problems.folders import Folder
+    from pathlib import Path
+
+    from kernelfeed.problems.folder import Folder
 
 
-def _load(folder: "Folder") -> Json | None:
-    if not folder.starting("definition"):
-        return None
-    solution = folder.solution(folder.starting("solution"))
-    return {
-        "definition": folder.document(folder.only("definition.json")),
-        "workloads": folder.workloads([folder.only("workload.jsonl")]),
-        "solution": solution,
-    }
+def _solutions(folder: "Folder") -> list["Path"]:
+    """Its examples keep a copy of each source, and of the reference, beside the JSON."""
+    code = [file for file in folder.defining("run") if file.name != "reference.py"]
+    described = folder.starting("solution")
+    named = {name for file in described for name in folder.sources_named(file)} if code else set()
+    return described + [file for file in code if file.name not in named]
+
+
+def _load(folder: "Folder", solution: "Path") -> Json:
+    definition = folder.document(folder.only("definition.json"))
+    workloads = folder.workloads([folder.only("workload.jsonl")])
+    return folder.definition_bundle(definition, workloads, solution)
 
 
 def _has_marked(trace: Json) -> bool:
@@ -34,6 +40,9 @@ def _has_marked(trace: Json) -> bool:
 FORMAT = ProblemFormat(
     name="sol-execbench",
     title="SOL-ExecBench",
+    layout="a folder with definition.json",
+    recognises=lambda folder: not folder.file and bool(folder.starting("definition")),
+    solutions=_solutions,
     load=_load,
     matched_ratio=lambda _: 0.99,
     zeroes_outputs=True,

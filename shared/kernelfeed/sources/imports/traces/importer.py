@@ -7,7 +7,7 @@ import orjson
 
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import present
-from kernelfeed.problems.formats import FORMATS, flashinfer_bench
+from kernelfeed.problems.formats import TRACES, flashinfer_bench
 from kernelfeed.problems.mapping import slug_of
 from kernelfeed.sources.imports.importer import (
     ImportContext,
@@ -72,17 +72,18 @@ class TraceImporter:
 
     def _take_trace(self, document: Document, place: Place) -> None:
         trace = document.value
-        if trace.get("evaluation") is None:
-            # FlashInfer-Bench wraps its workloads as traces that have no solution either.
+        if trace.get("evaluation") in (None, {}):
+            # FlashInfer-Bench wraps its workloads as traces that have no solution either. In 2025
+            # it wrote both as empty values.
             if trace.get("solution") is not None:
                 self._ctx.skipped["NOT_EVALUATED"] += 1
             return
         for name in ("definition", "solution"):
             if not isinstance(trace.get(name), str):
                 raise ValueError(f"{name}: a trace must name its {name}")
-        for each in FORMATS.values():
-            if each.traces.has_marked(trace):
-                self._formats[place.file] = each.name
+        for harness, traces in TRACES.items():
+            if traces.has_marked(trace):
+                self._formats[place.file] = harness
         key = orjson.dumps([place.file, trace["definition"], trace["solution"]]).decode()
         self._staging.add(_TRACES, key, place, document.text.encode())
 
@@ -92,7 +93,7 @@ class TraceImporter:
         definition = self._kernel_files.definition(name, path)
         solution, spelled = self._kernel_files.solution(name, solution_name, path)
         harness = self._formats.get(file) or spelled or flashinfer_bench.FORMAT.name
-        source = self._ctx.source or FORMATS[harness].traces.source
+        source = self._ctx.source or TRACES[harness].source
         context = present(
             harness=harness,
             source=source,

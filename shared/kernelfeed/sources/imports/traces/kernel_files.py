@@ -11,10 +11,10 @@ import orjson
 from kernelfeed.files.documents import Document, data_files, data_suffix, read_documents
 from kernelfeed.files.parsed import MAX_JSON_DOCUMENT
 from kernelfeed.problems.definition import Definition
-from kernelfeed.problems.folders import fill_sources, sources_on_disk
 from kernelfeed.problems.formats import format_of
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.problems.solution import Solution
+from kernelfeed.problems.source_files import fill_sources, sources_on_disk
 from kernelfeed.sources.imports.importer import UnusableError
 from kernelfeed.sources.imports.staging import Place, StagingDatabase
 from kernelfeed.text import clip
@@ -45,7 +45,7 @@ class KernelFiles:
 
     def add_solution(self, document: Document, path: Path) -> None:
         given = document.value
-        fill_sources(sources_on_disk(given), path.parent, _check_size)
+        fill_sources(sources_on_disk(given, path.parent), path.parent, _check_size)
         solution = Solution.model_validate_json(orjson.dumps(given))
         found = {
             "solution": solution.model_dump(exclude_none=True),

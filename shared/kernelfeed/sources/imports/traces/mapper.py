@@ -21,7 +21,7 @@ from kernelfeed.manifests.fields import Envelope
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.definition import Definition, Workload
-from kernelfeed.problems.formats import FORMATS
+from kernelfeed.problems.formats import FORMATS, TRACES
 from kernelfeed.problems.mapping import definition_from, in_manifest_spelling
 from kernelfeed.sources.imports.records import Annotation, TraceContext
 from kernelfeed.sources.imports.traces.trace import Environment, Performance, Trace
@@ -103,7 +103,7 @@ class TraceMapper:
 
 @lru_cache
 def protocol(harness: str) -> Sealed[BenchmarkProtocol]:
-    title, traces = FORMATS[harness].title, FORMATS[harness].traces
+    title, traces = FORMATS[harness].title, TRACES[harness]
     return make(
         BenchmarkProtocol,
         {"name": f"{harness}-trace", "title": f"{title} trace harness"},
@@ -169,7 +169,7 @@ def named_implementation(
 def run_of(
     harness: str, trace: Trace, workload_digest: str, implementation_digest: str
 ) -> Sealed[BenchmarkRun]:
-    evaluation, statistic = trace.evaluation, FORMATS[harness].traces.statistic
+    evaluation, statistic = trace.evaluation, TRACES[harness].statistic
     errors, log = evaluation.correctness, evaluation.log_bytes()
     metrics = _metrics(evaluation.performance)
     timing = None

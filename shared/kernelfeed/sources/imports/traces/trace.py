@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 
 from kernelfeed.manifests.run import Status
 from kernelfeed.problems.definition import KernelFile, Workload
@@ -39,7 +39,10 @@ Figure = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(_finite
 class Environment(KernelFile):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
-    hardware: Annotated[str, Field(min_length=1)]
+    # FlashInfer-Bench called it `device` in 2025.
+    hardware: Annotated[
+        str, Field(min_length=1, validation_alias=AliasChoices("hardware", "device"))
+    ]
     libs: Annotated[dict[str, str | None], BeforeValidator(lambda libs: libs or {})] = Field(
         default_factory=dict
     )
