@@ -33,9 +33,9 @@ async def may_read(request: Request) -> None:
 async def _reader(request: Request) -> ApiKey | None:
     """A key that is unknown or revoked reads as nobody, where nobody may read."""
     backend: Backend = request.app.state.backend
-    if credentials := await _bearer(request):
-        return await authenticate(backend.database.pool, credentials.credentials)
-    return await signed_in_key(request, backend)
+    credentials, pool = await _bearer(request), backend.database.pool
+    key = await authenticate(pool, credentials.credentials) if credentials else None
+    return key or await signed_in_key(request, backend)
 
 
 # For a route whose answer holds more for the sender of some code than for others.

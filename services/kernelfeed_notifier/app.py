@@ -9,7 +9,13 @@ from kernelfeed.infra.schema import migrated_database
 from kernelfeed.infra.service import Service
 from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed_notifier.redacting import redact_earlier_events
-from kernelfeed_notifier.sequencing import FORGET_EVERY, forget_expired, sequence_some, stream_some
+from kernelfeed_notifier.sequencing import (
+    FORGET_EVERY,
+    forget_expired,
+    sequence_some,
+    stream_some,
+    update_index,
+)
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.dispatcher import Dispatcher
 from kernelfeed_notifier.webhooks.sender import Sender
@@ -39,4 +45,5 @@ async def run(settings: NotifierSettings | None = None) -> None:
         service.every(settings.sweep_interval, partial(outbox.relay, database, bus))
         service.every(settings.sweep_interval, dispatcher.run)
         service.every(FORGET_EVERY, partial(forget_expired, database, settings))
+        service.every(FORGET_EVERY, partial(update_index, database))
         await service.run()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import orjson
 
 from kernelfeed.events import stream
-from kernelfeed.events.index import add_to_index, drop_from_index
+from kernelfeed.events.index import add_to_index, any_outdated, drop_from_index, index_again
 from kernelfeed.events.log import events_after, last_sequence
 from kernelfeed.events.pending import read_pending
 from kernelfeed.infra.bus import Bus
@@ -62,6 +62,14 @@ async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
     bodies = [body for _, body in events]
     await stream.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
     return True
+
+
+async def update_index(database: Database) -> None:
+    while await any_outdated(database.pool):
+        async with database.transaction() as transaction:
+            await lock(transaction, "event retention")
+            await transaction.execute(SQL["lock_head"])
+            await index_again(transaction)
 
 
 async def forget_expired(database: Database, settings: NotifierSettings) -> None:

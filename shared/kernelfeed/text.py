@@ -1,7 +1,9 @@
 """Make other people's text fit where it is going."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from difflib import get_close_matches
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Control characters drive a terminal, and bidirectional overrides reorder what stands beside them.
@@ -25,6 +27,13 @@ def printable_lines(text: str) -> str:
 
 def clip(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence to append, if one of `known` is nearly what was typed."""
+    spellings = {each.casefold(): each for each in known}
+    nearest = get_close_matches(typed.casefold(), spellings, 1)
+    return f" Did you mean {clip(spellings[nearest[0]], 80)!r}?" if nearest else ""
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,7 +9,9 @@ from kernelfeed import AsyncClient, Client
 from kernelfeed.models.events import EventFilter
 from kernelfeed_notifier.sequencing import forget_expired
 from kernelfeed_notifier.settings import NotifierSettings
+from tests.support.commands import kernelfeed
 from tests.support.events import (
+    ATOM,
     GROUP,
     announce,
     atom,
@@ -28,7 +30,7 @@ OTHER_GROUP = "sha256:" + "b" * 64
 
 def events():
     rerun = {"id": str(uuid4()), "state": "queued", "operation": "rope", "author": "bo"}
-    elsewhere = {"operation": "rope", "comparisonKey": OTHER_GROUP, "source": "flashinfer"}
+    elsewhere = {"operation": "rope", "comparisonKey": OTHER_GROUP, "source": "lab"}
     return {
         "ada": published("ada"),
         "bo": published("bo", rank=3, gpu="NVIDIA GB200", **elsewhere),
@@ -41,17 +43,18 @@ def events():
         "bettered": leader_changed(run("ada"), run("ada", rank=2)),
         "emptied": leader_changed(None, run("bo", rank=None, **elsewhere), cause="retraction"),
         "rerun": happened("rerun.queued", rerun=rerun | {"hardware": "NVIDIA B200"}),
-        "failing": happened("source.failing", source="flashinfer", reason="HTTP 500"),
+        "failing": happened("source.failing", source="lab", reason="HTTP 500"),
+        "zoe": happened("rerun.finished", rerun=rerun | {"operation": "gelu", "author": "Zoë"}),
     }
 
 
 PICKS = [
-    ({}, "ada bo cy gone verified beaten bettered emptied rerun failing"),
+    ({}, "ada bo cy gone verified beaten bettered emptied rerun failing zoe"),
     ({"type": "run.published"}, "ada bo cy"),
     ({"type": "kernelfeed.run.published"}, "ada bo cy"),
     ({"type": "run.retracted,source.failing"}, "gone failing"),
-    ({"type": ["rerun.*", "run.verified"]}, "verified rerun"),
-    ({"source": "flashinfer"}, "bo emptied failing"),
+    ({"type": ["rerun.*", "run.verified"]}, "verified rerun zoe"),
+    ({"source": "lab"}, "bo emptied failing"),
     ({"operation": "rope"}, "bo emptied rerun"),
     ({"group": OTHER_GROUP}, "bo emptied"),
     ({"group": GROUP.removeprefix("sha256:").upper()}, "ada cy gone verified beaten bettered"),
@@ -65,6 +68,9 @@ PICKS = [
     ({"dethroned": "ada"}, "beaten"),
     ({"dethroned": "bo"}, "emptied"),
     ({"evidence": "verified"}, "verified"),
+    ({"type": "Run.Verified", "evidence": "VERIFIED"}, "verified"),
+    ({"source": "SOL-ExecBench", "operation": "RMSNorm", "dethroned": "ADA"}, "beaten"),
+    ({"author": "ZOE\u0308"}, "zoe"),
     ({"maxRank": 1}, "ada beaten bettered"),
     ({"maxRank": 3}, "ada bo verified beaten bettered"),
     ({"maxRank": 3, "gpu": "b200", "type": "run.*"}, "ada verified"),
@@ -166,7 +172,9 @@ async def refusals(system, after=None, **filters):
 async def test_bad_input_is_named_on_every_channel(channels):
     for query, code, named in (
         ({"autor": "ada"}, "INVALID_REQUEST", "autor"),
-        ({"type": "run.publishd"}, "INVALID_REQUEST", "'run.publishd' is not an event type"),
+        ({"type": "run.publishd"}, "INVALID_REQUEST", "Did you mean 'run.published'?"),
+        ({"source": "sol_execbnech"}, "INVALID_REQUEST", "Did you mean 'sol-execbench'?"),
+        ({"evidence": "verifed"}, "INVALID_REQUEST", "Did you mean 'verified'?"),
         ({"type": ""}, "INVALID_REQUEST", "'' is not an event type"),
         ({"evidence": "trusted"}, "INVALID_REQUEST", "evidence"),
         ({"gpu": ""}, "INVALID_REQUEST", "gpu"),
@@ -180,6 +188,38 @@ async def test_bad_input_is_named_on_every_channel(channels):
     ):
         for problem in await refusals(channels, **query):
             assert (problem["code"], named in problem["detail"]) == (code, True), problem
+
+
+async def test_what_nothing_matches_yet_is_accepted_and_said_on_every_channel(
+    channels, leaderboard
+):
+    await channels.start("normalizer", "ranker")
+    leaderboard.show(row(1, 0.1, "Ada"))
+    await channels.scrape(leaderboard)
+    operation = (await channels.run_of(1))["operation"]
+    await announce(channels, published("bo", gpu="NVIDIA L4"))
+    # What the catalog holds is known even once its events are gone.
+    await channels.database.pool.execute("UPDATE events SET time = '2001-01-01'")
+    await forget_expired(channels.database, NotifierSettings())
+    known = {"gpu": ["b200", "l4"], "dethroned": ["ADA", "Bo"], "operation": [operation.upper()]}
+    assert (await channels.get("/events", **known))["warnings"] == []
+
+    filters = {"operation": f"{operation}s", "gpu": "H100", "author": "cy"}
+    asked = {"url": channels.receiver.url, "filter": filters}
+    warnings = (made := (await channels.http.post("/subscriptions", json=asked)).json())["warnings"]
+    assert warnings == [
+        f"Nothing matches the operation '{operation}s' yet. Did you mean '{operation}'?",
+        "Nothing matches the GPU 'H100' yet.",
+        "Nothing matches the author 'cy' yet.",
+    ]
+    assert (await channels.get("/events", **filters))["warnings"] == warnings
+    assert (await atom(channels, **filters)).findtext("subtitle", None, ATOM) == " ".join(warnings)
+    async with stream(channels, **filters) as opened:
+        comments = [(await opened.frame())[""] for _ in range(4)]
+    assert comments[1:] == [f"warning: {warning}" for warning in warnings]
+    assert warnings[2] in (await kernelfeed("watch", "--no-follow", "--author", "cy")).err
+    await announce(channels, published("Cy", gpu="NVIDIA H100"))
+    assert (await channels.get(f"/subscriptions/{made['id']}"))["warnings"] == warnings[:1]
 
 
 async def test_a_position_that_is_no_longer_kept_is_an_error_on_every_channel(channels):

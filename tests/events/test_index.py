@@ -7,7 +7,7 @@ from kernelfeed.events.index import candidates
 from kernelfeed.events.log import events_after, find_events
 from kernelfeed.events.pending import add_pending
 from kernelfeed.models.events import EventFilter
-from kernelfeed_notifier.sequencing import sequence_some
+from kernelfeed_notifier.sequencing import sequence_some, update_index
 from tests.support.events import published
 
 
@@ -45,3 +45,16 @@ async def test_tags_that_are_common_but_never_together_cost_no_reading(database)
     await fill(database, [published("ada"), published("bo", gpu="NVIDIA H100")] * 1000, 2000)
     clauses = Selector(EventFilter(author="ada", gpu="h100")).clauses
     assert await candidates(database.pool, clauses, range(1, 2001), 50) == []
+
+
+async def test_events_that_an_earlier_release_indexed_are_found_and_indexed_again(database):
+    await fill(database, [published("Ada"), published("bo")] * 600, 2000)
+    await database.pool.execute(
+        "WITH old AS (DELETE FROM event_index RETURNING *)"
+        " INSERT INTO event_index SELECT 0, block, bit_or(members) FROM old GROUP BY block"
+    )
+    selector, among = Selector(EventFilter(author="ADA")), range(1, 1201)
+    found = await find_events(database.pool, selector, among, 1200)
+    assert [event.sequence for event in found] == list(among[::2])
+    await update_index(database)
+    assert await candidates(database.pool, selector.clauses, among, 1200) == list(among[::2])

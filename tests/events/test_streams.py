@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from kernelfeed.events.pending import add_pending
+from kernelfeed.infra.api_keys import create_key, revoke_key
 from kernelfeed_notifier.sequencing import sequence_some
 from tests.support.events import announce, numbers, published, restart, stream
 from tests.support.waiting import until
@@ -88,13 +89,20 @@ async def test_only_the_sites_that_the_operator_names_may_read_a_stream(announci
             assert r.headers.get("Access-Control-Allow-Origin") == allowed
 
 
-async def test_revoking_a_key_ends_its_private_stream(announcing, monkeypatch):
-    monkeypatch.setattr("kernelfeed_api.feeds.sse._CHECK_KEY_EVERY", 0)
-    await restart(announcing, monkeypatch, public_reads=False)
-    async with stream(announcing, await announcing.key("subscribe")) as events:
-        await announcing.database.pool.execute("UPDATE api_keys SET revoked_at = now()")
+@pytest.mark.parametrize("public", [True, False], ids=["public", "private"])
+async def test_revoking_a_key_ends_its_quiet_streams_and_no_others(announcing, monkeypatch, public):
+    await restart(announcing, monkeypatch, public_reads=public)
+    key, secret = await create_key(announcing.database.pool, "leaver", ["subscribe"])
+    async with (
+        stream(announcing, {"Authorization": f"Bearer {secret}"}) as by_header,
+        stream(announcing, {"Cookie": f"kernelfeed_key={secret}"}) as by_cookie,
+        stream(announcing, await announcing.key("subscribe")) as others,
+    ):
+        await revoke_key(announcing.database.pool, key.id)
+        for events in (by_header, by_cookie):
+            while "data" not in (frame := await events.frame()):
+                pass
+            assert frame["event"] == "problem"
+            assert "INVALID_KEY" in frame["data"]
         await announce(announcing, published())
-        while "data" not in (frame := await events.frame()):
-            pass
-    assert frame["event"] == "problem"
-    assert "INVALID_KEY" in frame["data"]
+        assert numbers(await others.until(1)) == [1]

@@ -19,7 +19,11 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 
 
 def atom_feed(
-    base_url: str, wanted: EventFilter, logged: Sequence[Logged], older: dict[str, object] | None
+    base_url: str,
+    wanted: EventFilter,
+    logged: Sequence[Logged],
+    older: dict[str, object] | None,
+    warnings: Sequence[str] = (),
 ) -> bytes:
     """`older` is what to add to the filters to ask for the next page, if there is one."""
     base_url, filters = base_url.rstrip("/"), wanted.as_query()
@@ -31,6 +35,8 @@ def atom_feed(
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     _add(feed, "id", address(filters))
     _add(feed, "title", f"Kernelfeed: {filter_in_words(filters)}")
+    if warnings:
+        _add(feed, "subtitle", " ".join(warnings))
     _add(feed, "updated", events[0]["time"] if events else datetime.now(UTC).isoformat())
     _add(SubElement(feed, "author"), "name", "Kernelfeed")
     SubElement(feed, "link", rel="self", href=address(filters))

@@ -1,7 +1,6 @@
 """One stream of server-sent events."""
 
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from fastapi import Request
 from sse_starlette import EventSourceResponse, ServerSentEvent
@@ -10,21 +9,28 @@ from starlette.types import Receive, Scope, Send
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events.filters import Selector
 from kernelfeed.models.events import format_sequence
-from kernelfeed_api.access import may_read
+from kernelfeed.models.keys import ApiKey
+from kernelfeed.text import printable
 from kernelfeed_api.feeds.hub import Hub
 from kernelfeed_api.problems import problem
 
 _RECONNECT_MS = 1000
-_CHECK_KEY_EVERY = 60
 
 
 class EventStream(EventSourceResponse):
     """Its first frame and its heartbeats have an `id` too, so a reader always has a position."""
 
-    def __init__(self, request: Request, hub: Hub, selector: Selector, after: int) -> None:
+    def __init__(
+        self,
+        request: Request,
+        hub: Hub,
+        selector: Selector,
+        after: int,
+        key: ApiKey | None,
+        warnings: Sequence[str],
+    ) -> None:
         self._request, self._hub, self._selector = request, hub, selector
-        self._position = after
-        self._admitted_at = time.monotonic()
+        self._position, self._key_id, self._warnings = after, key.id if key else None, warnings
         settings, origin = hub.settings, request.headers.get("Origin")
         shared = origin and not {"*", origin}.isdisjoint(settings.stream_origins)
         super().__init__(
@@ -37,16 +43,20 @@ class EventStream(EventSourceResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Before the status is sent, so that a crowd that arrives together cannot all get in.
-        with self._hub.reader():
+        with self._hub.reader(self._key_id):
             await super().__call__(scope, receive, send)
 
     async def _frames(self) -> AsyncIterator[bytes | ServerSentEvent]:
         yield self._bookmark("connected", retry=_RECONNECT_MS)
+        for warning in self._warnings:
+            # A comment, since a program that takes each `data` for an event must not see it.
+            yield self._bookmark(f"warning: {printable(warning)}")
         try:
             while True:
-                events, position = await self._hub.next_batch(self._selector, self._position)
+                events, position = await self._hub.next_batch(
+                    self._selector, self._position, self._key_id
+                )
                 if events:
-                    await self._check_key()
                     yield b"".join(b"id: %020d\ndata: %s\n\n" % event for event in events)
                 # Only now, or a heartbeat could vouch for events that were never written.
                 self._position = position
@@ -57,9 +67,3 @@ class EventStream(EventSourceResponse):
     def _bookmark(self, comment: str, retry: int | None = None) -> ServerSentEvent:
         position = format_sequence(self._position)
         return ServerSentEvent(comment=comment, id=position, retry=retry, sep="\n")
-
-    async def _check_key(self) -> None:
-        """Where reading needs a key, revoking it must end the streams that it opened."""
-        if time.monotonic() - self._admitted_at > _CHECK_KEY_EVERY:
-            await may_read(self._request)
-            self._admitted_at = time.monotonic()

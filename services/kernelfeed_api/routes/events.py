@@ -2,16 +2,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
 
+import orjson
 from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
 from pydantic import ConfigDict, Field
 from sse_starlette.sse import AppStatus
 
 from kernelfeed.events.filters import Selector
-from kernelfeed.events.log import find_events, kept_events, read_on, resolve_filter
+from kernelfeed.events.log import find_events, kept_events, read_on
+from kernelfeed.events.resolution import resolve_filter, warnings_about
 from kernelfeed.infra.cursors import Int64, decode_cursor, encode_cursor
 from kernelfeed.models.base import Page
 from kernelfeed.models.events import Event, EventFilter
-from kernelfeed_api.access import may_read
+from kernelfeed_api.access import Reader, may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 from kernelfeed_api.feeds import atom
 from kernelfeed_api.feeds.hub import Hub
@@ -42,11 +44,16 @@ class EventQuery(StreamQuery, Paging):
     pass
 
 
-@router.get("/events", response_model=Page[Event])
+class EventPage(Page[Event]):
+    warnings: list[str] = Field(description="Values of the filter that nothing matches yet.")
+
+
+@router.get("/events", response_model=EventPage)
 async def list_events(backend: Using, query: Annotated[EventQuery, Query()]) -> Response:
     """Events in order, from the oldest that is kept unless `after` is given."""
     database = backend.database.pool
-    selector, kept = Selector(await resolve_filter(database, query)), await kept_events(database)
+    wanted, kept = await resolve_filter(database, query), await kept_events(database)
+    selector, warnings = Selector(wanted), await warnings_about(database, wanted.as_query())
     after = decode_cursor(query.cursor, Int64) or query.after
     if after is None:
         all_kept = range(kept.forgotten + 1, kept.last + 1)
@@ -57,9 +64,9 @@ async def list_events(backend: Using, query: Annotated[EventQuery, Query()]) -> 
     # Just before the next event, so that what lies between is not searched again.
     cursor = f'"{encode_cursor(events[-1].sequence - 1)}"' if more else "null"
     items = b",".join(body for _, body in shown)
-    return Response(
-        b'{"items":[%s],"nextCursor":%s}' % (items, cursor.encode()), media_type="application/json"
-    )
+    page = b'{"items":[%s],"nextCursor":%s,"warnings":%s}'
+    body = page % (items, cursor.encode(), orjson.dumps(warnings))
+    return Response(body, media_type="application/json")
 
 
 @router.get(
@@ -70,6 +77,7 @@ async def list_events(backend: Using, query: Annotated[EventQuery, Query()]) -> 
 async def stream_events(
     request: Request,
     backend: Using,
+    key: Reader,
     query: Annotated[StreamQuery, Query()],
     last_event_id: Annotated[Int64 | None, Header(description="It wins over `after`.")] = None,
 ) -> Response:
@@ -77,10 +85,11 @@ async def stream_events(
     hub: Hub = request.app.state.hub
     hub.require_room()
     database = backend.database.pool
-    selector, kept = Selector(await resolve_filter(database, query)), await kept_events(database)
+    wanted, kept = await resolve_filter(database, query), await kept_events(database)
     after = query.after if last_event_id is None else last_event_id
     after = kept.last if after is None else kept.check(after)
-    return EventStream(request, hub, selector, after)
+    warnings = await warnings_about(database, wanted.as_query())
+    return EventStream(request, hub, Selector(wanted), after, key, warnings)
 
 
 @router.get(
@@ -101,5 +110,6 @@ async def atom_events(backend: Using, query: Annotated[EventQuery, Query()]) -> 
     if len(events) > query.limit:
         older = query.model_dump(include={"after", "limit"}, exclude_none=True)
         older["cursor"] = encode_cursor(events.pop().sequence)
-    feed = atom.atom_feed(backend.settings.url, wanted, events, older)
+    warnings = await warnings_about(database, wanted.as_query())
+    feed = atom.atom_feed(backend.settings.url, wanted, events, older, warnings)
     return Response(feed, media_type=atom.MEDIA_TYPE)

@@ -36,6 +36,8 @@ def print_event_json(event: Event) -> None:
 
 
 def print_secret(subscription: SubscriptionWithSecret, news: str, as_json: bool) -> None:
+    for warning in subscription.warnings:
+        warn(warning)
     if as_json:
         return print_json(subscription.as_json())
     if subscription.format != "cloudevents":
@@ -64,6 +66,8 @@ def print_subscriptions(subscriptions: Sequence[Subscription]) -> None:
     for each in subscriptions:
         if each.disabled_reason:
             say(f"{each.id} is disabled. {each.disabled_reason}", "red")
+        for warning in each.warnings:
+            say(f"{each.id}: {warning}", "yellow")
 
 
 def print_deliveries(deliveries: Sequence[Delivery]) -> None:

@@ -1,8 +1,9 @@
 """Plans for any route: one request, a paged list, and waiting out a restart."""
 
+import logging
 import random
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
@@ -13,9 +14,14 @@ from kernelfeed.client.steps import Give, Items, Plan, Send
 from kernelfeed.errors import KernelfeedError, UsageError, explain
 from kernelfeed.models.base import Model, Page, Problem
 
+log = logging.getLogger(__name__)
 M = TypeVar("M", bound=Model)
 _PAGE = 200
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+
+
+class _Page(Page[M], Generic[M]):
+    warnings: tuple[str, ...] = ()
 
 
 def send(method: str, path: str, *, stream: bool = False, **options: Any) -> Plan[httpx.Response]:
@@ -36,10 +42,12 @@ def get(model: type[M], path: str, **query: Any) -> Plan[M]:
 
 
 def pages(model: type[M], path: str, **query: Any) -> Items[M]:
-    page_type: Any = Page.__class_getitem__(model)
+    page_type: Any = _Page.__class_getitem__(model)
     cursor = None
     while True:
         page = yield from get(page_type, path, **query, limit=_PAGE, cursor=cursor)
+        for warning in () if cursor else page.warnings:
+            log.warning("%s", warning)
         for item in page.items:
             yield Give(item)
         if (cursor := page.next_cursor) is None:

@@ -15,6 +15,7 @@ from kernelfeed.models.events import Event, EventFilter
 log = logging.getLogger(__name__)
 # Heartbeats are at most 30 s apart, so a connection that is silent for longer is dead.
 _TIMEOUT = httpx.Timeout(10, read=45)
+_WARNING = b"warning: "
 
 
 def events(after: int | str | None = None, *, follow: bool = True, **filters: Any) -> Items[Event]:
@@ -30,7 +31,7 @@ def events(after: int | str | None = None, *, follow: bool = True, **filters: An
 
 
 def _follow(query: dict[str, Any]) -> Items[Event]:
-    position, waits = None, pauses()
+    position, waits, said = None, pauses(), set[bytes]()
     while True:
         try:
             yield from _connect(query, position)
@@ -38,6 +39,11 @@ def _follow(query: dict[str, Any]) -> Items[Event]:
             while chunk := (yield Receive()):
                 for frame in frames.feed(chunk):
                     position, waits = frame.get(b"id", position), pauses()
+                    if (comment := frame.get(b"", b"")).startswith(
+                        _WARNING
+                    ) and comment not in said:
+                        said.add(comment)
+                        log.warning("%s", comment.removeprefix(_WARNING).decode())
                     if frame.get(b"event") == b"problem":
                         raise refusal(Problem.model_validate_json(frame[b"data"]))
                     if b"data" in frame and b"event" not in frame:

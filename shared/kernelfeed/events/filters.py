@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kernelfeed.catalog import gpus
+from kernelfeed.catalog.authors import author_key
 from kernelfeed.models.events import EventFilter
 
 Tag = tuple[str, str]
@@ -39,6 +40,7 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
         gpu = rerun.get("hardware") or ""
     elif source := data.get("source"):
         tags.append(("source", source))
+    tags = [(name, _folded(name, value)) for name, value in tags]
     if gpu:
         tags += [("gpu", key) for key in gpus.keys_of(gpu)]
     return Facets(tags, rank, gpu)
@@ -48,7 +50,7 @@ class Selector:
     """A filter, ready to apply. Its groups must be whole keys."""
 
     def __init__(self, wanted: EventFilter) -> None:
-        values = {name: getattr(wanted, name) for name in _EXACT_FILTERS}
+        values = {n: [_folded(n, value) for value in getattr(wanted, n)] for n in _EXACT_FILTERS}
         values["gpu"] = [gpus.key_of(gpu) for gpu in wanted.gpu]
         if wanted.max_rank:
             values["rank"] = [str(band) for band in range(_band(wanted.max_rank) + 1)]
@@ -62,6 +64,11 @@ class Selector:
         if self._gpus and not any(gpus.matches(gpu, event.gpu) for gpu in self._gpus):
             return False
         return not any(clause.isdisjoint(event.tags) for clause in self.clauses)
+
+
+def _folded(name: str, value: str) -> str:
+    """What people type matches in any letter case. The other tags have one spelling."""
+    return author_key(value) if name in ("source", "operation", "author", "dethroned") else value
 
 
 def _band(rank: int) -> int:

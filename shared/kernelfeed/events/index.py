@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import orjson
 from asyncpg import BitString
 
 from kernelfeed.events.filters import Tag, facets_of
@@ -17,16 +18,21 @@ from kernelfeed.infra.database import Connection, Executor, load_queries
 
 SQL = load_queries(__file__)
 BLOCK = 1024
-# The tag of events that were stored without tags for their GPU's model.
-_ANY_GPU = 0
+# A migration gives this tag to events whose own tags are out of date. Until they are indexed again,
+# they are candidates for any filter.
+_OUTDATED = 0
 
 
 async def add_to_index(
     transaction: Connection, first: int, events: Iterable[Mapping[str, Any]]
 ) -> None:
     """Events that are numbered from `first`."""
+    await _add(transaction, enumerate(events, start=first))
+
+
+async def _add(transaction: Connection, events: Iterable[tuple[int, Mapping[str, Any]]]) -> None:
     blocks: dict[int, dict[Tag, int]] = defaultdict(lambda: defaultdict(int))
-    for sequence, event in enumerate(events, start=first):
+    for sequence, event in events:
         members, bit = blocks[sequence // BLOCK], 1 << sequence % BLOCK
         for tag in facets_of(event).tags:
             members[tag] |= bit
@@ -43,7 +49,7 @@ async def candidates(
         return list(among[:limit])
     low, high = sorted((among[0] // BLOCK, among[-1] // BLOCK))
     asked = [(place, _number(tag)) for place, clause in enumerate(clauses) for tag in clause]
-    asked += [(n, _ANY_GPU) for n, clause in enumerate(clauses) if min(clause)[0] == "gpu"]
+    asked += [(place, _OUTDATED) for place in range(len(clauses))]
     # The blocks at either end may have members only outside the range.
     rows = await database.fetch(
         SQL["find_in_index"],
@@ -61,6 +67,18 @@ async def candidates(
         if len(found) >= limit:
             break
     return found[:limit]
+
+
+async def any_outdated(database: Executor) -> bool:
+    return bool(await database.fetchval(SQL["any_outdated"], _OUTDATED))
+
+
+async def index_again(transaction: Connection) -> None:
+    """The newest block that is out of date. Nobody else may be adding to the index."""
+    if (block := await transaction.fetchval(SQL["drop_outdated_block"], _OUTDATED)) is None:
+        return
+    rows = await transaction.fetch(SQL["event_bodies"], range(block * BLOCK, (block + 1) * BLOCK))
+    await _add(transaction, ((sequence, orjson.loads(body)) for sequence, body in rows))
 
 
 async def drop_from_index(transaction: Connection, oldest_kept: int) -> None:

@@ -1,20 +1,16 @@
 """Reading the log of events, which the notifier writes, from Postgres or from memory."""
 
 import asyncio
-import re
 from typing import NamedTuple
 
 import orjson
 
-from kernelfeed.catalog.references import find_group_id
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.events.filters import Facets, Selector, facets_of
 from kernelfeed.events.index import candidates
 from kernelfeed.infra.database import Executor, load_queries
-from kernelfeed.models.events import EventFilter
 
 SQL = load_queries(__file__)
-_WHOLE_KEY = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
 
 _EVENTS_HELD = 2000
 # Readers who are catching up take turns, and leave the other connections free.
@@ -96,18 +92,6 @@ async def read_on(
     # Checked afterwards, since retention may have overtaken the reading.
     (await kept_events(database)).check(after)
     return found
-
-
-async def resolve_filter(database: Executor, wanted: EventFilter) -> EventFilter:
-    """Prefixes of groups become whole keys. A whole key may be of a group that is yet to come."""
-    keys = []
-    for reference in wanted.group:
-        if whole := _WHOLE_KEY.fullmatch(reference.lower()):
-            keys.append(f"sha256:{whole[1]}")
-        else:
-            group_id = await find_group_id(database, reference)
-            keys.append(await database.fetchval(SQL["group_key"], group_id))
-    return EventFilter.model_validate(wanted.as_query() | {"group": keys})
 
 
 class Batch(NamedTuple):

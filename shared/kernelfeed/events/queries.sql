@@ -16,6 +16,13 @@ SELECT block, bit_and(members) FROM clauses
 GROUP BY block HAVING count(*) = $3 AND bit_count(bit_and(members)) > 0
 ORDER BY block * $6 LIMIT $7;
 
+-- name: any_outdated
+SELECT EXISTS (SELECT FROM event_index WHERE tag = $1);
+
+-- name: drop_outdated_block
+DELETE FROM event_index WHERE block = (SELECT max(block) FROM event_index WHERE tag = $1)
+RETURNING block;
+
 -- name: drop_from_index
 DELETE FROM event_index WHERE block < $1;
 
@@ -33,6 +40,21 @@ SELECT sequence, body FROM events WHERE sequence = ANY($1);
 
 -- name: group_key
 SELECT key FROM groups WHERE id = $1;
+
+-- name: known_sources
+SELECT source FROM partitions UNION SELECT name COLLATE "C" FROM sources;
+
+-- name: known_operations
+SELECT DISTINCT operation FROM partitions;
+
+-- name: known_gpus
+SELECT DISTINCT gpu FROM partitions;
+
+-- name: known_authors
+SELECT author FROM authors WHERE lower(author COLLATE "default") = ANY($1);
+
+-- name: known_groups
+SELECT key FROM groups WHERE key = ANY($1);
 
 -- name: count_subscriptions
 SELECT count(*) FROM subscriptions WHERE key_id = $1;

@@ -10,8 +10,9 @@ from uuid_utils.compat import uuid7
 
 from kernelfeed.errors import ConflictError, NotFoundError
 from kernelfeed.events.addresses import format_for
-from kernelfeed.events.log import kept_events, resolve_filter
+from kernelfeed.events.log import kept_events
 from kernelfeed.events.pending import pending_event
+from kernelfeed.events.resolution import resolve_filter, warnings_about
 from kernelfeed.infra.cursors import decode_cursor, page_of
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries, lock
 from kernelfeed.infra.encryption import Encryption, OtherKeyError
@@ -65,7 +66,7 @@ async def get_subscription(
         raise NotFoundError(
             "SUBSCRIPTION_NOT_FOUND", f"This key has no subscription {subscription_id}."
         )
-    return _subscription(rows[0], encryption)
+    return await _subscription(database, rows[0], encryption)
 
 
 async def list_subscriptions(
@@ -74,7 +75,7 @@ async def list_subscriptions(
     """Oldest first."""
     first = decode_cursor(cursor, UUID) or UUID(int=0)
     rows = await database.fetch(SQL["subscriptions"], key_id, first, _LAST_UUID, limit + 1)
-    found = [_subscription(row, encryption) for row in rows]
+    found = [await _subscription(database, row, encryption) for row in rows]
     return page_of(found, limit, lambda _: found[limit].id)
 
 
@@ -140,8 +141,9 @@ async def get_delivery(
     return Delivery.model_validate(dict(row))
 
 
-def _subscription(row: Row, encryption: Encryption) -> Subscription:
+async def _subscription(database: Executor, row: Row, encryption: Encryption) -> Subscription:
     facts: dict[str, Any] = {**row, "filter": orjson.loads(row["filter"])}
+    facts["warnings"] = await warnings_about(database, facts["filter"])
     try:
         facts["url"] = encryption.decrypt(row["url"])
     except OtherKeyError as error:

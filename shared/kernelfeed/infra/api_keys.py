@@ -54,6 +54,11 @@ async def revoke_key(database: Executor, key_id: UUID) -> ApiKey:
     return ApiKey.model_validate(dict(row))
 
 
+async def revoked_among(database: Executor, key_ids: Collection[UUID]) -> list[UUID]:
+    rows = await database.fetch(SQL["revoked_among"], key_ids) if key_ids else []
+    return [row["id"] for row in rows]
+
+
 def _digest(secret: str) -> str:
     return digest_bytes(secret.encode(errors="replace"))
 

@@ -11,6 +11,9 @@ SELECT * FROM api_keys ORDER BY id;
 -- name: revoke_key
 UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 RETURNING *;
 
+-- name: revoked_among
+SELECT id FROM api_keys WHERE id = ANY($1) AND revoked_at IS NOT NULL;
+
 -- name: keep_dead_letter
 INSERT INTO dead_letters (
     fingerprint, origin, cause, content, replay_stream, replay_body, file, row_key, read_at

@@ -1,6 +1,7 @@
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any, Final, Literal
+from typing import Annotated, Any, Final, Literal, get_args
 from uuid import UUID
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -9,7 +10,7 @@ from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
-from kernelfeed.text import clip
+from kernelfeed.text import clip, suggestion
 
 EVENT_SOURCE = "urn:kernelfeed"
 SEQUENCE_DIGITS = 20
@@ -83,7 +84,7 @@ def _listed(value: object) -> object:
 def _split(value: object) -> object:
     values = _listed(value)
     if isinstance(values, list | tuple) and all(isinstance(each, str) for each in values):
-        return [part.strip() for each in values for part in each.split(",")]
+        return [part.strip().lower() for each in values for part in each.split(",")]
     return values
 
 
@@ -94,10 +95,23 @@ def _known_types(names: list[str]) -> list[str]:
         full = TYPE_PREFIX + name.removeprefix(TYPE_PREFIX)
         meant = [kind.value for kind in EventType if full in (kind, kind.rpartition(".")[0] + ".*")]
         if not meant:
-            known = ", ".join(kind.removeprefix(TYPE_PREFIX) for kind in EventType)
-            raise ValueError(f"{clip(name, 60)!r} is not an event type; they are {known}")
+            known = [kind.removeprefix(TYPE_PREFIX) for kind in EventType]
+            raise _unknown(full.removeprefix(TYPE_PREFIX), "an event type", known)
         found += meant
     return list(dict.fromkeys(found))
+
+
+def _known_levels(value: object) -> object:
+    names = _split(value)
+    for name in names if isinstance(names, list) else ():
+        if isinstance(name, str) and name not in get_args(Evidence):
+            raise _unknown(name, "an evidence level", get_args(Evidence))
+    return names
+
+
+def _unknown(name: str, what: str, known: Sequence[str]) -> ValueError:
+    hint = suggestion(name[:200], known)
+    return ValueError(f"{clip(name, 60)!r} is not {what}.{hint} They are {', '.join(known)}")
 
 
 _Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
@@ -120,7 +134,7 @@ class EventFilter(Model):
     gpu: _Names = Field([], description="`NVIDIA B200`, or just `b200`.")
     author: _Names = Field([], description="Of a change of leader: the new one, or the old.")
     dethroned: _Names = Field([], description="An author who lost first place in a group.")
-    evidence: Annotated[list[Evidence], _Few, BeforeValidator(_split)] = Field(
+    evidence: Annotated[list[Evidence], _Few, BeforeValidator(_known_levels)] = Field(
         [], description="The run's level, exactly."
     )
     max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
