@@ -130,7 +130,7 @@ async def test_in_the_sandbox_none_does(cpu_harness, planted, started_by):
     assert not (planted["folder"] / "written").exists()
     status = dict(line.split(":\t") for line in found["status"].splitlines())
     assert "0" not in status["Uid"].split()
-    assert status["NoNewPrivs"] == "1"
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     assert {int(value, 16) for name, value in status.items() if name.startswith("Cap")} == {0}
 
 

@@ -63,6 +63,8 @@ def probe(within: Confinement) -> Machine:
     cpu = cpu_from(Path("/proc/cpuinfo").read_text())
     machine = Machine(**facts, cpu=cpu, system=_operating_system())
     if machine.gpu:
+        # A sandbox knows its one GPU as the first.
+        machine.device = within.device if ":" in within.device else machine.device
         machine.driver = nvml.driver_facts(machine.gpu.uuid)
         check_shareable(machine)
     return machine

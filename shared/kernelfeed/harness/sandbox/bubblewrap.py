@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed.harness.sandbox import driver, mounts
+from kernelfeed.harness.sandbox import driver, mounts, seccomp
 from kernelfeed.harness.sandbox.limits import Limits
 
 SCRATCH = Path("/tmp/job")
@@ -53,11 +53,27 @@ class Bubblewrap:
         )
         if "--perms" not in usage:
             raise unavailable(f"{program} is not bubblewrap 0.5 or newer. Install a newer one.")
+        try:
+            seccomp.program()
+        except OSError as error:
+            raise unavailable(
+                f"The system-call filter cannot be made ({error}). Install libseccomp "
+                "(`apt install libseccomp2`)."
+            ) from None
         return cls(str(Path(program).absolute()), version.split()[-1], "--size" in usage)
 
-    def confine(self, command: Sequence[str], limits: Limits, *, gpu: bool) -> list[str]:
+    def confine(
+        self,
+        command: Sequence[str],
+        limits: Limits,
+        *,
+        gpu: driver.Grant | None,
+        syscall_filter: int,
+    ) -> list[str]:
+        """`syscall_filter` is the descriptor of a `seccomp.opened()`, which bubblewrap inherits."""
         line = [self.program, "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         line += [f"--unshare-{kind}" for kind in ("net", "pid", "ipc", "uts", "cgroup-try")]
+        line += ["--seccomp", str(syscall_filter)]
         # bubblewrap drops only the capabilities that it was compiled to know. With this one,
         # `launch` empties the bounding set on any kernel, and then gives it up too.
         line += ["--cap-add", "CAP_SETPCAP"]
@@ -72,18 +88,20 @@ class Bubblewrap:
         line += ["--hostname", "sandbox", *self._file_system(limits, gpu), "--chdir", str(SCRATCH)]
         return [*line, "--", *launch(command, limits, user=user, confined=True)]
 
-    def _file_system(self, limits: Limits, gpu: bool) -> list[str]:
+    def _file_system(self, limits: Limits, gpu: driver.Grant | None) -> list[str]:
         line = ["--proc", "/proc", "--dev", "/dev"]
-        for device in driver.devices() if gpu else ():
-            line += ["--dev-bind", str(device), str(device)]
         size = ["--size", str(limits.scratch_bytes)] if self.sizes_tmpfs else []
         for folder in ("/tmp", "/dev/shm"):
             line += ["--perms", "1777", *size, "--tmpfs", folder]
         line += ["--perms", "0777", "--dir", str(SCRATCH)]
-        paths = mounts.readable(gpu=gpu)
+        paths = mounts.readable(gpu=gpu is not None)
         # Made here, or bubblewrap would make them for their owner alone.
         for parent in sorted({parent for path in paths for parent in path.parents[:-1]}):
             line += ["--dir", str(parent)]
         for path in paths:
             line += ["--ro-bind", str(path), str(path)]
+        for device in gpu.files if gpu else ():
+            line += ["--dev-bind", str(device), str(device)]
+        if gpu and gpu.visible:
+            line += ["--setenv", "CUDA_VISIBLE_DEVICES", gpu.visible]
         return [*line, "--remount-ro", "/dev", "--remount-ro", "/"]

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelfeed.harness.sandbox import mounts
+from kernelfeed.harness.sandbox import driver, mounts, seccomp
 from kernelfeed.harness.sandbox.bubblewrap import SCRATCH, Bubblewrap, launch
 from kernelfeed.harness.sandbox.limits import Limits
 
@@ -26,11 +26,16 @@ class Confinement:
         self, role: str, channel: int, variables: Mapping[str, str], cleanup: ExitStack
     ) -> "subprocess.Popen[bytes]":
         """The process answers on the descriptor `channel`, and prints to its `stdout`."""
+        gpu = driver.grant(self.device) if self.bubblewrap and self.device != "cpu" else None
         command = [sys.executable, "-Pum", "kernelfeed.harness.child", role]
-        command += [self.device, str(channel)]
+        command += [gpu.device if gpu else self.device, str(channel)]
+        inherited = [channel]
         if self.bubblewrap:
-            home = SCRATCH
-            command = self.bubblewrap.confine(command, self.limits, gpu=self.device != "cpu")
+            home, syscall_filter = SCRATCH, cleanup.enter_context(seccomp.opened()).fileno()
+            inherited.append(syscall_filter)
+            command = self.bubblewrap.confine(
+                command, self.limits, gpu=gpu, syscall_filter=syscall_filter
+            )
         else:
             scratch = tempfile.TemporaryDirectory(prefix="kernelfeed-", ignore_cleanup_errors=True)
             home = Path(cleanup.enter_context(scratch)).resolve()
@@ -40,7 +45,7 @@ class Confinement:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            pass_fds=[channel],
+            pass_fds=inherited,
             cwd="/" if self.bubblewrap else home,
             # Given to bubblewrap itself: its `--clearenv` leaves /proc/1/environ readable.
             env=mounts.environment(home) | dict(variables),

@@ -42,7 +42,8 @@ def readable(*, gpu: bool) -> list[Path]:
     paths += map(
         Path, (*_SYSTEM_FILES, *_library_path(), *site.getsitepackages(), *_user_packages())
     )
-    paths += [Path("/sys"), *driver.start()] if gpu else [Path("/sys/devices/system/cpu")]
+    paths.append(Path("/sys" if gpu else "/sys/devices/system/cpu"))
+    paths += driver.start().library_folders if gpu else ()
     if toolkit := cuda_home():
         paths += [toolkit / folder for folder in (*_PROGRAM_FOLDERS, "nvvm", "targets")]
     found = {path for path in paths if path.exists()}
