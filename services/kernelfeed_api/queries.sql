@@ -18,9 +18,7 @@ SELECT
     count(*) FILTER (WHERE disabled_reason IS NOT NULL) AS disabled,
     -- An endpoint that fails is behind through no fault of ours.
     coalesce(
-        (SELECT sequence FROM event_head)
-        - min(position) FILTER (WHERE disabled_reason IS NULL AND failures = 0),
-        0
+        events_since(min(position) FILTER (WHERE disabled_reason IS NULL AND failures = 0)), 0
     ) AS lag,
     (SELECT count(*) FROM deliveries WHERE state = 'pending') AS pending
 FROM subscriptions WHERE key_id IN (SELECT id FROM api_keys WHERE revoked_at IS NULL);

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 
 from kernelfeed import Client
 from kernelfeed.errors import ConflictError, KernelfeedError
+from kernelfeed.events.restores import change_folder
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.settings import CONNECTION_FILE, PREFIX, Settings, Variables, data_dir
 from kernelfeed.models.reruns import Rerun
@@ -60,6 +61,8 @@ class Stack:
             await self._start_servers(servers, port)
             async with open_database(as_owner(self._settings), migrated=False) as database:
                 await bring_up_to_date(database, self._settings)
+                if (self._folder / postgres.NAME).is_dir():
+                    await change_folder(database.pool, *folder.restamp(self._folder))
                 connection = await self._write_connection_file(database)
                 empty = await first_start.has_no_runs(database)
             worker = local_worker.LocalWorker(self._folder, self._log_file("worker"))

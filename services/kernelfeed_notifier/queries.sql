@@ -23,10 +23,14 @@ WITH forgotten AS (
 SELECT count(*) FROM forgotten;
 
 -- name: any_pending
-SELECT EXISTS (SELECT FROM pending_events);
+SELECT EXISTS (SELECT FROM pending_events) OR home IS DISTINCT FROM event_log_home() FROM event_head;
 
 -- name: lock_head
-SELECT sequence FROM event_head FOR UPDATE;
+SELECT sequence, home IS DISTINCT FROM event_log_home() AS restored FROM event_head FOR UPDATE;
+
+-- name: add_gap
+WITH gap AS (INSERT INTO event_gaps VALUES (int8range($1, $2, '(]')))
+UPDATE event_head SET home = event_log_home();
 
 -- name: take_pending
 -- The oldest, up to a number of events, and at least one row.

@@ -9,6 +9,7 @@ from kernelfeed.events import stream
 from kernelfeed.events.index import add_to_index, any_outdated, drop_from_index, index_again
 from kernelfeed.events.log import events_after, last_sequence
 from kernelfeed.events.pending import read_pending
+from kernelfeed.events.restores import restored_event, resumed_after
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, copy_in_order, load_queries, lock
 from kernelfeed.infra.telemetry.tracing import span
@@ -24,14 +25,19 @@ FORGET_EVERY = 60
 _ROWS_PER_TRANSACTION = 5000
 
 
-async def sequence_some(database: Database) -> bool:
-    """False if no event was waiting."""
-    if not await database.pool.fetchval(SQL["any_pending"]):
+async def sequence_some(database: Database, streamed: int = 0) -> bool:
+    """False if no event was waiting. `streamed` is a number that is known to have been given."""
+    if not streamed and not await database.pool.fetchval(SQL["any_pending"]):
         return False
     async with database.transaction() as transaction:
-        last = await transaction.fetchval(SQL["lock_head"])
+        ((last, restored),) = await transaction.fetch(SQL["lock_head"])
         taken = await transaction.fetch(SQL["take_pending"], _EVENTS_PER_TRANSACTION)
         events = [event for row in taken for event in read_pending(row["events"])]
+        if restored or streamed > last:
+            log.warning("the database was restored from a backup", extra={"last_event": last})
+            events.insert(0, restored_event(last))
+            kept, last = last, resumed_after(max(last, streamed))
+            await transaction.execute(SQL["add_gap"], kept, last)
         with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
             rows = []
             for sequence, event in enumerate(events, start=last + 1):
@@ -49,18 +55,17 @@ async def stream_some(database: Database, bus: Bus, keep: int) -> bool:
     head = await stream.head(bus)
     last = await last_sequence(database.pool)
     if head > last:
-        # Postgres was restored from a backup. Left alone, the stream would refuse new events.
-        log.warning("the stream is ahead of the database, and is rebuilt", extra={"head": head})
-        await bus.redis.delete(stream.EVENTS_STREAM)
-        return True
+        return await sequence_some(database, streamed=head)
     if head == last:
         return False
     # After a flush, refill no more than the stream would keep.
     events = await events_after(database.pool, head or max(0, last - keep), _EVENTS_PER_WRITE)
     if not events:
         return False
-    bodies = [body for _, body in events]
-    await stream.append(bus, after=head, first=events[0][0], bodies=bodies, keep=keep)
+    first = events[0].sequence
+    # Up to the numbers that a restore passed over, if any.
+    bodies = [body for n, (sequence, body) in enumerate(events) if sequence == first + n]
+    await stream.append(bus, after=head, first=first, bodies=bodies, keep=keep)
     return True
 
 

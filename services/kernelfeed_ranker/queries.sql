@@ -1,6 +1,6 @@
 -- name: lock_groups
 -- The lock keeps two rankers from interleaving on one group.
-SELECT id, key, gpu, metric, comparison, leader_id FROM groups
+SELECT id, key, gpu, metric, comparison, leader_id, announced_id FROM groups
 WHERE id = ANY(ARRAY(SELECT group_id FROM run_changes ORDER BY id LIMIT $1))
 FOR NO KEY UPDATE SKIP LOCKED;
 
@@ -69,3 +69,6 @@ UPDATE groups SET
     END
 WHERE id = $1
 RETURNING leader_id;
+
+-- name: save_announced
+UPDATE groups SET announced_id = $2 WHERE id = $1;

@@ -97,9 +97,15 @@ async def _rank_group(
         records,
         records[-1] if records else None,
     )
-    leaders = (leader_id, group["leader_id"]) if leader_id != group["leader_id"] else ()
+    announced = group["announced_id"] or group["leader_id"]
+    leaders = (leader_id, announced) if leader_id != announced else ()
     if unread := [run_id for run_id in leaders if run_id and run_id not in rows]:
         rows |= {row["id"]: row for row in await transaction.fetch(SQL["runs"], unread)}
+    shares_first_place = None
+    if leaders and leader_id and announced and _is_no_news(rows[leader_id], rows[announced]):
+        leaders, shares_first_place = (), announced if rows[announced]["eligible"] else None
+    if shares_first_place != group["announced_id"]:
+        await transaction.execute(SQL["save_announced"], group["id"], shares_first_place)
 
     shared = {"comparison_key": group["key"], "gpu": group["gpu"], "metric": group["metric"]}
 
@@ -129,6 +135,12 @@ async def _rank_group(
             )
         )
     return pending
+
+
+def _is_no_news(leader: Row, announced: Row) -> bool:
+    """An equal value dethrones nobody: not an earlier-dated one, nor another copy of the result."""
+    still_first = announced["eligible"] or announced["superseded_by"] == leader["id"]
+    return bool(still_first and leader["value"] == announced["value"])
 
 
 def run_changed(

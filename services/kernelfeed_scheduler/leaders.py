@@ -24,7 +24,8 @@ async def rerun_new_leaders(context: Context) -> None:
     pool = context.database.pool
     ((seen, head),) = await pool.fetch(SQL["leader_position"])
     while seen < head and context.settings.rerun_leaders:
-        until = min(head, seen + _EVENTS_AT_ONCE)
+        # A restore passes over many numbers.
+        until = min(head, (await pool.fetchval(SQL["next_event"], seen) or head) + _EVENTS_AT_ONCE)
         for sequence, body in await pool.fetch(
             SQL["leader_changes"], seen, until, EventType.LEADER_CHANGED
         ):

@@ -1,6 +1,9 @@
 -- name: leader_position
 SELECT leader_watch.sequence AS seen, event_head.sequence AS head FROM leader_watch, event_head;
 
+-- name: next_event
+SELECT min(sequence) FROM events WHERE sequence > $1;
+
 -- name: leader_changes
 SELECT sequence, body FROM events
 WHERE sequence > $1 AND sequence <= $2 AND type = $3 ORDER BY sequence;

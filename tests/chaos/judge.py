@@ -77,8 +77,10 @@ def _judge_leaders(events, runs):
     for run in (run for run in runs if run["rank"]):
         place = (run["primary"]["value"], run["observedAt"], run["digest"], run["id"])
         best[run["comparisonKey"]] = min(place, best.get(run["comparisonKey"], place))
+    values = {run["id"]: run["primary"]["value"] for run in runs if run["rank"]}
     for key, place in best.items():
-        if leaders.get(key) != place[-1]:
+        # An earlier-dated tie takes the lead unannounced.
+        if values.get(leaders.get(key)) != place[0]:
             yield f"the last leader announced in group {key} is not its best run"
 
 

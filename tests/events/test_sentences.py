@@ -1,5 +1,6 @@
 import pytest
 
+from kernelfeed.events.restores import restored_event
 from kernelfeed.events.sentences import MAX_SENTENCE, tell
 from kernelfeed.models.events import EventType
 from tests.support.events import happened, leader_changed, published, run
@@ -55,6 +56,7 @@ TOLD = [
         "The source s is failing: HTTP 500.",
     ),
     (happened("source.recovered", source="s", reason="HTTP 500"), "The source s has recovered."),
+    (restored_event(318), "The catalog was restored from a backup that ends at event 318."),
 ]
 
 

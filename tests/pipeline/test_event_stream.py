@@ -29,17 +29,6 @@ async def test_events_are_appended_only_at_the_head(bus):
     assert not await stream.append(bus, after=2, first=3, bodies=[b"c"], keep=9)
 
 
-async def test_a_stream_that_is_ahead_of_a_restored_database_is_rebuilt(system, leaderboard):
-    await system.bus.redis.xadd(EVENTS_STREAM, {"json": "{}"}, id="500-0")
-    leaderboard.show(row(1, 0.1))
-    await system.scrape(leaderboard)
-
-    async def rebuilt():
-        return await entry_ids(system.bus) == ["1-0", "2-0"]
-
-    assert await until(rebuilt)
-
-
 async def test_an_event_carries_the_trace_of_the_scrape_that_caused_it(system, leaderboard):
     leaderboard.show(row(1, 0.1))
     with span("test", ["00-" + "ab" * 16 + "-" + "cd" * 8 + "-01"]):

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from kernelfeed.events.log import events_after, last_sequence
+from kernelfeed.events.filters import Selector
+from kernelfeed.events.log import find_events, last_sequence
 from kernelfeed.infra.database import Executor
-from kernelfeed.models.events import TYPE_PREFIX, Event
+from kernelfeed.models.events import TYPE_PREFIX, Event, EventFilter
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
 
@@ -36,10 +37,9 @@ class Feed:
 async def read_feed(database: Executor, until: int | None) -> Feed:
     head = await last_sequence(database)
     last = min(until or head, head)
-    start = max(0, last - _EVENTS)
-    events = [e for e in await events_after(database, start, last - start) if e.sequence <= last]
-    entries = [_entry(Event.model_validate_json(body)) for _, body in reversed(events)]
-    return Feed(_told_once(entries), head, start if start and len(events) == last - start else None)
+    events = await find_events(database, Selector(EventFilter()), range(last, 0, -1), _EVENTS + 1)
+    entries = [_entry(Event.model_validate_json(body)) for _, body in events[:_EVENTS]]
+    return Feed(_told_once(entries), head, events[-1].sequence if events[_EVENTS:] else None)
 
 
 def _told_once(entries: list[Entry]) -> list[Entry]:

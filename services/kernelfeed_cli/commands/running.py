@@ -72,13 +72,22 @@ def serve(
 
 
 @app.command()
-def migrate() -> None:
+def migrate(
+    restored: Annotated[
+        bool, typer.Option("--restored", help="Postgres's files were put back from a snapshot.")
+    ] = False,
+) -> None:
     """Bring the database's schema up to date."""
+    from kernelfeed.events.restores import mark_restored
     from kernelfeed.infra.settings import Settings
     from kernelfeed_cli import connections
     from kernelfeed_cli.deployment import setup
+    from kernelfeed_cli.views.terminal import say
 
     connections.run(setup.migrate(Settings.load()))
+    if restored:
+        connections.with_database(lambda database: mark_restored(database.pool))
+        say("The next event will tell subscribers of the restore.")
 
 
 @app.command()

@@ -42,6 +42,18 @@ def claim(folder: Path) -> Iterator[None]:
         yield
 
 
+def restamp(home: Path) -> tuple[str, str]:
+    """Its stamp as found, and as left. No copy keeps a file's inode and its time of change."""
+    marker = home / "started"
+
+    def stamp() -> str:
+        return f"{marker.stat().st_ino}/{marker.stat().st_ctime_ns}"
+
+    found = stamp() if marker.exists() else ""
+    marker.touch()
+    return found, stamp()
+
+
 async def server_lock(home: Path) -> IO[str]:
     """A server inherits this lock, so holding it proves that its predecessor has fully ended."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -133,7 +133,7 @@ SELECT format('The raw record %s/%s/%s gave a run that is missing.', source, sco
 FROM raw_records WHERE run_id IS NOT NULL AND NOT EXISTS (SELECT FROM runs WHERE id = run_id)
 UNION ALL
 SELECT format('Events from %s to %s have a gap.', min(sequence), (SELECT sequence FROM event_head))
-FROM events HAVING min(sequence) + count(*) - 1 <> (SELECT sequence FROM event_head);
+FROM events HAVING count(*) - 1 <> events_since(min(sequence));
 
 -- name: add_attestation
 INSERT INTO attestations

@@ -70,7 +70,8 @@ def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]
     for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.fetched_at):
         before = kept[-1].entries.keys() if kept else set()
         lost = len(before - snapshot.entries.keys())
-        if lost * 2 > len(before) and not snapshot.accept_losses:
+        # Losing one row is no sign of a fault, even where it was the only one.
+        if lost > 1 and lost * 2 > len(before) and not snapshot.accept_losses:
             fault = f"suddenly lost {lost} of its {len(before)} rows"
         else:
             kept.append(snapshot)

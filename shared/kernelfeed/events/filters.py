@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from kernelfeed.catalog import gpus
-from kernelfeed.catalog.authors import author_key
+from kernelfeed.catalog.authors import author_key, is_dethroned
 from kernelfeed.models.events import EventFilter
 
 Tag = tuple[str, str]
@@ -33,7 +33,7 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
         gpu = run["gpu"]
         if rank := run["rank"]:
             tags.append(("rank", str(_band(rank))))
-        if previous and (not leader or leader["author"] != previous["author"]):
+        if previous and is_dethroned(previous, leader):
             tags += (("author", previous["author"]), ("dethroned", previous["author"]))
     elif rerun := data.get("rerun"):
         tags += [(name, rerun[name]) for name in ("operation", "author") if rerun.get(name)]

@@ -45,8 +45,11 @@ async def candidates(
     database: Executor, clauses: Sequence[set[Tag]], among: range, limit: int
 ) -> list[int]:
     """The first sequence numbers of `among`, in its order, with a tag of each clause."""
-    if not clauses or not among:
-        return list(among[:limit])
+    if not among:
+        return []
+    if not clauses:
+        bounds = (among[0], among[-1], among.step > 0, limit)
+        return [row["sequence"] for row in await database.fetch(SQL["sequences_between"], *bounds)]
     low, high = sorted((among[0] // BLOCK, among[-1] // BLOCK))
     asked = [(place, _number(tag)) for place, clause in enumerate(clauses) for tag in clause]
     asked += [(place, _OUTDATED) for place in range(len(clauses))]

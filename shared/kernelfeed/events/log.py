@@ -45,7 +45,9 @@ class Kept(NamedTuple):
             raise PositionGoneError(after, self.forgotten)
         if after > self.last:
             raise KernelfeedError(
-                "POSITION_AHEAD", f"There is no event {after}; the last is {self.last}."
+                "POSITION_AHEAD",
+                f"There is no event {after}; the last is {self.last}. If the catalog has just been "
+                "restored from a backup, this position will work once its notifier has started.",
             )
         return after
 
@@ -115,6 +117,8 @@ class EventTail:
             return
         start = max(self.last if last > self.last else 0, last - _EVENTS_HELD)
         new = await events_after(self._database, start, last - start)
+        # Only what follows the numbers that a restore passed over.
+        new = [e for n, e in enumerate(new) if new[-1].sequence - e.sequence == len(new) - 1 - n]
         held = self._held if new and new[0].sequence == self.last + 1 else []
         held += [(event, facets_of(orjson.loads(event.body))) for event in new]
         self._held, self.last = held[-_EVENTS_HELD:], new[-1].sequence if new else last

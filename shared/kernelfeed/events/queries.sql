@@ -35,6 +35,12 @@ SELECT coalesce((SELECT min(sequence) - 1 FROM events), sequence), sequence FROM
 -- name: events_after
 SELECT sequence, body FROM events WHERE sequence > $1 ORDER BY sequence LIMIT $2;
 
+-- name: sequences_between
+-- $3 is true for the oldest first. Only the branch that it picks is run.
+(SELECT sequence FROM events WHERE $3 AND sequence BETWEEN $1 AND $2 ORDER BY sequence LIMIT $4)
+UNION ALL
+(SELECT sequence FROM events WHERE NOT $3 AND sequence BETWEEN $2 AND $1 ORDER BY 1 DESC LIMIT $4);
+
 -- name: event_bodies
 SELECT sequence, body FROM events WHERE sequence = ANY($1);
 
@@ -68,7 +74,7 @@ SELECT
     id, url, format, description, filter, created_at,
     position, failures, last_success_at, disabled_reason,
     CASE WHEN old_secret_until > now() THEN old_secret_until END AS old_secret_until,
-    (SELECT sequence FROM event_head) - position AS lag,
+    events_since(position) AS lag,
     (
         SELECT count(*) FROM deliveries
         WHERE subscription_id = subscriptions.id AND state = 'pending'
@@ -117,3 +123,9 @@ ORDER BY id DESC LIMIT $4;
 
 -- name: delivery
 SELECT * FROM deliveries WHERE subscription_id = $1 AND id = $2;
+
+-- name: mark_restored
+UPDATE event_head SET home = NULL;
+
+-- name: change_folder
+UPDATE event_head SET home = CASE WHEN coalesce(folder, $1) = $1 THEN home END, folder = $2;

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from kernelfeed.catalog.authors import is_dethroned
 from kernelfeed.models.events import TEST_EVENT, TYPE_PREFIX, EventType
 from kernelfeed.text import clip, format_measurement, printable
 
@@ -36,6 +37,9 @@ def tell(event: Mapping[str, Any], base_url: str) -> EventText:
         sentence, path = f"The source {_name(data['source'])} is failing{_why(data)}", "/status"
     elif kind == EventType.SOURCE_RECOVERED:
         sentence, path = f"The source {_name(data['source'])} has recovered", "/status"
+    elif kind == EventType.CATALOG_RESTORED:
+        last = int(data["lastKept"])
+        sentence, path = f"The catalog was restored from a backup that ends at event {last}", "/"
     elif kind == TEST_EVENT:
         sentence, path = "This is a test from Kernelfeed: the subscription works", "/"
     else:
@@ -73,7 +77,7 @@ def _leader_changed(data: Data) -> str:
         return f"{who} is the first to lead {feat}"
     gain = data["improvement"] or 0
     margin = f", {gain:.1%} better than {_result(previous)}" if gain >= 0.0005 else ""
-    if leader["author"] == previous["author"]:
+    if not is_dethroned(previous, leader):
         return f"{who} still leads {feat}{margin}"
     return f"{who} took first place from {_name(previous['author'])} on {feat}{margin}"
 

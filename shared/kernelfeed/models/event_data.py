@@ -52,6 +52,12 @@ class SourceChanged(Model):
     reason: str
 
 
+class CatalogRestored(Model):
+    """The catalog went back to a backup. What was announced between that and this is undone."""
+
+    last_kept: str = Field(description="The `sequence` of the backup's last event.")
+
+
 EVENT_DATA: dict[EventType, type[Model]] = {
     EventType.RUN_PUBLISHED: RunPublished,
     EventType.RUN_RETRACTED: StandingChanged,
@@ -65,4 +71,5 @@ EVENT_DATA: dict[EventType, type[Model]] = {
     EventType.RERUN_REJECTED: RerunChanged,
     EventType.SOURCE_FAILING: SourceChanged,
     EventType.SOURCE_RECOVERED: SourceChanged,
+    EventType.CATALOG_RESTORED: CatalogRestored,
 }

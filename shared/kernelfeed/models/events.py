@@ -37,6 +37,7 @@ class EventType(StrEnum):
     RERUN_REJECTED = "kernelfeed.rerun.rejected"
     SOURCE_FAILING = "kernelfeed.source.failing"
     SOURCE_RECOVERED = "kernelfeed.source.recovered"
+    CATALOG_RESTORED = "kernelfeed.catalog.restored"
 
 
 class Event(Model):
@@ -49,7 +50,7 @@ class Event(Model):
     subject: str
     time: datetime
     datacontenttype: str = "application/json"
-    sequence: str = Field(description="Zero-padded; counts up from 1 without a gap.")
+    sequence: str = Field(description="Zero-padded; counts up from 1, and skips only at a restore.")
     traceparent: str | None = None
     data: dict[str, Any]
 
