@@ -8,7 +8,7 @@ import orjson
 from kernelfeed.events import stream
 from kernelfeed.events.index import add_to_index, any_outdated, drop_from_index, index_again
 from kernelfeed.events.log import events_after, last_sequence
-from kernelfeed.events.pending import read_pending
+from kernelfeed.events.pending import read_pending, stored_form
 from kernelfeed.events.restores import restored_event, resumed_after
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database, copy_in_order, load_queries, lock
@@ -35,7 +35,7 @@ async def sequence_some(database: Database, streamed: int = 0) -> bool:
         events = [event for row in taken for event in read_pending(row["events"])]
         if restored or streamed > last:
             log.warning("the database was restored from a backup", extra={"last_event": last})
-            events.insert(0, restored_event(last))
+            events[:0] = read_pending(stored_form([restored_event(last)]))
             kept, last = last, resumed_after(max(last, streamed))
             await transaction.execute(SQL["add_gap"], kept, last)
         with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
