@@ -52,7 +52,9 @@ async def from_a_disk_snapshot(system, tmp_path):
 @pytest.mark.parametrize(
     "restore", [from_a_dump, beside_the_old_redis, from_a_copied_folder, from_a_disk_snapshot]
 )
-async def test_a_position_beyond_the_backup_gets_all_that_follows(announcing, restore, tmp_path):
+async def test_a_position_beyond_the_backup_gets_all_that_follows(
+    announcing, receiver, restore, tmp_path
+):
     system = announcing
     await announce(system, *(published() for _ in range(5)))
     await system.stop()
@@ -78,9 +80,11 @@ async def test_a_position_beyond_the_backup_gets_all_that_follows(announcing, re
         await following.aclose()
     ((_, entries),) = await system.bus.redis.xread({EVENTS_STREAM: "5-0"})
     assert [json.loads(fields[b"json"])["id"] for _, fields in entries] == expected
-    asked = {"url": f"{system.receiver.url}/hook", "after": 5}
-    (await system.http.post("/subscriptions", json=asked)).raise_for_status()
-    await until(lambda: system.receiver.ids("hook") == expected)
+    asked = {"url": f"{receiver.url}/hook", "after": 5}
+    (
+        await system.http.post("/subscriptions", json=asked, headers=await system.key())
+    ).raise_for_status()
+    await until(lambda: receiver.ids("hook") == expected)
     assert "restored from a backup" in (await system.http.get(system.url)).text
     assert (await check_catalog(system.database, lambda *_: None)).differences == []
 
