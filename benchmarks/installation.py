@@ -73,6 +73,8 @@ class Installation:
 @asynccontextmanager
 async def installation(*, worker=False, **settings):
     """An empty catalog on embedded servers, with fsync and the append-only file on."""
+    # Benchmarks read faster than any user may.
+    settings = {"reads_per_minute": 10**9} | settings
     with scratch_folder() as folder:
         env = {f"KERNELFEED_{name.upper()}": str(value) for name, value in settings.items()}
         env["KERNELFEED_DATA_DIR"] = str(folder)

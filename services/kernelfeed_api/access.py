@@ -1,6 +1,10 @@
 """Who may do what. Writing needs a key with the right scope; reading may need any key."""
 
+import math
+import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -26,6 +30,7 @@ async def signed_in_key(request: Request, backend: Backend) -> ApiKey | None:
 
 async def may_read(request: Request) -> None:
     backend: Backend = request.app.state.backend
+    await _limit_reads(request, backend)
     if not backend.settings.public_reads and not await signed_in_key(request, backend):
         await _key_of(backend, await _bearer(request))
 
@@ -46,6 +51,8 @@ def key_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
     """A dependency that gives the caller's key, and counts a write against its rate limit."""
 
     async def check(request: Request, backend: Using, credentials: _Credentials) -> ApiKey:
+        if request.method == "GET":
+            await _limit_reads(request, backend)
         key = await _key_of(backend, credentials)
         if not key.allows(scope):
             raise ForbiddenError("MISSING_SCOPE", f"This needs a key with the {scope} scope.")
@@ -54,6 +61,47 @@ def key_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
         return key
 
     return check
+
+
+class ReadCounts:
+    """Kept in the process, since a read must not need Redis."""
+
+    def __init__(self) -> None:
+        self._counts, self._until = Counter[str](), 0.0
+
+    def count(self, who: str) -> int:
+        if (now := time.monotonic()) >= self._until:
+            self._counts, self._until = Counter(), now + _MINUTE
+        self._counts[who] += 1
+        return self._counts[who]
+
+    @property
+    def seconds_left(self) -> int:
+        return max(1, math.ceil(self._until - time.monotonic()))
+
+
+async def _limit_reads(request: Request, backend: Backend) -> None:
+    """A team may share an address, so once that has had its reads, each key has its own."""
+    counts: ReadCounts = request.app.state.read_counts
+    limit = backend.settings.reads_per_minute
+    if counts.count(network_of(request.client.host if request.client else "")) <= limit:
+        return
+    if (key := await _reader(request)) is None or counts.count(str(key.id)) > limit:
+        wait = counts.seconds_left
+        raise RateLimitedError(
+            f"The limit is {limit:,} reads a minute. Try again in {wait} s.", wait
+        )
+
+
+def network_of(host: str) -> str:
+    """One IPv6 subscriber has a whole /64 of addresses."""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return "unknown"
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
+    return host
 
 
 async def limit_rate(backend: Backend, who: str, limit: int, seconds: int) -> None:

@@ -15,14 +15,17 @@ from kernelfeed.infra.encryption import Encryption
 from kernelfeed.infra.probes import cannot_listen
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.schema import migrated_database
+from kernelfeed.infra.service import repeat
 from kernelfeed.infra.telemetry.metrics import configure_metrics
 from kernelfeed.models.base import Problem
 from kernelfeed_api import monitoring, problems, routes
+from kernelfeed_api.access import ReadCounts
 from kernelfeed_api.backend import Backend
-from kernelfeed_api.request_limits import BoundedProtocol
 from kernelfeed_api.settings import ApiSettings
+from kernelfeed_api.stalls import Stalls
 
 _GRACE_SECONDS = 5
+_WATCH_EVERY = 0.5
 _UNOBSERVED = ("/healthz", "/readyz", "/metrics")
 
 
@@ -44,7 +47,7 @@ def create_app(backend: Backend) -> FastAPI:
             "exclude": lambda scope: scope["path"] in _UNOBSERVED,
         },
     )
-    app.state.backend = backend
+    app.state.backend, app.state.read_counts = backend, ReadCounts()
     problems.answer_with_problems(app)
     names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
     # Routes are tried in turn, so the most used go first.
@@ -77,11 +80,12 @@ async def run(settings: ApiSettings | None = None) -> None:
 
 
 async def _serve(backend: Backend) -> None:
+    stalls = Stalls(backend.settings.stall_timeout)
     config = uvicorn.Config(
         create_app(backend),
         host=backend.settings.host,
         port=backend.settings.port,
-        http=BoundedProtocol,
+        http=stalls.protocol(),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -89,9 +93,11 @@ async def _serve(backend: Backend) -> None:
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve())
+    watching = asyncio.create_task(repeat(_WATCH_EVERY, stalls.sweep))
     try:
         await asyncio.shield(serving)
     finally:
+        watching.cancel()
         server.handle_exit(signal.SIGTERM, None)
         await serving
 

@@ -15,7 +15,7 @@ from kernelfeed.models.base import Model
 from kernelfeed_api.settings import ApiSettings
 
 API_PREFIX = "/api/v1"
-_YEAR = 31_536_000
+FOR_GOOD = "public, max-age=31536000, immutable"
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,23 @@ class Paging(Model):
 
 
 def immutable(
-    request: Request,
-    backend: Backend,
-    digest: str,
-    body: bytes,
-    media_type: str,
-    *,
-    public: bool = True,
+    request: Request, backend: Backend, digest: str, body: bytes, media_type: str
 ) -> Response:
-    """Content that is named by its digest, and so can be cached for good."""
-    audience = "public" if backend.settings.public_reads else "private"
-    headers = {
+    headers = immutable_headers(backend, digest)
+    return unchanged(request, headers) or Response(body, headers=headers, media_type=media_type)
+
+
+def immutable_headers(backend: Backend, digest: str, *, public: bool = True) -> dict[str, str]:
+    """For content that is named by its digest, and so can be cached for good."""
+    shared = public and backend.settings.public_reads
+    return {
         "ETag": f'"{digest}"',
-        "Cache-Control": f"{audience}, max-age={_YEAR}, immutable" if public else "no-store",
+        # What needs a key must not outlast signing out.
+        "Cache-Control": FOR_GOOD if shared else "no-store",
         "X-Content-Type-Options": "nosniff",
     }
-    if headers["ETag"] in request.headers.get("If-None-Match", ""):
-        return Response(status_code=304, headers=headers)
-    return Response(body, headers=headers, media_type=media_type)
+
+
+def unchanged(request: Request, headers: dict[str, str]) -> Response | None:
+    held = headers["ETag"] in request.headers.get("If-None-Match", "")
+    return Response(status_code=304, headers=headers) if held else None

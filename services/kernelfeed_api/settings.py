@@ -9,6 +9,15 @@ class ApiSettings(Settings):
     port: Port = Field(8000, description="The port that the api listens on.")
     public_reads: bool = Field(True, description="If false, reading needs a key too.")
     api_connections: int = Field(8, ge=1, description="Each api process's Postgres connections.")
+    reads_per_minute: int = Field(
+        6000, ge=1, description="Reads that each api process takes from one address, or one key."
+    )
+    max_downloads: int = Field(
+        1000, ge=1, description="The artifacts that each api process sends at once."
+    )
+    stall_timeout: Seconds = Field(
+        30, description="Seconds for which a reader may take none of an answer."
+    )
 
 
 class StreamSettings(Settings):

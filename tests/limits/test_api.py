@@ -84,7 +84,8 @@ async def test_the_size_of_a_url(api):
     )
 
 
-async def test_every_filter_fits_in_a_url_and_in_a_body(api, hook):
+async def test_every_filter_fits_in_a_url_and_in_a_body(api, hook, database):
+    await database.pool.execute("INSERT INTO sources VALUES ($1), ($2)", "x" * 100, "🙂" * 200)
     most = bound(EventFilter, "author", "maxItems")
     names = ("source", "operation", "gpu", "author", "dethroned")
     wanted = {name: ["x" * 100] * most for name in names}

@@ -24,9 +24,9 @@ from kernelfeed.sources import http, source
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch, saved
-from kernelfeed_api import request_limits
+from kernelfeed_api import request_limits, stalls
 from kernelfeed_api.pages.visitors import MAX_FORM_BYTES
-from kernelfeed_api.settings import PageSettings, StreamSettings
+from kernelfeed_api.settings import ApiSettings, PageSettings, StreamSettings
 from kernelfeed_notifier.settings import NotifierSettings
 from kernelfeed_notifier.webhooks.formats import DIALECTS
 from kernelfeed_scraper import scrapes
@@ -35,6 +35,7 @@ from tests.limits.trials import PARSER_DEPTH, bound
 TESTS = Path(__file__).parents[1]
 PAGE = TESTS.parent / "docs/limits.md"
 OWNERS = (
+    ApiSettings,
     SubmitSettings,
     HarnessSettings,
     NotifierSettings,
@@ -50,6 +51,7 @@ BUNDLE = "limits/test_reruns.py::test_the_parts_of_a_bundle"
 FIELDS = "limits/test_api.py::test_the_lengths_of_fields"
 LISTS = "limits/test_api.py::test_lists_and_filters"
 URL = "limits/test_api.py::test_the_size_of_a_url"
+READERS = "limits/test_readers.py::"
 WEBHOOKS = "limits/test_api.py::test_webhooks_of_a_key"
 FORMS = "pages/test_forms.py::test_forms_without_a_key_share_a_rate_limit"
 DOWN = "sources/test_fetching.py::test_a_source_that_is_down_is_not_tried_for_every_kernel"
@@ -115,6 +117,11 @@ ROWS = {
         bound(EventFilter, "author", "items")["maxLength"]),
     "event streams of one api process": (
         "limits/test_api.py::test_streams_that_arrive_together_do_not_all_get_in",),
+    "downloads of one api process": (f"{READERS}test_downloads_at_once_are_bounded",),
+    "a reader who takes nothing": (f"{READERS}test_a_reader_who_takes_nothing_is_cut_off",),
+    "memory held for all such readers": (
+        f"{READERS}test_the_longest_stalled_make_room", stalls.MAX_STALLED_BYTES),
+    "reads from one address, and then with one key": (f"{READERS}test_reads_have_a_rate_limit",),
     "writes with one key": ("limits/test_api.py::test_writes_of_a_key", DEFAULT_RATE_LIMIT),
     "forms with no key, from one IPv4 address or IPv6 /64": (FORMS,),
     "forms with no key, from everyone": (FORMS,),

@@ -2,7 +2,7 @@ import pytest
 
 from kernelfeed.catalog.community import open_reports
 from kernelfeed.infra.api_keys import create_key, revoke_key
-from kernelfeed_api.pages.visitors import network_of
+from kernelfeed_api.access import network_of
 from tests.support.sol import row
 
 

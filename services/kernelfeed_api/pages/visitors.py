@@ -1,6 +1,5 @@
 """Who may see pages, and the forms that they send."""
 
-from ipaddress import IPv6Address, ip_address, ip_network
 from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import APIRouter, Depends, Request
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from kernelfeed.errors import ForbiddenError, TooLargeError, UnauthorizedError
 from kernelfeed.models.keys import ApiKey
-from kernelfeed_api.access import limit_rate, may_read, signed_in_key
+from kernelfeed_api.access import limit_rate, may_read, network_of, signed_in_key
 from kernelfeed_api.backend import Backend, Using
 from kernelfeed_api.settings import PageSettings
 
@@ -42,17 +41,6 @@ async def limit_forms(request: Request, backend: Backend, key: ApiKey | None) ->
     sender = network_of(request.client.host if request.client else "")
     await limit_rate(backend, f"forms:{sender}", settings.forms_per_address, _HOUR)
     await limit_rate(backend, "forms", settings.forms_in_all, _HOUR)
-
-
-def network_of(host: str) -> str:
-    """One IPv6 subscriber has a whole /64 of addresses."""
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return "unknown"
-    if isinstance(address, IPv6Address):
-        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
-    return host
 
 
 async def posted_form(request: Request, backend: Using) -> dict[str, str]:

@@ -1,15 +1,28 @@
 """What is named by its digest: manifests and artifacts."""
 
-from fastapi import APIRouter, Depends, Request, Response
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 
 from kernelfeed.catalog import code_access
+from kernelfeed.catalog.artifacts import artifact_head
 from kernelfeed.display.labels import as_digest
 from kernelfeed.errors import NotFoundError
 from kernelfeed.text import clip
 from kernelfeed_api.access import Reader, may_read
-from kernelfeed_api.backend import API_PREFIX, Using, immutable
+from kernelfeed_api.backend import API_PREFIX, Using, immutable, immutable_headers, unchanged
+from kernelfeed_api.downloads import Download, Downloads
 
-router = APIRouter(prefix=API_PREFIX, dependencies=[Depends(may_read)])
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    backend = app.state.backend
+    app.state.downloads = Downloads(backend.database.by_key, backend.settings.max_downloads)
+    yield
+
+
+router = APIRouter(prefix=API_PREFIX, dependencies=[Depends(may_read)], lifespan=_lifespan)
 
 
 @router.get("/manifests/{digest}", tags=["manifests"])
@@ -28,8 +41,16 @@ async def get_manifest(request: Request, backend: Using, digest: str) -> Respons
 async def get_artifact(request: Request, backend: Using, reader: Reader, digest: str) -> Response:
     """A bundle, samples or a log. Unless shared, code and its log need their sender's key."""
     digest = "sha256:" + digest.lower().removeprefix("sha256:")
-    stored_as, body = await code_access.read_artifact(backend.database.pool, digest, reader)
-    public = bool(await code_access.readable(backend.database.pool, [digest], None))
+    pool = backend.database.pool
+    public = bool(await code_access.readable(pool, [digest], None))
+    allowed = public or await code_access.readable(pool, [digest], reader)
+    if not (allowed and (head := await artifact_head(pool, digest))):
+        raise code_access.not_readable(digest)
+    stored_as, size = head
     # Its bytes and its type came from outside, so a browser must never take it for a page.
     media_type = "application/json" if stored_as.endswith("json") else "text/plain"
-    return immutable(request, backend, digest, body, media_type, public=public)
+    headers, downloads = (
+        immutable_headers(backend, digest, public=public),
+        request.app.state.downloads,
+    )
+    return unchanged(request, headers) or Download(downloads, digest, size, media_type, headers)

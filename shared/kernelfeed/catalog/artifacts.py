@@ -40,3 +40,14 @@ async def artifact_tail(database: Executor, digest: str, limit: int) -> tuple[st
     """Its last `limit` bytes as text, and whether that is all of it."""
     row = await database.fetchrow(SQL["artifact_tail"], digest, limit)
     return (row["tail"].decode(errors="replace"), row["whole"]) if row else ("", True)
+
+
+async def artifact_head(database: Executor, digest: str) -> tuple[str, int] | None:
+    """Its media type and size."""
+    row = await database.fetchrow(SQL["artifact_head"], digest)
+    return (row["media_type"], row["size"]) if row else None
+
+
+async def artifact_chunk(database: Executor, digest: str, start: int, size: int) -> bytes:
+    """Empty if the artifact has been erased."""
+    return await database.fetchval(SQL["artifact_chunk"], digest, start, size) or b""

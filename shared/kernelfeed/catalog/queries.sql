@@ -58,6 +58,12 @@ SELECT bundle_digest FROM run_bundles WHERE run_digest = $1;
 -- name: artifact_sizes
 SELECT digest, length(body) AS size FROM artifacts WHERE digest = ANY($1);
 
+-- name: artifact_head
+SELECT media_type, length(body) AS size FROM artifacts WHERE digest = $1;
+
+-- name: artifact_chunk
+SELECT substring(body FROM $2 + 1 FOR $3) FROM artifacts WHERE digest = $1;
+
 -- name: artifact_tail
 SELECT substring(body FROM length(body) - $2 + 1) AS tail, length(body) <= $2 AS whole
 FROM artifacts WHERE digest = $1;

@@ -10,7 +10,7 @@ from uuid import UUID
 import httpx
 from pydantic import ValidationError
 
-from kernelfeed.client.steps import Give, Items, Plan, Send
+from kernelfeed.client.steps import Give, Items, Pause, Plan, Send
 from kernelfeed.errors import KernelfeedError, UsageError, explain
 from kernelfeed.models.base import Model, Page, Problem
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 M = TypeVar("M", bound=Model)
 _PAGE = 200
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_LONGEST_RATE_WAIT = 60
 
 
 class _Page(Page[M], Generic[M]):
@@ -26,6 +27,11 @@ class _Page(Page[M], Generic[M]):
 
 def send(method: str, path: str, *, stream: bool = False, **options: Any) -> Plan[httpx.Response]:
     response: httpx.Response = yield Send(method, path, options, stream)
+    wait = response.headers.get("Retry-After", "")
+    # A long loop of reads is slowed by the rate limit, not broken by it.
+    if method == "GET" and response.status_code == 429 and wait.isdecimal() and not stream:
+        yield Pause(min(int(wait), _LONGEST_RATE_WAIT))
+        response = yield Send(method, path, options, stream)
     if not response.is_success:
         raise refusal(_parsed(Problem, response))
     return response

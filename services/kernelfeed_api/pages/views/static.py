@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from kernelfeed_api.backend import Using, immutable
+from kernelfeed_api.backend import FOR_GOOD, Using, immutable
 from kernelfeed_api.pages.links import ASSETS
 from kernelfeed_api.pages.visitors import READING
 
@@ -14,7 +14,6 @@ async def static_file(request: Request, backend: Using, name: str, v: str = "") 
     if (asset := ASSETS.get(name)) is None:
         raise HTTPException(404)
     response = immutable(request, backend, asset.version, asset.body, asset.media_type)
-    if v != asset.version:
-        # During an upgrade, a new page may ask an old copy of the api.
-        response.headers["Cache-Control"] = "no-store"
+    # During an upgrade, a new page may ask an old copy of the api.
+    response.headers["Cache-Control"] = FOR_GOOD if v == asset.version else "no-store"
     return response
