@@ -37,6 +37,13 @@ async def restored(release, servers, stopped_system, monkeypatch):
     return stopped_system
 
 
+async def share_what_was_public(release, system):
+    """The changelog's step, for a release in which all code was."""
+    if "_private_code'" not in release.dump():
+        for source in {run["source"] for run in await system.runs()}:
+            await kernelfeed("share-code", "--source", source)
+
+
 def test_the_present_schema_is_kept():
     dumps = "".join(release.dump() for release in kept_releases())
     unkept = [file.name for file in MIGRATIONS.glob("*.sql") if f"'{file.stem}'" not in dumps]
@@ -54,6 +61,7 @@ def test_a_later_answer_may_only_add_fields():
 async def test_a_dump_reads_back_as_it_did(release, restored):
     facts = release.facts()
     await kernelfeed("check")
+    await share_what_was_public(release, restored)
     now = await api_answers(restored, facts["api"]) | await command_answers(facts["commands"])
     for asked, answer in (facts["api"] | facts["commands"]).items():
         assert without_additions(now[asked], answer) == answer, asked
@@ -122,6 +130,7 @@ async def test_an_export_gives_the_same_digests_ranks_and_evidence(release, syst
     await system.start("scheduler")
     await until(lambda: has_scheduler(system))
     assert (await imported(release.export))["faults"] == []
+    await share_what_was_public(release, system)
     now = await catalog_as_seen(system)
     assert now.keys() == facts["exported"].keys()
     assert without_additions(now, facts["exported"]) == facts["exported"]

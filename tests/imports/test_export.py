@@ -117,7 +117,7 @@ async def is_empty(system):
 async def test_an_edited_export_grants_nothing(system, start_afresh, tmp_path):
     await system.start("scheduler")
     file = save(tmp_path / "t.jsonl", DEFINITION, SOLUTION, trace(), *imports.manifests(100))
-    await imported(file)
+    await imported(file, share_code=True)
     rows = await exported(system.database, file)
     runs = [row["row"] for row in rows if row["table"] == "kernelfeed.runs"]
     (bundle,) = [run["bundle"] for run in runs if "bundle" in run]
@@ -140,7 +140,8 @@ async def test_signed_results_verify_only_where_their_runner_is_registered(
         "solution": bundle["solution"]["name"],
         "workload": bundle["workloads"][0],
     }
-    await imported(save(tmp_path / "t.jsonl", bundle["definition"], bundle["solution"], claim))
+    traces = save(tmp_path / "t.jsonl", bundle["definition"], bundle["solution"], claim)
+    await imported(traces, share_code=True)
     await reruns.finish(run=(await system.runs())[0]["id"])
     before, file = await catalog_as_seen(system), tmp_path / "all.jsonl"
     assert [run["evidence"] for run in await system.runs()] == ["verified"] * 2

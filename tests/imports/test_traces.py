@@ -72,7 +72,7 @@ async def test_a_trace_takes_its_definition_from_the_catalog_and_gains_its_bundl
     (run,) = await system.runs()
     assert (run["source"], run["author"], run["evidence"]) == ("our-team", "Zoë", "reported")
 
-    assert (await imported(traces, solution, definition))["changed"] == 1
+    assert (await imported(traces, solution, definition, share_code=True))["changed"] == 1
     assert await system.runs() == [run | {"evidence": "reproducible"}]
     pool = system.database.pool
     _, stored = await artifacts.get_artifact(
@@ -122,7 +122,7 @@ async def test_a_trace_of_our_own_example_is_imported_rerun_and_confirmed(
         "solution": solution["name"],
         "workload": json.loads((example / "workload.jsonl").read_text().splitlines()[0]),
     }
-    await imported(example, save(tmp_path / "trace.jsonl", claim))
+    await imported(example, save(tmp_path / "trace.jsonl", claim), share_code=True)
     (run,) = await system.runs()
     assert (run["source"], run["evidence"]) == ("sol-execbench-trace", "reproducible")
 

@@ -23,7 +23,7 @@ SECOND = 10**9
 
 async def exported(database):
     async with database.transaction() as snapshot:
-        return [row async for row in export_signed_results(snapshot)]
+        return [row async for row in export_signed_results(snapshot, whole=True)]
 
 
 async def causes(database):
