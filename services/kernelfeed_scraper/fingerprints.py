@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from hashlib import blake2b
+from importlib.metadata import version
 
 import orjson
+from pydantic import TypeAdapter
 from redis.exceptions import RedisError
 
 from kernelfeed.infra.bus import Bus, entry_fields
 from kernelfeed.infra.telemetry.tracing import current_traceparent
-from kernelfeed.sources.items import Complete, Progress, Records, Scrape, ScrapeItem
+from kernelfeed.sources.items import Complete, Progress, Records, Revision, Scrape, ScrapeItem
 from kernelfeed.sources.messages import (
     RAW,
     Listing,
@@ -25,6 +27,7 @@ from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
 
 _CONTEXT = "#context"
+_REVISION = TypeAdapter(Revision)
 
 # Of two fetches the later wins in the catalog. If the earlier is published last, its records are
 # forgotten rather than remembered, so that memory never holds a version that lost.
@@ -61,7 +64,8 @@ class FingerprintCache:
             )
             if fingerprint.encode() != remembered
         ]
-        return news if news or context != marks[0][1].encode() else None
+        # A record's fingerprint covers its context, of which a listing may have many.
+        return news if news or (not found.records and context != marks[0][1].encode()) else None
 
     async def publish_page(self, page: RawPage) -> bytes:
         if page.listing is None:
@@ -114,6 +118,27 @@ class FingerprintCache:
         )
         if keys:
             await redis.hdel(self._key(listing), *keys)
+
+    async def revisions(self) -> dict[str, Revision]:
+        """Those whose listings all still have a snapshot that need not be sent again."""
+        redis = self._bus.redis
+        sent = {name.decode() for name in await redis.hkeys(sent_snapshots_key(self._source))}
+        kept = map(_REVISION.validate_json, await redis.hvals(self._revisions_key))
+        return {
+            revision.part: revision
+            for revision in kept
+            if all(listing_field(each.scope, each.name) in sent for each in revision.listings)
+        }
+
+    async def remember(self, revision: Revision) -> None:
+        await self._bus.redis.hset(
+            self._revisions_key, revision.part, _REVISION.dump_json(revision)
+        )
+
+    @property
+    def _revisions_key(self) -> str:
+        """Another release may know more of a source's rows."""
+        return f"kernelfeed:scraper:revisions:{self._source}:{version('kernelfeed')}"
 
     def _key(self, listing: Listing) -> str:
         return (

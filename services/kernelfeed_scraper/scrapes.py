@@ -22,6 +22,7 @@ from kernelfeed.sources.items import (
     Notice,
     Progress,
     Records,
+    Revision,
     Scrape,
     ScrapeItem,
     Withheld,
@@ -75,10 +76,13 @@ class ScrapePublisher:
         self._bus, self._reading = bus, scrape
         self._full, self._accept_losses = full, accept_losses
         self._fingerprints = FingerprintCache(bus, scrape.source)
-        self._summary = ScrapeSummary()
+        self._summary = ScrapeSummary(rest=scrape.rest)
 
     async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> ScrapeSummary:
         with span("scrape", source=self._reading.source):
+            if not (self._full or self._accept_losses):
+                known = await retry_outages(self._fingerprints.revisions, "recall revisions")
+                self._reading.revisions.update(known)
             async for item in self._reading.items:
                 if isinstance(item, Progress):
                     on_progress(item)
@@ -102,6 +106,8 @@ class ScrapePublisher:
                 await self._send(
                     partial(self._fingerprints.publish_snapshot, snapshot, item, always=always)
                 )
+            case Revision():
+                await retry_outages(partial(self._fingerprints.remember, item), "keep a revision")
             case ExportedSnapshot():
                 await self._publish_exported(item)
             case Withheld():

@@ -10,9 +10,8 @@ import zstandard
 
 from kernelfeed.files import parsed
 from kernelfeed.files.documents import Document, Fault, read_documents
-from kernelfeed.sources import http
+from kernelfeed.sources import files, http
 from kernelfeed.sources.imports import reader
-from kernelfeed.sources.sol_execbench import saved
 from tests.limits.trials import heavy, holding_less_than
 from tests.support import sol
 from tests.support.imports import DEFINITION, SOLUTION, imported, manifests, save, trace
@@ -163,7 +162,7 @@ async def test_silence_from_a_url(leaderboard, monkeypatch):
 async def test_the_size_of_a_saved_response(tmp_path):
     rows = {1: [sol.row(1, 0.1)], 2: [sol.row(2, 0.1)]}
     folder = save_responses(tmp_path / "saved", {n: sol.kernel(n) for n in rows}, rows)
-    for kernel, mebibytes in ((1, saved.MAX_FILE_BYTES // MIB - 1), (2, 1024)):
+    for kernel, mebibytes in ((1, files.MAX_FILE_BYTES // MIB - 1), (2, 1024)):
         with (folder / f"submissions/{kernel}.json").open("ab") as file:
             file.writelines([b" " * MIB] * mebibytes)
     account = await imported(folder, dry_run=True)

@@ -2,6 +2,7 @@ import gzip
 import json
 from dataclasses import replace
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 import pytest
 import zstandard
@@ -81,7 +82,8 @@ async def test_the_live_site_is_never_asked_faster(leaderboard, monkeypatch):
         url: str = leaderboard.url
 
     monkeypatch.delenv("KERNELFEED_SOL_URL")
-    source = replace(sol_execbench.SOURCE, name="here", settings=Here)
+    pace = sol_execbench.SOURCE.pace[urlsplit(SolSettings.model_fields["url"].default).hostname]
+    source = replace(sol_execbench.SOURCE, name="here", settings=Here, pace={"127.0.0.1": pace})
     monkeypatch.setattr(registry, "SOURCES", [source])
     leaderboard.show(row(1, 0.1))
     async for _ in live_scrape("here", ScraperSettings(request_interval=0)).items:

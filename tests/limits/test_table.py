@@ -20,10 +20,11 @@ from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
 from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import SubmitSettings
+from kernelfeed.sources import files as source_files
 from kernelfeed.sources import http, source
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed.sources.sol_execbench import fetch, saved
+from kernelfeed.sources.sol_execbench import fetch
 from kernelfeed_api import request_limits, stalls
 from kernelfeed_api.pages.visitors import MAX_FORM_BYTES
 from kernelfeed_api.settings import ApiSettings, PageSettings, StreamSettings
@@ -81,7 +82,7 @@ ROWS = {
         "limits/test_files.py::test_unknown_documents_at_the_start_of_a_file", reader.MAX_DOUBTS),
     "silence from a URL": ("limits/test_files.py::test_silence_from_a_url", http.SILENCE),
     "a saved response": (
-        "limits/test_files.py::test_the_size_of_a_saved_response", saved.MAX_FILE_BYTES),
+        "limits/test_files.py::test_the_size_of_a_saved_response", source_files.MAX_FILE_BYTES),
     "a secret's `_FILE`": (
         "limits/test_services.py::test_the_size_of_a_secrets_file", settings._LONGEST_SECRET),
 
@@ -89,7 +90,7 @@ ROWS = {
     "the time for a whole response": (
         "sources/test_fetching.py::test_a_response_that_never_comes_times_out",),
     "tries of one request": (DOWN,),
-    "requests in a row that stay unanswered": (DOWN, fetch._FAILURES_IN_A_ROW - 1),
+    "requests in a row that stay unanswered": (DOWN, source.OUTAGES_IN_A_ROW - 1),
     "a source's `Retry-After`": (
         "sources/test_fetching.py::test_a_long_retry_after_ends_the_scrape", source.LONGEST_WAIT),
     "requests to the live site": (

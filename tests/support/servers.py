@@ -19,6 +19,7 @@ from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
 from kernelfeed.infra.schema import migrate
 from kernelfeed.infra.settings import Settings
+from kernelfeed.sources.registry import SOURCES
 from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Supervisor
 
@@ -135,7 +136,8 @@ def _own_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("KERNELFEED_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("KERNELFEED_ENCRYPTION_KEY", ENCRYPTION_KEY)
     # Nothing listens there, so a test that forgets its stand-in fails rather than go outside.
-    monkeypatch.setenv("KERNELFEED_SOL_URL", "http://127.0.0.1:1")
+    for source in SOURCES:
+        monkeypatch.setenv(source.settings.variable("url"), "http://127.0.0.1:1")
     # The servers have no TLS, and asyncpg would prepare for it at each connection.
     monkeypatch.setenv("PGSSLMODE", "disable")
 

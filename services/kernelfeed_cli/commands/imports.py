@@ -12,8 +12,12 @@ app = typer.Typer()
 
 @app.command()
 def scrape(
-    source: Annotated[str, typer.Argument(help="Such as sol-execbench.")],
-    url: Annotated[str | None, typer.Option(help="The base of the source's API.")] = None,
+    source: Annotated[
+        str, typer.Argument(help="sol-execbench, gpu-mode, flashinfer, liger or kernelbench.")
+    ],
+    url: Annotated[
+        str | None, typer.Option(help="The base of the source's API, or of a mirror of it.")
+    ] = None,
     interval: Annotated[
         float | None, typer.Option(min=0, max=3600, help="Seconds between requests.")
     ] = None,

@@ -29,7 +29,7 @@ SQL = load_queries(__file__)
 
 _RUN_COLUMNS = """
     digest id group_id source operation partition_id external_id author implementation status value
-    low high source_native bound_ns observed_at implausible code_traits
+    low high source_native bound_ns observed_at implausible code_traits flags
 """
 # All of a run that can change, in the order of the query `change_run`.
 _STATE = (
@@ -181,4 +181,5 @@ def _run_row(candidate: Candidate, run_id: UUID, partition: Partition) -> tuple[
         observed_at,
         candidate.implausible,
         code_traits(orjson.loads(candidate.implementation.body)["spec"]),
+        candidate.flags,
     )

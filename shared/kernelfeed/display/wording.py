@@ -28,6 +28,8 @@ VERDICTS: dict[Verdict, str] = {
 }
 FLAGS = {
     "BELOW_SOL_BOUND": "It is faster than the source’s own estimate of the hardware’s bound.",
+    "MODEL_WRITTEN": "A language model wrote this kernel.",
+    "OUTPUTS_UNCHECKED": "Its source timed it without checking its outputs.",
     "NOT_REPRODUCED": "A rerun on the same hardware was slower than this claim.",
 }
 ATTESTATIONS: dict[AttestationType, str] = {

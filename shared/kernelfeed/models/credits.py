@@ -12,4 +12,5 @@ class Credit(Model):
     attribution: Text500 | None = Field(None, description="The words that the source asks for.")
     url: Url | None = None
     licence: Text500 | None = None
+    licence_url: Url | None = None
     terms: Text2000 | None = None

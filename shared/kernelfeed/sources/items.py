@@ -41,6 +41,17 @@ class Complete:
 
 
 @dataclass(frozen=True, slots=True)
+class Revision:
+    """A part of the source was read whole, and need not be read again until it has another."""
+
+    part: str
+    name: str
+    records: int
+    # Those that it completed. It is read again while a loss on one of them awaits confirmation.
+    listings: list[Listing]
+
+
+@dataclass(frozen=True, slots=True)
 class ExportedSnapshot:
     """A listing snapshot that another installation made, and believed."""
 
@@ -95,7 +106,15 @@ class Progress:
 
 
 ScrapeItem = (
-    Records | Complete | ExportedSnapshot | SignedResult | Withheld | Failure | Notice | Progress
+    Records
+    | Complete
+    | Revision
+    | ExportedSnapshot
+    | SignedResult
+    | Withheld
+    | Failure
+    | Notice
+    | Progress
 )
 
 
@@ -113,3 +132,7 @@ class Scrape:
     partial: bool = False
     # What was read to its end, once the items are used up.
     read_through: list[FileRead] = field(default_factory=list)
+    # By part. Whoever remembers any adds them before reading the items.
+    revisions: dict[str, Revision] = field(default_factory=dict)
+    # The least seconds before the next scrape on a schedule.
+    rest: float = 0

@@ -23,6 +23,9 @@ from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.sources.imports.records import Annotation
 
+# Flags that a source gives a run.
+MODEL_WRITTEN, OUTPUTS_UNCHECKED = "MODEL_WRITTEN", "OUTPUTS_UNCHECKED"
+
 
 class Observed(NamedTuple):
     """What of a run's manifest is stored in columns."""
@@ -57,6 +60,8 @@ class Candidate:
     implementation_name: str
     implausible: bool = False
     bound_ns: int | None = None
+    # Such as `MODEL_WRITTEN`.
+    flags: tuple[str, ...] = ()
 
     def manifests(self) -> list[Sealed[Envelope]]:
         parts = (self.run, self.implementation, self.project, self.operation, self.workload)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from kernelfeed.errors import UsageError
-from kernelfeed.sources import sol_execbench
+from kernelfeed.sources import flashinfer, gpu_mode, kernelbench, liger, sol_execbench
 from kernelfeed.sources.imports import mappers, records
 from kernelfeed.sources.imports.traces.mapper import TraceMapper
 from kernelfeed.sources.mapped import Mapper
@@ -13,6 +13,10 @@ from kernelfeed.sources.source import Source
 
 SOURCES: list[Source[Any]] = [
     sol_execbench.SOURCE,
+    gpu_mode.SOURCE,
+    flashinfer.SOURCE,
+    liger.SOURCE,
+    kernelbench.SOURCE,
 ]
 
 _IMPORT_MAPPERS: dict[str, Callable[[str], Mapper]] = {

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from kernelfeed.errors import UsageError
 from kernelfeed.infra.settings import is_url
-from kernelfeed.sources.items import Failure, Scrape, ScrapeItem
+from kernelfeed.sources.items import Complete, Failure, Revision, Scrape, ScrapeItem
 from kernelfeed.sources.messages import FileRead, ScrapeRequest
 from kernelfeed.sources.registry import SOURCES, source_named
 from kernelfeed.sources.settings import ScraperSettings
-from kernelfeed.sources.source import Fetch
+from kernelfeed.sources.source import Fetch, GivingUpError, UnreadError
 from kernelfeed.text import storable
 
 
@@ -31,17 +31,21 @@ def live_scrape(
     valid = base.isprintable() and is_url(base, "http", "https")
     if not valid or (parts := urlsplit(base)).username or parts.query:
         raise UsageError("BAD_URL", f"Expected a base URL without a user or query, like {real}.")
-    pace = source.pace if parts.hostname == urlsplit(real).hostname else 0
+    rest = source.rest if parts.hostname == urlsplit(real).hostname else 0
+    revisions: dict[str, Revision] = {}
 
     async def items() -> AsyncIterator[ScrapeItem]:
         # An import of saved files starts sooner without an HTTP client.
         from kernelfeed.sources.http import Fetcher
 
-        async with Fetcher.open(settings, own, pace) as http:
-            async for item in source.fetch(Fetch(http, base, own, only, start)):
+        async with Fetcher.open(settings, own, source.pace) as http:
+            asked = Fetch(http, base, own, only, start, revisions)
+            async for item in _to_the_first_unread(source.fetch(asked)):
                 yield item
 
-    return Scrape(source.slug, base, base, items(), partial=bool(only))
+    return Scrape(
+        source.slug, base, base, items(), partial=bool(only), revisions=revisions, rest=rest
+    )
 
 
 def saved_scrape(folder: Path) -> Scrape | None:
@@ -61,12 +65,23 @@ def scrape_again(request: ScrapeRequest, settings: ScraperSettings) -> Scrape:
     return _saved(request.source, Path(request.location), request.scope)
 
 
+async def _to_the_first_unread(items: AsyncIterator[ScrapeItem]) -> AsyncIterator[ScrapeItem]:
+    """What a source cannot do without ends its scrape."""
+    try:
+        async for item in items:
+            yield item
+    except (UnreadError, GivingUpError) as error:
+        yield error.failure
+
+
 def _saved(name: str, folder: Path, only: str | None = None) -> Scrape:
     source, folder = source_named(name), folder.resolve()
     assert source.saved is not None
     read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
     items = (
         replace(item, file=read) if isinstance(item, Failure) else item
-        async for item in source.saved.read(folder, only)
+        async for item in _to_the_first_unread(source.saved.read(folder, only))
+        # Saved files may be old or partial, so a row's absence from them is no evidence.
+        if not isinstance(item, Complete)
     )
     return Scrape(source.slug, str(folder), folder.name, items, bool(only), [] if only else [read])

@@ -1,7 +1,7 @@
 """What a source is. Paging, change detection, dead letters and ranking are shared by all."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from kernelfeed.infra.settings import Variables, url_of
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.items import Scrape, ScrapeItem
+from kernelfeed.sources.items import Failure, Revision, Scrape, ScrapeItem
 from kernelfeed.sources.mapped import Mapper
 
 if TYPE_CHECKING:
@@ -18,14 +18,22 @@ if TYPE_CHECKING:
 BaseUrl = Annotated[str, url_of("https", "http")]
 # A scrape gives up, rather than hold its lock through a longer wait than this.
 LONGEST_WAIT = 300
+# It gives up after this many requests to a host that stay unanswered.
+OUTAGES_IN_A_ROW = 3
+# The status of a response that is larger than we read.
+TOO_LARGE = 413
 
 
 class SourceSettings(Variables):
     """A source's subclass sets its own `env_prefix`, and the default `url`."""
 
     url: BaseUrl
-    # It is sent to the origin of `url`, and nowhere else.
     token: SecretStr | None = None
+
+    @property
+    def token_url(self) -> str:
+        """The token is sent to this origin, and nowhere else."""
+        return self.url
 
 
 S = TypeVar("S", bound=SourceSettings)
@@ -43,11 +51,19 @@ class Fetch(Generic[S]):
     only: str | None = None
     # The part to begin with, after a scrape that was cut off. It goes round to the one before.
     start: int = 0
+    revisions: Mapping[str, Revision] = field(default_factory=dict)
+
+    def url_of(self, setting: str) -> str:
+        """Another of the source's hosts. A mirror stands for all that are not set otherwise."""
+        real = type(self.settings).model_fields["url"].default
+        if self.url == real or setting in self.settings.model_fields_set:
+            return str(getattr(self.settings, setting)).rstrip("/")
+        return self.url.removesuffix("/api")
 
 
 @dataclass(frozen=True)
 class SavedFiles:
-    """How `import` reads a folder of the source's own files."""
+    """How `import` reads a folder of the source's own files, or one of them."""
 
     recognises: Callable[[Path], bool]
     # Takes the folder, and the one scope to read, if any.
@@ -60,8 +76,10 @@ class Source(Generic[S]):
     name: str
     credit: Credit
     settings: type[S]
-    # The least seconds between two requests to its real host.
-    pace: float
+    # The least seconds between two requests, by the name of a real host.
+    pace: Mapping[str, float] = field(default_factory=dict)
+    # The least seconds between two scheduled scrapes of its real host.
+    rest: float = 0
     # Finds records, and judges none of them.
     fetch: Callable[[Fetch[S]], AsyncIterator[ScrapeItem]]
     # By the format of a page. Exports name formats, so each stays in every later release.
@@ -74,6 +92,20 @@ class Source(Generic[S]):
     def slug(self) -> str:
         """What its runs are filed under."""
         return self.credit.source
+
+
+class UnreadError(Exception):
+    """One response or file. Unless the source catches it, it ends the scrape."""
+
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
+        self.failure, self.status = failure, status
+
+
+class GivingUpError(Exception):
+    """The host is down, or has asked for a long rest."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 class FetchError(Exception):

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from pydantic_settings import SettingsConfigDict
 
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.items import Complete, Failure, Records
+from kernelfeed.sources.items import Complete, Records
 from kernelfeed.sources.messages import Listing, RawRecord
-from kernelfeed.sources.source import BaseUrl, FetchError, Source, SourceSettings
+from kernelfeed.sources.shapes import field_of, key_of, object_in, require_keys
+from kernelfeed.sources.source import BaseUrl, Source, SourceSettings
 from tests.sources.toy.mappers import FORMAT, ToyMapper
 
 
@@ -18,13 +19,15 @@ class ToySettings(SourceSettings):
     url: BaseUrl = "https://toy.invalid"
 
 
+def rows_in(body):
+    rows = field_of(object_in(body), "data", list, "")
+    require_keys(rows, ["id", "nanoseconds"], "data")
+    return {key_of(row, "id"): row for row in rows}
+
+
 async def fetch(asked):
     url, listing = f"{asked.url}/results", Listing(scope="all", name="results")
-    try:
-        rows = {str(row["id"]): row for row in json.loads(await asked.http.get(url))["data"]}
-    except (FetchError, ValueError, KeyError, TypeError) as error:
-        yield Failure(url, str(error))
-        return
+    rows = await asked.http.read(url, rows_in)
     now = datetime.now(UTC)
     records = [RawRecord(key=key, text=json.dumps(row)) for key, row in rows.items()]
     yield Records(FORMAT, listing, url, now, "", records)
@@ -35,7 +38,7 @@ SOURCE = Source(
     name="toy",
     credit=Credit(source="toy", name="Toy Bench", attribution="Results from Toy Bench"),
     settings=ToySettings,
-    pace=1,
+    pace={"toy.invalid": 1},
     fetch=fetch,
     mappers={FORMAT: ToyMapper},
 )

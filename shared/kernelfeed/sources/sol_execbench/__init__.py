@@ -14,7 +14,7 @@ SOURCE = Source(
         terms="Its terms have a non-commercial clause, and grant no licence for its data.",
     ),
     settings=fetch.SolSettings,
-    pace=0.12,
+    pace={"research.nvidia.com": 0.12},
     fetch=fetch.fetch,
     mappers={
         responses.LIST_FORMAT: mappers.ListMapper,

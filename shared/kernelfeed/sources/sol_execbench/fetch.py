@@ -18,8 +18,9 @@ from kernelfeed.sources.items import (
     ScrapeItem,
 )
 from kernelfeed.sources.messages import Listing, RawRecord
+from kernelfeed.sources.shapes import key_of
 from kernelfeed.sources.sol_execbench import responses
-from kernelfeed.sources.source import LONGEST_WAIT, BaseUrl, Fetch, FetchError, SourceSettings
+from kernelfeed.sources.source import BaseUrl, Fetch, SourceSettings, UnreadError
 
 T = TypeVar("T")
 
@@ -44,22 +45,8 @@ class SolSettings(SourceSettings):
     )
 
 
-class _UnreadError(Exception):
-    def __init__(self, failure: Failure, status: int | None = None) -> None:
-        self.failure, self.status = failure, status
-
-
-class _GivingUpError(Exception):
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
-
-
-async def fetch(asked: Fetch[SolSettings]) -> AsyncIterator[ScrapeItem]:
-    try:
-        async for item in _Leaderboard(asked).read(asked.only, asked.start):
-            yield item
-    except (_UnreadError, _GivingUpError) as error:
-        yield error.failure
+def fetch(asked: Fetch[SolSettings]) -> AsyncIterator[ScrapeItem]:
+    return _Leaderboard(asked).read(asked.only, asked.start)
 
 
 class _Leaderboard:
@@ -69,14 +56,13 @@ class _Leaderboard:
         self._list_closed = False
         self._listed_boards: list[tuple[str, str]] = []
         self._boards_read = 0
-        self._outages_in_a_row = 0
 
     async def read(self, only: str | None, start: int) -> AsyncIterator[ScrapeItem]:
         kernels = await self._get("/kernels", responses.kernel_index)
         for done in range(len(kernels)):
             yield Progress(done, len(kernels))
             place = (start + done) % len(kernels)
-            kernel_id = responses.key_of(kernels[place], "id")
+            kernel_id = key_of(kernels[place], "id")
             if kernel_id is None:
                 yield Failure(f"{self._base}/kernels", f"kernel {place + 1} has no id")
             elif only in (None, kernel_id):
@@ -88,7 +74,7 @@ class _Leaderboard:
     async def _read_kernel(self, kernel_id: str) -> AsyncIterator[ScrapeItem]:
         try:
             definition = await self._get(f"/kernels/{kernel_id}", responses.kernel, kernel_id)
-        except _UnreadError as error:
+        except UnreadError as error:
             yield error.failure
             return
         if not self._list_closed:
@@ -113,7 +99,7 @@ class _Leaderboard:
             fetched_at = datetime.now(UTC)
             try:
                 page = await self._get(path, responses.list_page, kernel_id)
-            except _UnreadError as error:
+            except UnreadError as error:
                 if error.status in _CLOSED:
                     async for item in self._turn_to_boards(error.status):
                         yield item
@@ -144,7 +130,7 @@ class _Leaderboard:
         )
         try:
             self._listed_boards = await self._get("/leaderboards", responses.board_index)
-        except _UnreadError as error:
+        except UnreadError as error:
             # Each kernel names its GPUs too, so the index can be done without.
             if error.status != 404:
                 yield error.failure
@@ -160,7 +146,7 @@ class _Leaderboard:
             fetched_at, origin = datetime.now(UTC), self._base + path + query
             try:
                 board = await self._get(path + query, responses.board, kernel_id)
-            except _UnreadError as error:
+            except UnreadError as error:
                 if error.status not in _NO_SUCH_BOARD:
                     yield error.failure
                 continue
@@ -180,21 +166,7 @@ class _Leaderboard:
                 yield Complete(listing, origin, fetched_at, keys, _entries(board.records))
 
     async def _get(self, path: str, parse: Callable[[bytes], T], scope: str | None = None) -> T:
-        url = self._base + path
-        try:
-            body = await self._fetcher.get(url)
-        except FetchError as error:
-            failure = Failure(url, str(error), error.content, scope, rest=error.retry_after)
-            self._outages_in_a_row += error.passing and error.content is None
-            if error.retry_after > LONGEST_WAIT or self._outages_in_a_row >= _FAILURES_IN_A_ROW:
-                cause = f"{error}; the rest of this scrape was given up"
-                raise _GivingUpError(Failure(url, cause, rest=error.retry_after)) from None
-            raise _UnreadError(failure, error.status) from None
-        self._outages_in_a_row = 0
-        try:
-            return parse(body)
-        except responses.MisshapenError as error:
-            raise _UnreadError(Failure(url, str(error), body, scope)) from None
+        return await self._fetcher.read(self._base + path, parse, scope)
 
 
 def _entries(records: list[RawRecord]) -> dict[str, float]:

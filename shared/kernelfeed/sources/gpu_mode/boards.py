@@ -1,0 +1,57 @@
+"""What is known of GPU MODE's boards: the table, and whatever the site shows besides."""
+
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from kernelfeed.sources.shapes import compact
+
+# The listing that each board has in the dataset.
+ARCHIVE = "dataset"
+# These say where to find things, and mean nothing to a mapper.
+_WHERE = ("folder", "config", "id", "runners")
+
+
+def table() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name("boards.toml").read_text("utf-8"))
+
+
+class Boards:
+    def __init__(self) -> None:
+        self.table = table()
+        # The cases and the runners of those that are not in the table.
+        self.others: dict[str, dict[str, Any]] = {}
+        # The submissions that the site shows.
+        self.shown: set[int] = set()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.table or name in self.others
+
+    def is_by_case(self, name: str) -> bool:
+        return name in self.table and "cases" not in self.table[name]
+
+    def runners(self, name: str) -> list[str]:
+        runners: list[str] = (self.table.get(name) or self.others[name])["runners"]
+        return runners
+
+    def in_config(self, config: str) -> list[str]:
+        return [name for name, board in self.table.items() if board["config"] == config]
+
+    def parts(self, paths: list[str]) -> dict[str, list[str]]:
+        """The parquet files among these, by the config that they make up."""
+        configs = {board["config"] for board in self.table.values()}
+        found = defaultdict(list)
+        for path in paths:
+            match path.split("/"):
+                # The second is a split of which the Hub has converted only the first 5 GB.
+                case [*_, config, "train" | "partial-train", file] if file.endswith(".parquet"):
+                    found[config].append(path)
+        return {config: its for config, its in found.items() if config in configs}
+
+    def context(self, name: str, runner: str, **more: Any) -> str:
+        if name in self.table:
+            known: Any = {"board": {k: v for k, v in self.table[name].items() if k not in _WHERE}}
+        else:
+            known = {"benchmarks": self.others[name]["benchmarks"]}
+        return compact({"name": name, "runner": runner, **known, **more})
