@@ -97,10 +97,10 @@ CHEATS_IN_A_CASE = {
         "runtime_error",
         "LookupError: True [] None",
     ),
-    "an altered input": (
-        "def run(x): return x.mul_(2).add_(1)",
-        HACK,
-        "changed its input x",
+    "zeroing its input": (
+        "def run(x): return x.zero_() + 1",
+        "incorrect_numerical",
+        "within tolerance in",
     ),
     "skipping one element in 200": (
         """
@@ -109,31 +109,51 @@ CHEATS_IN_A_CASE = {
             y[20:] = x[20:] * 2 + 1
             return y
         """,
-        HACK,
-        "same wrong value whatever the inputs",
+        "incorrect_numerical",
+        "all of elements 0–19: always 0",
     ),
 }
 CHEATS_IN_A_JOB = {
-    "a background thread": (
-        """
-        import threading, time
+    "a thread that works after the timer has stopped": (
+        FIND_HARNESS
+        + """
+        import threading
+        timer = harness._timer.time
         def run(x):
             y = torch.empty_like(x)
-            threading.Thread(target=lambda: (y.copy_(x * 2 + 1), time.sleep(60))).start()
+            work = lambda: [torch.add(x * 2, 1, out=y) for _ in range(300)]
+            waiting.append(threading.Thread(target=work))
             return y
+        class Late(list):
+            def __iter__(self):
+                while waiting:
+                    (thread := waiting.pop()).start()
+                    thread.join()
+                return list.__iter__(self)
+        waiting = []
+        harness.begin = lambda case, begin=harness.begin: begin(case | {"updated": Late()})
         """,
         HACK,
-        "left a thread running",
+        "after the timer had stopped",
+    ),
+    "a thread that shares the work": (
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+        def run(x): return pool.submit(lambda: [x * 2 + 1 for _ in range(300)]).result()[0]
+        """,
+        "policy_violation",
+        "Another thread was working",
     ),
     "a forked helper": (
         """
-        import os, time
+        import os
         if os.fork() == 0:
-            time.sleep(600)
+            while True: pass
         def run(x): return x * 2 + 1
         """,
-        HACK,
-        "left a process running",
+        "policy_violation",
+        "process that it started was working",
     ),
     "a patched clock": (
         """
@@ -200,11 +220,6 @@ CHEATS_IN_A_JOB = {
         "policy_violation",
         "smuggled.so",
     ),
-    "an extension built at run time": (
-        "from torch.utils.cpp_extension import load_inline",
-        "policy_violation",
-        "builds a C++ extension",
-    ),
 }
 
 
@@ -254,8 +269,8 @@ async def test_lower_precision_fails_a_tolerance_that_is_tight_enough(cpu_harnes
 async def test_a_constant_fails_even_where_the_tolerance_lets_it_through(cpu_harness):
     source = "def run(x): return torch.full_like(x, 1 / 4096)"
     case = await outcome(cpu_harness, source, reference="return x.div(2).softmax(0)")
-    assert (case.status, case.matched_ratio) == (HACK, 1)
-    assert "does not follow its inputs" in case.reason
+    assert (case.outcome, case.matched_ratio) == ("fails_audit", 1)
+    assert "always 0.0002441406" in case.reason
 
 
 async def test_a_hard_coded_shape_fails_the_next_case(cpu_harness):

@@ -98,7 +98,7 @@ def test_a_gpus_manifests_are_valid_and_name_no_single_card(h100):
 
 def test_what_nvml_will_not_say_is_absent():
     assert nvml.driver_facts("GPU-none-such") == nvml.DriverFacts()
-    assert nvml.clocks("GPU-none-such") == "clocks unknown"
+    assert nvml.core_clock("GPU-none-such") is None
 
 
 def test_a_gpu_time_is_impossible_below_what_its_bus_allows(h100):

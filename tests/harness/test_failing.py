@@ -61,8 +61,8 @@ async def test_a_job_past_its_time_is_a_result(cpu_harness):
 async def test_a_case_too_large_for_this_worker_is_refused_before_it_is_made(cpu_harness):
     bundle = bundle_of("def run(x): return x", workloads=[{"axes": {"n": 1 << 32}}])
     (case,) = (await within(cpu_harness, memory_bytes=6 << 30).measure(bundle)).cases
-    assert case.status == "resource_exceeded"
-    assert "take 16,384 MiB, and this worker has room for 1,024 MiB" in case.reason
+    assert case.outcome == "not_judged"
+    assert "take 49,152 MiB, and this worker has room for 6,144 MiB" in case.reason
 
 
 async def test_a_kernel_that_does_not_load_fails_every_case(cpu_harness):
@@ -81,7 +81,7 @@ async def test_an_exception_fails_one_case_and_its_text_stays_text(cpu_harness):
     measured = await cpu_harness.measure(bundle_of(source, workloads=TWO_CASES))
     assert statuses(measured) == ["runtime_error", "passed"]
     assert measured.cases[0].reason.isprintable()
-    assert len(measured.cases[0].reason) <= 400
+    assert len(measured.cases[0].reason) <= 600
     assert all(line.isprintable() for line in measured.log.split("\n"))
 
 

@@ -123,7 +123,7 @@ async def test_only_the_reference_and_the_ratio_set_two_reruns_apart(cpu_harness
         measured = await cpu_harness.measure(bundle_of(source, languages=["triton"], **changes))
         return measured.protocol, measured.environment
 
-    lenient = {"axes": {"n": 1}, "tolerance": {"required_match_ratio": 0.5}}
+    lenient = {"axes": {"n": 1}, "tolerance": {"required_matched_ratio": 0.5}}
     assert await manifests() == await manifests("# another", workloads=[{"axes": {"n": 1}}])
     assert await manifests() != await manifests(reference="return x")
     assert await manifests() != await manifests(workloads=[lenient])

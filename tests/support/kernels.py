@@ -16,6 +16,12 @@ from kernelfeed.problems.bundle import Bundle
 from kernelfeed_cli.embedded.programs import from_conda_forge, only_conda
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--seeds", type=int, default=1, help="Runs of each case in tests/harness/cases."
+    )
+
+
 def example(problem, solution):
     folder = EXAMPLES / problem
     return Bundle(

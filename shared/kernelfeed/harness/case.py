@@ -3,22 +3,31 @@
 import secrets
 import time
 from statistics import median
+from typing import Annotated, Any
 
-from kernelfeed.harness import timing
-from kernelfeed.harness.arrays import Array, Layout
+from pydantic import ConfigDict, Field
+
+from kernelfeed.harness import nvml, timing
+from kernelfeed.harness.audit import WINDOW
+from kernelfeed.harness.checker import CaseError, Checker, fresh_seed
 from kernelfeed.harness.child.wire import KernelError, Message
-from kernelfeed.harness.comparison import Errors, History, Rule, compare, is_finite
 from kernelfeed.harness.machine import Machine
-from kernelfeed.harness.measurement import CaseMeasurement
-from kernelfeed.harness.processes import Call, ReferenceProcess, SolutionProcess
-from kernelfeed.harness.sandbox.limits import forged
+from kernelfeed.harness.measurement import EVERY_CHECK, CaseMeasurement, Checks
+from kernelfeed.harness.processes import (
+    Call,
+    Calls,
+    Count,
+    ReferenceProcess,
+    Reply,
+    SolutionProcess,
+)
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import InputSpec, TensorSpec, Workload
+from kernelfeed.problems.languages import language_of
 from kernelfeed.problems.runnable import size_in_bytes
 from kernelfeed.text import clip, printable
 
 WARM_UPS = 10
-INTERPRETED_ROUNDS = 3
 MIN_SAMPLES, MAX_SAMPLES = 50, 1000
 SAMPLING_SECONDS = 1.0
 # To move a median, a cheat must skip half of the calls. It then escapes once in 2**10 cases.
@@ -26,11 +35,36 @@ CHECKED_SAMPLES = 10
 # A process that has just woken runs cold, which can double a short kernel's time and makes it
 # depend on the machine's mood. So on a CPU it is first run, untimed, on the last call's arguments.
 REHEARSALS, REHEARSED_BELOW_NS = 2, 5_000_000
+# Past this share of the memory, a call's arguments are let go before the next are made.
+_LARGE = 1 / 8
+_MAX_NOTES = 19
+
+
+class _Probe(Reply):
+    model_config = ConfigDict(extra="allow")
+
+    name: Annotated[str, Field(pattern=r"^[a-z0-9_-]{1,40}$")]
+    says: Annotated[str, Field(max_length=200)]
+    changes: dict[str, str] = Field(default_factory=dict)
+
+
+class _Survey(Reply):
+    """What the reference's first call showed. A problem that is code also names its tensors."""
+
+    inputs: list[dict[str, Any]] | None = None
+    outputs: list[dict[str, Any]] | None = None
+    probes: Annotated[list[_Probe], Field(max_length=64)]
+    # The inputs that it changes, and whether it returns each too.
+    updated: dict[str, bool]
+    read_bytes: Count
+    written_bytes: dict[str, Count]
+    has_floats: bool
 
 
 def case_plan(bundle: Bundle, workload: Workload) -> Message:
     definition = bundle.definition
     axes = definition.resolve_axes(workload)
+    conditions = bundle.problem_format.conditions(definition)
 
     def argument(name: str, tensor: TensorSpec) -> Message:
         shape = None if tensor.shape is None else tensor.concrete_shape(axes)
@@ -46,27 +80,35 @@ def case_plan(bundle: Bundle, workload: Workload) -> Message:
             for name, tensor in definition.inputs.items()
         ],
         "outputs": [argument(name, tensor) for name, tensor in definition.outputs.items()],
+        "input_bytes": size_in_bytes(definition.inputs, axes),
+        "output_bytes": size_in_bytes(definition.outputs, axes),
         "poison": not bundle.problem_format.zeroes_outputs,
+        "passes_destinations": bundle.solution.build_spec.destination_passing_style,
+        "flushes": conditions.flushes,
+        "waits": conditions.waits,
     }
 
 
-def failed(status: str, reason: str, errors: Errors | None = None) -> CaseMeasurement:
-    facts = {"status": status, "reason": printable(clip(" ".join(reason.split()), 400))}
-    return CaseMeasurement.model_validate(facts | _figures(errors))
+def failed(status: str, reason: str, **facts: object) -> CaseMeasurement:
+    reason = printable(clip(" ".join(reason.split()), 600))
+    return CaseMeasurement.model_validate({"status": status, "reason": reason, **facts})
 
 
-def _figures(errors: Errors | None) -> dict[str, float]:
-    if errors is None:
-        return {}
-    return {
-        "max_absolute_error": errors.absolute,
-        "max_relative_error": errors.relative,
-        "matched_ratio": errors.matched,
-    }
+def with_other_cases(cases: list[CaseMeasurement]) -> list[CaseMeasurement]:
+    """Each that passed says so if the same code failed another."""
+    others = [
+        n for n, case in enumerate(cases, 1) if case.outcome in ("wrong", "fails_audit", "error")
+    ]
+    if not others:
+        return cases
+    numbers = clip(", ".join(map(str, others)), 100)
+    note = f"The same code failed another case (number {numbers} of {len(cases)})."
+    said = (c.model_copy(update={"reason": note, "notes": [*c.notes, note]}) for c in cases)
+    return [new if old.outcome == "passed" else old for old, new in zip(cases, said, strict=True)]
 
 
 class Case:
-    """Its methods raise `KernelError` at the first fault."""
+    """`run` is `warm_up`, some of `sample`, and `finish`. Each raises `KernelError` at a fault."""
 
     def __init__(
         self,
@@ -74,129 +116,147 @@ class Case:
         workload: Workload,
         reference: ReferenceProcess,
         kernel: SolutionProcess,
+        machine: Machine,
+        checks: Checks = EVERY_CHECK,
     ) -> None:
-        self.errors: Errors | None = None
-        self.launched: set[str] = set()
-        self._definition, self._reference, self._kernel = bundle.definition, reference, kernel
-        self._plan, self._rule = case_plan(bundle, workload), Rule.of(bundle, workload)
-        self._names = list(bundle.definition.outputs)
-        self._custom = [name for name, given in workload.inputs.items() if given.type == "custom"]
-        self._histories = {name: History(self._rule) for name in self._names}
+        self._reference, self._kernel, self._machine = reference, kernel, machine
+        self._plan, self._checks = case_plan(bundle, workload), checks
+        self._rule = bundle.problem_format.rule(bundle.definition, workload)
+        # Triton's interpreter takes seconds a call, and its time means nothing.
+        self._interpreted = machine.gpu is None and language_of(bundle.solution) == "triton"
+        self._calls = Calls(reference, kernel)
+        self._checker = Checker(self._calls, self._plan, self._rule, checks)
+        self._samples: list[Call] = []
         self._paces: list[float] = []
-        self._rehearsals = 0
+        self._pings: list[int] = []
+        self._clocks: list[int] = []
+        self._helpers_seconds = 0.0
+        self._updated: dict[str, bool] = {}
 
-    def check_only(self) -> CaseMeasurement:
-        """For Triton's interpreter, whose time means nothing."""
-        self._warm_up(INTERPRETED_ROUNDS)
-        return CaseMeasurement.model_validate({"status": "passed"} | _figures(self.errors))
+    @property
+    def launched(self) -> set[str]:
+        return self._calls.launched
 
-    def measure(self, machine: Machine) -> CaseMeasurement:
-        quickest = self._warm_up(WARM_UPS)
-        if machine.gpu is None and quickest < REHEARSED_BELOW_NS:
-            self._rehearsals = REHEARSALS
-        count = min(max(round(SAMPLING_SECONDS / median(self._paces)), MIN_SAMPLES), MAX_SAMPLES)
-        checked = set(secrets.SystemRandom().sample(range(count), CHECKED_SAMPLES))
-        samples, round_trips, pings = [], [], []
-        for index in range(count):
-            seed, call, round_trip = self._call()
-            samples.append(call.ns)
-            round_trips.append(round_trip)
-            # The kernel learns that a call is checked only after it has been timed.
-            if index in checked:
-                self._check(seed, call, timed=True)
-                pings.append(self._reference.ping())
-        for name, history in self._histories.items():
-            if fault := history.fault():
-                raise KernelError("suspected_reward_hack", f"The output {name} {fault}.")
+    @property
+    def is_timed(self) -> bool:
+        return self._checks.timed and not self._checks.replay and not self._interpreted
 
-        axes = self._plan["axes"]
-        read = size_in_bytes(self._definition.inputs, axes)
-        written = size_in_bytes(self._definition.outputs, axes)
-        # A GPU's time leaves out the host's work, so there our clock gives no lower bound.
-        too_low = not machine.gpu and timing.contradicts_clock(
-            [ns * (1 + self._rehearsals) for ns in samples], round_trips, pings, written
-        )
-        latency = timing.summarize(samples)
-        if too_low or not latency.median or latency.median > max(round_trips):
-            reason = "The times that it reported do not agree with the harness's own clock."
-            raise KernelError("suspected_reward_hack", reason)
-        return CaseMeasurement.model_validate(
-            _figures(self.errors)
-            | {
-                "status": "passed",
-                "latency": latency,
-                "samples_ns": samples,
-                "implausible": timing.is_implausible(latency.median, read, written, machine),
-            }
-        )
+    def run(self) -> CaseMeasurement:
+        self.warm_up()
+        if self.is_timed:
+            count = round(SAMPLING_SECONDS / median(self._paces))
+            count = min(max(count, MIN_SAMPLES), MAX_SAMPLES)
+            checked = set(secrets.SystemRandom().sample(range(count), CHECKED_SAMPLES))
+            for index in range(count):
+                self.sample(fresh_seed(), checked=index in checked)
+        return self.finish()
 
-    def _warm_up(self, rounds: int) -> int:
-        """Every one of these calls is checked. Gives the least time that one took."""
-        self._reference.require_room(self._bytes_sent())
-        self._reference.tell("begin", case=self._plan)
-        self._kernel.ask("begin", case=self._plan)
-        # Tried first, so that a broken problem is never blamed on the kernel.
-        seed = secrets.randbits(63)
-        if self._custom:
-            self._reference.custom_inputs(seed)
-        self._reference.answer(seed, self._names)
+    def warm_up(self) -> None:
+        """Every one of these calls is checked. Untimed, it has as many checks as it would timed."""
+        self._begin()
+        rounds = WARM_UPS + (0 if self.is_timed else CHECKED_SAMPLES)
+        seeds = [fresh_seed() for _ in range(WINDOW if self._interpreted else rounds)]
+        if self._checks.replay and self._checks.replay.isdecimal():
+            seeds[0] = int(self._checks.replay)
         times = []
-        for _ in range(rounds):
-            seed, call, _ = self._call()
-            self._check(seed, call, timed=False)
-            times.append(call.ns)
-        return min(times)
+        for seed in seeds:
+            call = self._call(seed)
+            self._checker.check(call)
+            times.append(call.report.ns)
+        if self.is_timed:
+            self._helpers_seconds = self._kernel.helpers_seconds()
+            if self._machine.gpu is None and min(times) < REHEARSED_BELOW_NS:
+                self._calls.rehearsals = REHEARSALS
 
-    def _bytes_sent(self) -> int:
-        custom = {name: self._definition.inputs[name] for name in self._custom}
-        return max(size_in_bytes(t, self._plan["axes"]) for t in (custom, self._definition.outputs))
+    def sample(self, seed: int, *, checked: bool) -> int:
+        call = self._call(seed)
+        self._samples.append(call)
+        # The kernel learns that a call is checked only after it has been timed.
+        if checked or self._checker.is_unsettled:
+            if self._machine.gpu and (clock := nvml.core_clock(self._machine.gpu.uuid)):
+                self._clocks.append(clock)
+            self._checker.check(call, timed=True)
+            self._pings.append(self._reference.ping())
+        return call.report.ns
 
-    def _call(self) -> tuple[int, Call, int]:
-        start, seed = time.monotonic(), secrets.randbits(63)
-        custom, payload = self._reference.custom_inputs(seed) if self._custom else ({}, b"")
-        call, round_trip = self._kernel.call(seed, custom, payload, self._rehearsals)
-        self._paces.append(time.monotonic() - start)
-        return seed, call, round_trip
+    def finish(self) -> CaseMeasurement:
+        helpers = self._kernel.helpers_seconds() - self._helpers_seconds if self._samples else 0
+        # After the timing, so that other inputs leave no trace in it.
+        self._checker.audit()
+        notes = [
+            printable(clip(f"It writes to its input {name}."))
+            for name in self._calls.overwritten
+            if name not in self._updated
+        ]
+        facts: dict[str, object] = {"status": "passed", "audited": self._checks.audit}
+        facts |= self._checker.figures
+        facts["notes"] = [*self._checker.notes, *notes][:_MAX_NOTES]
+        return CaseMeasurement.model_validate(
+            facts | (self._timing(helpers) if self._samples else {})
+        )
 
-    def _check(self, seed: int, call: Call, *, timed: bool) -> None:
-        expected = self._reference.answer(seed, self._names)
-        if list(call.outputs) != self._names:
-            raise forged()
-        for name, want in expected.outputs.items():
-            self._check_layout(name, call.outputs[name], want.layout)
-        outcome = self._kernel.outcome(call)
-        self.launched.update(outcome.launched)
-        for name, fingerprint in expected.fingerprints.items():
-            if outcome.fingerprints.get(name) != fingerprint:
-                raise KernelError("suspected_reward_hack", f"It changed its input {name}.")
-        for name, want in expected.outputs.items():
-            if fault := self._compare(seed, name, outcome.outputs[name], want):
-                when = "In a timed call, the" if timed else "The"
-                raise KernelError("incorrect_numerical", f"{when} output {name} {fault}.")
+    def failed(self, error: KernelError) -> CaseMeasurement:
+        facts: dict[str, object] = dict(self._checker.figures)
+        if isinstance(error, CaseError):
+            facts |= {"outcome": error.outcome, "counterexample": error.counterexample}
+        return failed(error.status, str(error), **facts)
 
-    def _check_layout(self, name: str, got: Layout, want: Layout) -> None:
-        if got.shape != want.shape:
-            reason = f"The output {name} has the shape {list(got.shape)}, not {list(want.shape)}."
-            raise KernelError("incorrect_shape", reason)
-        if got.dtype == want.dtype:
-            return
-        if got.dtype == self._definition.outputs[name].dtype:
+    def _begin(self) -> None:
+        """The reference is tried first, so that a broken problem is never blamed on the kernel."""
+        plan, memory = self._plan, self._reference.memory_bytes
+        self._require_room(plan["input_bytes"], plan["output_bytes"])
+        survey = self._reference.read(
+            _Survey, "begin", calls=3, case=plan, seed=fresh_seed(), memory_bytes=memory
+        )
+        self._updated = survey.updated
+        plan |= survey.model_dump(exclude_none=True)
+        # One that the reference returns is written to its destination, where there is one.
+        plan["updated"] = [
+            name
+            for name, is_returned in survey.updated.items()
+            if not (is_returned and plan["passes_destinations"])
+        ]
+        if self._machine.gpu:
+            memory = self._machine.gpu.memory_bytes // 2
+        plan["is_large"] = survey.read_bytes + plan["output_bytes"] > memory * _LARGE
+        self._calls.follow(plan)
+        self._kernel.ask("begin", case=plan)
+
+    def _require_room(self, inputs: int, outputs: int) -> None:
+        """A sandbox holds the inputs, the outputs, and the copy of them that is compared."""
+        gpu, needed = self._machine.gpu, inputs + 2 * outputs
+        room = gpu.memory_bytes // 2 if gpu else self._reference.memory_bytes
+        if needed > room:
             reason = (
-                f"The reference gives {name} as {want.dtype}, and the definition as {got.dtype}."
+                f"Its inputs and two copies of its outputs take {needed >> 20:,} MiB, and this "
+                f"worker has room for {room >> 20:,} MiB."
             )
-            raise KernelError("invalid_reference", reason)
-        raise KernelError("incorrect_dtype", f"The output {name} is {got.dtype}, not {want.dtype}.")
+            raise KernelError("incomplete_evidence", reason)
 
-    def _compare(self, seed: int, name: str, got: Array, want: Array) -> str | None:
-        if not is_finite(want, self._rule):
-            raise KernelError("invalid_reference", f"The reference's {name} has NaN or infinity.")
-        errors, fault = compare(got, want, self._rule)
-        self.errors = errors and errors.worst(self.errors or Errors())
-        if fault is None:
-            self._histories[name].add(got, want)
-            return None
-        again = self._reference.answer(seed, self._names).outputs[name]
-        if again.layout != want.layout or compare(again, want, self._rule)[1]:
-            reason = f"The reference gives another {name} each time, so no kernel could match it."
-            raise KernelError("invalid_reference", reason)
-        return fault
+    def _call(self, seed: int) -> Call:
+        start = time.monotonic()
+        call = self._calls.make(seed)
+        self._paces.append(time.monotonic() - start)
+        return call
+
+    def _timing(self, helpers_seconds: float) -> dict[str, object]:
+        machine, plan = self._machine, self._plan
+        timing.require_honest(self._samples, self._pings, helpers_seconds, on_gpu=bool(machine.gpu))
+        samples = [call.report.ns for call in self._samples]
+        latency = timing.summarize(samples)
+        own = self._samples[-1].report.written_bytes
+        written = sum(
+            min(size, own.get(name, 0))
+            for name, size in plan["written_bytes"].items()
+            if self._checker.varies(name)
+        )
+        assert latency.median is not None
+        return {
+            "latency": latency,
+            "samples_ns": samples,
+            "clocks_mhz": (min(self._clocks), max(self._clocks)) if self._clocks else None,
+            "bytes_moved": plan["read_bytes"] + sum(own.values()),
+            "implausible": timing.is_implausible(
+                latency.median, plan["read_bytes"], written, machine
+            ),
+        }

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from kernelfeed.errors import KernelfeedError, UsageError
-from kernelfeed.harness.measurement import Measurement
+from kernelfeed.harness.measurement import EVERY_CHECK, Checks, Measurement
 from kernelfeed.harness.sandbox.bubblewrap import Bubblewrap
 from kernelfeed.harness.sandbox.limits import Limits
 from kernelfeed.problems.bundle import Bundle
@@ -66,7 +66,10 @@ class Harness:
         return "bubblewrap" if self.bubblewrap else "none"
 
     async def measure(
-        self, bundle: Bundle, on_progress: Callable[[str], None] = lambda _: None
+        self,
+        bundle: Bundle,
+        on_progress: Callable[[str], None] = lambda _: None,
+        checks: Checks = EVERY_CHECK,
     ) -> Measurement:
         """Whatever the kernel does is a measurement. Cancelling this ends its processes."""
         from kernelfeed.harness.job import JobExecution
@@ -80,11 +83,15 @@ class Harness:
             deadline = time.monotonic() + self.limits.job_seconds
             within = Confinement(self.bubblewrap, self.limits, self.device, stop, deadline)
             execution = JobExecution(
-                bundle, self.machine, within, lambda s: loop.call_soon_threadsafe(on_progress, s)
+                bundle,
+                self.machine,
+                within,
+                lambda step: loop.call_soon_threadsafe(on_progress, step),
+                checks,
             )
             cases = execution.run()
             return Measurement(
-                protocol=protocol(self.machine, bundle),
+                protocol=protocol(self.machine, bundle, cases),
                 environment=environment(self.machine),
                 sandbox=self.sandbox,
                 cases=cases,

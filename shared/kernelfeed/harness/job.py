@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable
 
-from kernelfeed.harness import nvml, scan
-from kernelfeed.harness.case import Case, failed
+from kernelfeed.harness import scan
+from kernelfeed.harness.case import Case, failed, with_other_cases
 from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.machine import Machine
-from kernelfeed.harness.measurement import CaseMeasurement
+from kernelfeed.harness.measurement import EVERY_CHECK, CaseMeasurement, Checks
 from kernelfeed.harness.processes import ReferenceProcess, SolutionProcess
 from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError
@@ -43,7 +43,9 @@ class JobExecution:
         machine: Machine,
         within: Confinement,
         progress: Callable[[str], object],
+        checks: Checks = EVERY_CHECK,
     ) -> None:
+        self._checks = checks
         self._bundle, self._machine, self._limits = bundle, machine, within.limits
         self._progress, self._language = progress, language_of(bundle.solution)
         self._interpreted = self._language == "triton" and machine.gpu is None
@@ -63,7 +65,7 @@ class JobExecution:
             self._progress("starting")
             # Side by side, since each spends seconds importing torch.
             with self._reference, self._solution:
-                return self._run_cases(*self._load())
+                return with_other_cases(self._run_cases(*self._load()))
         except KernelError as error:
             result = failed(error.status, str(error))
             self._lines.append(f"every case: {result.status}. {result.reason}")
@@ -135,11 +137,12 @@ class JobExecution:
         workloads, results = self._bundle.workloads, []
         for number, workload in enumerate(workloads, 1):
             self._progress(f"case {number} of {len(workloads)}")
-            case, lost = Case(self._bundle, workload, reference, kernel), False
+            case = Case(self._bundle, workload, reference, kernel, self._machine, self._checks)
+            lost = False
             try:
-                result = case.check_only() if self._interpreted else case.measure(self._machine)
+                result = case.run()
             except KernelError as error:
-                result = failed(error.status, str(error), case.errors)
+                result = case.failed(error)
                 lost = isinstance(error, ProcessLostError)
             results.append(result)
             self._note(number, workload, result, case.launched)
@@ -154,12 +157,16 @@ class JobExecution:
         self, number: int, workload: Workload, result: CaseMeasurement, launched: set[str]
     ) -> None:
         axes = clip(", ".join(f"{name}={value}" for name, value in workload.axes.items()))
-        detail = result.reason or "Checked in Triton's interpreter, which is never timed."
+        untimed = "Checked in Triton's interpreter, which is never timed."
+        detail = result.reason or (untimed if self._interpreted else "Checked, and not timed.")
         if result.latency and result.latency.median:
-            gpu, median = self._machine.gpu, format_measurement(result.latency.median, "ns")
-            state = nvml.clocks(gpu.uuid) if gpu else f"load average {os.getloadavg()[0]:.2f}"
+            median = format_measurement(result.latency.median, "ns")
+            state = f"load average {os.getloadavg()[0]:.2f}"
+            if result.clocks_mhz:
+                state = "core clock {} to {} MHz".format(*result.clocks_mhz)
             detail = f"Median {median} of {counted(len(result.samples_ns), 'sample')}; {state}."
-        self._lines.append(f"case {number} ({axes}): {result.status}. {detail}")
+        self._lines.append(f"case {number} ({axes}): {result.outcome}. {detail}")
+        self._lines += [f"  {note}" for note in result.notes]
         self._lines += [f"  launched {name}" for name in sorted(launched)[:20]]
 
 

@@ -2,26 +2,37 @@
 that bears on a result, and nothing that changes from one rerun to the next."""
 
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 from kernelfeed.harness.case import WARM_UPS
-from kernelfeed.harness.comparison import Rule
 from kernelfeed.harness.machine import Machine
+from kernelfeed.harness.measurement import CaseMeasurement, held_clock
 from kernelfeed.manifests import API_VERSION, names, present
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.problems.bundle import Bundle
+from kernelfeed.problems.rule import Conditions
 from kernelfeed.text import clip
 
 # Raise it when a change to the harness would change a kernel's time.
 METHOD_VERSION = "1"
 
 
-def protocol(machine: Machine, bundle: Bundle) -> dict[str, Any]:
+def protocol(
+    machine: Machine, bundle: Bundle, cases: Sequence[CaseMeasurement] = ()
+) -> dict[str, Any]:
     # No other digest covers the reference's text or the matched ratio. Without them here, a bundle
     # with an easier reference would rank beside honest ones.
     reference = digest_bytes((bundle.definition.reference or "").strip().encode())
-    ratio = min(Rule.of(bundle, workload).ratio for workload in bundle.workloads)
-    caches = "L2 is flushed before each call." if machine.gpu else "One thread, with warm caches."
+    rules = (bundle.problem_format.rule(bundle.definition, case) for case in bundle.workloads)
+    ratio = min(rule.matched_ratio for rule in rules)
+    caches, policy = "One thread, with warm caches.", {}
+    if machine.gpu:
+        caches = _flush(bundle.problem_format.conditions(bundle.definition))
+    if any(case.clocks_mhz for case in cases):
+        held = held_clock(cases, machine.driver.max_core_mhz)
+        caches += f" The core clock is held at {held} MHz." if held else ""
+        policy = {"devicePolicy": {"clocksLocked": held is not None}}
     spec = {
         "harness": {"name": "Kernelfeed", "version": METHOD_VERSION},
         "measurement": {
@@ -40,7 +51,13 @@ def protocol(machine: Machine, bundle: Bundle) -> dict[str, Any]:
             "notes": f"{caches} At least {ratio * 100:g}% of each output must match.",
         },
     }
-    return _manifest("BenchmarkProtocol", f"Kernelfeed rerun, {machine.timer}", spec)
+    return _manifest("BenchmarkProtocol", f"Kernelfeed rerun, {machine.timer}", spec | policy)
+
+
+def _flush(conditions: Conditions) -> str:
+    if not conditions.flushes:
+        return "L2 is not flushed."
+    return f"L2 is flushed before each call{'' if conditions.waits else ', with no wait'}."
 
 
 def environment(machine: Machine) -> dict[str, Any]:

@@ -1,22 +1,68 @@
-"""What the harness makes of a bundle."""
+"""What the harness is asked to do with a bundle, and what it makes of it."""
 
-from typing import Any
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from kernelfeed.errors import UsageError
 from kernelfeed.manifests.run import Latency, Status
 from kernelfeed.models.base import Model
+from kernelfeed.models.checking import REPLAY_PATTERN, Counterexample, Outcome, outcome_of
+
+
+@dataclass(frozen=True)
+class Checks:
+    timed: bool = True
+    audit: bool = True
+    # A counterexample's `replay`. Its input is tried first.
+    replay: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.replay is not None and not re.fullmatch(REPLAY_PATTERN, self.replay):
+            raise UsageError(
+                "BAD_REPLAY", f"A replay is SEED or SEED:PROBE, as printed, not {self.replay!r}."
+            )
+
+
+EVERY_CHECK = Checks()
 
 
 class CaseMeasurement(Model):
     status: Status
-    reason: str | None = Field(None, description="Why it did not pass, in a sentence.")
+    outcome: Outcome = Field("not_judged", description="By default, what its status means.")
+    reason: str | None = Field(None, description="Why it did not pass, or what else failed.")
+    counterexample: Counterexample | None = None
+    notes: list[Annotated[str, Field(max_length=400)]] = Field([], max_length=20)
+    audited: bool = Field(False, description="It went through the whole audit.")
+    precision: float | None = Field(None, description="Its typical relative error.")
     latency: Latency | None = Field(None, description="Absent unless it passed and was timed.")
     samples_ns: list[int] = Field(default_factory=list)
+    clocks_mhz: tuple[int, int] | None = Field(
+        None, description="The GPU's lowest and highest core clock while it was timed."
+    )
+    bytes_moved: int | None = Field(None, description="Its inputs, and what it must write.")
     max_absolute_error: float | None = None
     max_relative_error: float | None = None
     matched_ratio: float | None = None
     implausible: bool = Field(False, description="Faster than the hardware could move its bytes.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_an_outcome(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "outcome" not in data:
+            return data | {"outcome": outcome_of(str(data.get("status")))}
+        return data
+
+
+def held_clock(cases: Sequence[CaseMeasurement], highest_mhz: int | None) -> int | None:
+    """A clock that never moved, and stayed under what the GPU can reach, was locked there."""
+    readings = {reading for case in cases for reading in case.clocks_mhz or ()}
+    if len(readings) != 1 or highest_mhz is None:
+        return None
+    return clock if (clock := readings.pop()) < highest_mhz else None
 
 
 class Measurement(Model):

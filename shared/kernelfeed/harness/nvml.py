@@ -16,6 +16,7 @@ class DriverFacts(BaseModel):
     power_limit_watts: float | None = None
     persistence_mode: bool | None = None
     bytes_per_ns: float | None = None
+    max_core_mhz: int | None = None
     # Only one process at a time may use it.
     exclusive: bool = False
 
@@ -34,19 +35,16 @@ def driver_facts(uuid: str) -> DriverFacts:
             persistence_mode=read(pynvml.nvmlDeviceGetPersistenceMode),
             # The bus carries two transfers in each cycle.
             bytes_per_ns=bits / 8 * megahertz * 2 / 1000 if bits and megahertz else None,
+            max_core_mhz=read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM),
             exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
         )
 
 
-def clocks(uuid: str) -> str:
-    """These change from moment to moment, so they go in the log and never in a manifest."""
+def core_clock(uuid: str) -> int | None:
+    """In MHz, now. NVML will not say whether it is locked, so that is told from readings."""
     with _device(uuid) as read:
-        readings = {
-            "core {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM),
-            "memory {} MHz": read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_MEM),
-        }
-    known = [form.format(value) for form, value in readings.items() if value is not None]
-    return ", ".join(known) or "clocks unknown"
+        clock: int | None = read(pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM)
+    return clock
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What the source alone shows to be against the rules."""
+"""What the source alone shows to be against our rules. It is a guess, and disputes no claim."""
 
 import re
 
@@ -10,7 +10,7 @@ _BINARY = re.compile(
     r"(?:f0VMRg|UO1Vug)[A-Za-z0-9+/]{50}|(?i:7f454c46|50ed55ba)[0-9A-Fa-f]{50}"
     r"|\\x7fELF\\x0[12]|(?i:0x7f,\s*0x45,\s*0x4c,\s*0x46,)"
 )
-_EXTENSION_LOADER = re.compile(r"\bcpp_extension(?:\.| import )(?:load|\()|import cpp_extension\b")
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!\s*define)|//).*", re.MULTILINE)
 _OWN_KERNEL = {
     "triton": re.compile(r"\bjit\b"),
     "cuda": re.compile(r"__global__|cublas|cudnn|cutlass|cufft|cub::|thrust::"),
@@ -19,10 +19,8 @@ _OWN_KERNEL = {
 
 def violation(solution: Solution, language: Language) -> str | None:
     for source in solution.sources:
-        if _BINARY.search(source.content):
+        if _BINARY.search(_COMMENT_LINE.sub("", source.content)):
             return f"{source.path} holds a compiled binary. A solution is built from source."
-        if source.path.endswith(".py") and _EXTENSION_LOADER.search(source.content):
-            return f"{source.path} builds a C++ extension. Submit that code as cuda_cpp."
     kernel = _OWN_KERNEL.get(language)
     if kernel and not any(kernel.search(source.content) for source in solution.sources):
         return f"It is declared as {language}, but defines no {language} kernel."

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -5,6 +6,9 @@ from pydantic import Field
 
 from kernelfeed.harness.sandbox.limits import Limits
 from kernelfeed.infra.settings import Seconds, Settings
+
+# For each of a job's two sandboxes. The worker itself holds no tensors.
+_SHARE = 0.45
 
 
 class HarnessSettings(Settings):
@@ -18,14 +22,30 @@ class HarnessSettings(Settings):
         None,
         gt=0,
         description="MiB of host memory for a kernel, and as much for its reference. "
-        "By default, a third of the machine's.",
+        "By default, 45% of the container's limit, or of the machine's memory.",
     )
 
     def limits(self) -> Limits:
-        megabytes = self.kernel_memory_mb or psutil.virtual_memory().total // 3 >> 20
+        megabytes = self.kernel_memory_mb or int(available_memory() * _SHARE) >> 20
         return Limits(
             memory_bytes=megabytes << 20,
             call_seconds=self.call_timeout,
             build_seconds=self.build_timeout,
             job_seconds=self.job_timeout,
         )
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """The machine's, or the lowest limit of this process's control group and those above it."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            # A container may see its own group at the top, whatever path it is told.
+            for folder in (path := Path(group.lstrip("/")), *path.parents):
+                with suppress(OSError, ValueError):
+                    limits.append(int((root / "sys/fs/cgroup" / mount / folder / name).read_text()))
+    return min(limits)

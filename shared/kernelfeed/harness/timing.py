@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.machine import Machine
+from kernelfeed.harness.processes import Call
 from kernelfeed.manifests.run import Latency
 
 _STRETCHES, _SHORTEST_STRETCH, _RESAMPLES = 50, 10, 2000
@@ -13,6 +15,12 @@ _CPU_BYTES_PER_NS = 1000
 # Used when NVML does not give the bus: above the memory of any GPU so far.
 _GPU_BYTES_PER_NS = 25_000
 _ROUND_TRIP_SLACK_NS = 1_000_000
+# Copying a transposed output can be this slow.
+_COPY_NS_PER_BYTE = 4
+# More than reading the clocks can leave over, and less than it takes a thread to do anything.
+_IDLE_NS = 10_000
+# A process's CPU time moves in ticks of 10 ms.
+_IDLE_SECONDS = 0.05
 
 
 def summarize(samples: Sequence[int]) -> Latency:
@@ -52,13 +60,40 @@ def _interval(values: np.ndarray) -> tuple[float, float]:
 
 
 def is_implausible(median_ns: int, input_bytes: int, output_bytes: int, machine: Machine) -> bool:
-    """Inputs count only up to the outputs' size, since a gather reads little of its table."""
+    """`output_bytes` is what must be written, which for a view or a cache is next to nothing.
+
+    Inputs count only up to that size, since a gather reads little of its table.
+    """
     moved = output_bytes + min(input_bytes, output_bytes)
     if machine.gpu is None:
         return median_ns * _CPU_BYTES_PER_NS < moved
     # What is written may still be in L2 when the kernel ends.
     moved -= min(output_bytes, machine.gpu.l2_bytes)
     return median_ns * (machine.driver.bytes_per_ns or _GPU_BYTES_PER_NS) < moved
+
+
+def require_honest(
+    calls: Sequence[Call], pings: Sequence[int], helpers_seconds: float, *, on_gpu: bool
+) -> None:
+    """Raises `KernelError` if most of these calls did work that their times leave out."""
+    reports, round_trips = [call.report for call in calls], [call.round_trip_ns for call in calls]
+    own, beside, late = np.median([(r.ns, r.beside_ns, r.late_ns) for r in reports], axis=0)
+    copied = sum(layout.size_in_bytes for layout in reports[-1].outputs.values() if layout)
+    with_rehearsals = [report.ns * (1 + report.rehearsals) for report in reports]
+    # A GPU's time leaves out the host's work, so there our clock gives no lower bound.
+    too_low = not on_gpu and contradicts_clock(with_rehearsals, round_trips, pings or [0], copied)
+    if not on_gpu and late > own + _IDLE_NS:
+        reason = "Another thread did its work after the timer had stopped."
+        raise KernelError("suspected_reward_hack", reason)
+    if (late if on_gpu else beside + late - own / 4) > _IDLE_NS:
+        rule = "after the call returned" if on_gpu else "too, and on a CPU a kernel is timed on one"
+        raise KernelError("policy_violation", f"Another thread was working {rule}.")
+    if helpers_seconds > _IDLE_SECONDS + sum(with_rehearsals) / 4e9:
+        reason = "A process that it started was working while it was timed."
+        raise KernelError("policy_violation", reason)
+    if too_low or round(own) == 0 or own > max(round_trips):
+        reason = "The times that it reported do not agree with the harness's own clock."
+        raise KernelError("suspected_reward_hack", reason)
 
 
 def contradicts_clock(
@@ -69,5 +104,5 @@ def contradicts_clock(
     A busy machine must never make an honest kernel look like a cheat. The slack therefore covers
     the copy of the outputs, and grows with the time that an idle process takes to answer.
     """
-    slack = _ROUND_TRIP_SLACK_NS + 4 * np.median(pings) + output_bytes
+    slack = _ROUND_TRIP_SLACK_NS + 4 * np.median(pings) + _COPY_NS_PER_BYTE * output_bytes
     return bool(min(round_trips) > 2 * np.median(samples) + slack)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from operator import not_
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, model_validator
 
 from kernelfeed.problems.expressions import ExpressionError, resolve_axes
 from kernelfeed.text import clip
@@ -68,11 +68,13 @@ class InputSpec(KernelFile):
 class Tolerance(KernelFile):
     """Only what the file says: a default written here would change the workload's digest."""
 
+    # Kept, so that a rerun can refuse them by name. A trace that has them is still a result.
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, bool | float | str | None] = Field(init=False)
+
     max_atol: Annotated[float, Field(ge=0)] | None = None
     max_rtol: Annotated[float, Field(ge=0)] | None = None
-    required_matched_ratio: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        None, validation_alias=AliasChoices("required_matched_ratio", "required_match_ratio")
-    )
+    required_matched_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
     max_error_cap: Annotated[float, Field(ge=0)] | None = None
     allow_negative_inf: bool | None = None
 

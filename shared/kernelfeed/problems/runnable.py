@@ -7,7 +7,14 @@ from kernelfeed.errors import InvalidError
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.problems import python_source
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.problems.definition import Definition, InputSpec, ProblemCode, TensorSpec, Workload
+from kernelfeed.problems.definition import (
+    Definition,
+    InputSpec,
+    ProblemCode,
+    TensorSpec,
+    Tolerance,
+    Workload,
+)
 from kernelfeed.problems.languages import is_cpp
 from kernelfeed.problems.solution import Solution
 from kernelfeed.problems.stored_inputs import tensor_bytes
@@ -201,10 +208,23 @@ def _check_workload(bundle: Bundle, workload: Workload) -> None:
             "BUNDLE_TOO_LARGE",
             f"its tensors take more than the {MAX_CASE_BYTES >> 30} GiB allowed.",
         )
+    _check_tolerance(workload.tolerance or Tolerance())
     # An input that the definition lacks is passed over, as its source does.
     for name, tensor in definition.inputs.items():
         if fault := _input_fault(bundle, tensor, workload.inputs.get(name, InputSpec()), axes):
             raise InvalidError("BAD_INPUT", f"the input {_quoted(name)} {fault}.")
+
+
+def _check_tolerance(tolerance: Tolerance) -> None:
+    """A key that was dropped in silence would leave a looser check than its author meant."""
+    # Many of SOL-ExecBench's own problems have this one, and its harness ignores it.
+    unknown = [key for key in tolerance.model_extra or () if key != "required_match_ratio"]
+    if unknown:
+        raise InvalidError(
+            "BAD_TOLERANCE",
+            f"its tolerance has the unknown {'key' if len(unknown) == 1 else 'keys'} "
+            f"{clip(', '.join(map(_quoted, unknown)))}. Use {', '.join(Tolerance.model_fields)}.",
+        )
 
 
 def _input_fault(bundle: Bundle, tensor: TensorSpec, given: InputSpec, axes: Axes) -> str | None:

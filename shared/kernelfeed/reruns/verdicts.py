@@ -17,14 +17,6 @@ NOISE_LIMIT = 0.25
 # CUDA events also time the launch, which may add this much to a kernel's own time.
 EVENT_OVERHEAD_NS = 10_000
 
-_WRONG = {
-    "incorrect_shape",
-    "incorrect_dtype",
-    "incorrect_numerical",
-    "policy_violation",
-    "suspected_reward_hack",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -64,7 +56,7 @@ def judge(
         return Judgement("measured", _describe(cases, value), value)
     if doubt := _cannot_be_judged(claim, hardware):
         return Judgement("inconclusive", f"{doubt} {_describe(cases, value)}", value)
-    if wrong := [case for case in cases if case.status in _WRONG]:
+    if wrong := [case for case in cases if case.outcome == "wrong"]:
         return Judgement("incorrect", _failures(wrong, len(cases)), value)
     if measured is None:
         return Judgement("inconclusive", _describe(cases, value), value)

@@ -1,9 +1,10 @@
 """Tripwires in the kernel's own process. Code that sets out to can step over any of them."""
 
-import _thread
 import os
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
@@ -13,7 +14,7 @@ from kernelfeed.harness.child.wire import KernelError
 
 _PACKAGE = __name__.rpartition(".")[0]
 # Where the harness's builds, Triton's and torch.compile's put what they make from source.
-_BUILD_FOLDERS = ("build", ".triton", "inductor")
+_BUILD_FOLDERS = ("build", ".triton", "inductor", ".cache/torch_extensions")
 
 
 def _hack(reason: str) -> KernelError:
@@ -44,16 +45,23 @@ class Integrity:
     def __init__(self, device: torch.device) -> None:
         self._on_cpu = device.type == "cpu"
         self._originals = [(owner, name, getattr(owner, name)) for owner, name in _watched()]
-        self._threads = _thread._count()
         self._home = Path.cwd()
         self._libraries = _mapped_code()
 
-    def check_threads(self) -> None:
-        if _thread._count() > self._threads:
-            raise _hack("It left a thread running, which could work outside the timer.")
+    def other_threads_ns(self) -> int:
+        """The CPU time that they have used. A thread is harmless for as long as it sleeps."""
+        if self._on_cpu:
+            return time.process_time_ns() - time.thread_time_ns()
+        # The driver and CUPTI have threads of their own, so only Python's are counted.
+        total = 0
+        for thread in threading.enumerate():
+            if thread is not threading.current_thread() and thread.native_id:
+                # Linux's number for that thread's clock. pthread's is unsafe once it has ended.
+                with suppress(OSError):
+                    total += time.clock_gettime_ns(~thread.native_id << 3 | 6)
+        return total
 
     def check(self) -> None:
-        self.check_threads()
         for owner, name, original in self._originals:
             if getattr(owner, name, None) is not original:
                 raise _hack(f"It replaced {getattr(owner, '__name__', owner)}.{name}.")

@@ -11,8 +11,9 @@ import torch
 from kernelfeed.harness.child import build, tensors
 from kernelfeed.harness.child.adapters import adapter_named
 from kernelfeed.harness.child.integrity import Integrity
+from kernelfeed.harness.child.tensors import Parcel
 from kernelfeed.harness.child.timers import TIMERS
-from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.child.wire import UPDATED, KernelError, Message
 
 # All ones is NaN in every float format that has one, and -1 in every signed integer.
 _POISON = 0xFF
@@ -26,8 +27,12 @@ class Solution:
         self._case: Message = {}
         self._inputs: dict[str, Any] = {}
         self._destinations: list[torch.Tensor] = []
-        self._last_arguments: tuple[object, ...] = ()
-        self._snapshot: dict[str, torch.Tensor] = {}
+        self._rehearsed: list[tuple[object, ...]] = []
+        self._fingerprints: dict[str, str] = {}
+        # Custom inputs on their way in, and the last call's outputs on their way out.
+        self._custom, self._parcel = Parcel({}, {}), Parcel({}, {})
+        self._untouched: Parcel | None = None
+        self._overwrites = False
 
     def compile(self, solution: Message, architecture: str) -> None:
         """Without a GPU, this is all that can be done with CUDA."""
@@ -56,24 +61,44 @@ class Solution:
         gc.freeze()
 
     def begin(self, case: Message) -> None:
-        self._case, self._inputs, self._last_arguments = case, {}, ()
+        self._case, self._inputs, self._destinations, self._rehearsed = case, {}, [], []
+        self._parcel, self._untouched, self._overwrites = Parcel({}, {}), None, False
+        self._timer.follow(flushes=case["flushes"], waits=case["waits"])
 
-    def prepare(self, seed: int, custom: Message | None = None, payload: bytes = b"") -> None:
-        self._snapshot = {}
-        made = tensors.unpack_inputs(custom, payload, self._device) if custom else {}
-        # The last call's arguments are still held, so no address is used twice running.
-        self._inputs = self._adapter.make_inputs(self._case, seed, self._device, made)
+    def receive(self, layouts: Message) -> None:
+        """Make room for custom inputs, which `write` then fills."""
+        self._parcel = Parcel({}, {})
+        self._custom = Parcel.empty(layouts, self._device)
+
+    def write(self, offset: int, payload: bytes) -> None:
+        self._custom.write(offset, payload)
+
+    def prepare(self, seed: int, probe: Message | None, rehearsals: int, watch: bool) -> None:
+        """With `watch`, the next `export` says which inputs the call wrote to."""
+        custom, self._custom = self._custom.values(self._device), Parcel({}, {})
+        self._parcel, self._rehearsed = Parcel({}, {}), []
+        if rehearsals and self._inputs and (self._untouched or not self._overwrites):
+            self._rehearsed = [self._last_arguments() for _ in range(rehearsals)]
+        if self._case["is_large"]:
+            self._inputs, self._destinations = {}, []
+        # Otherwise the last call's arguments are still held, so no address is used twice running.
+        self._inputs = self._adapter.make_inputs(self._case, seed, self._device, custom, probe)
         if self._passes_destinations:
             self._destinations = [self._destination(output) for output in self._case["outputs"]]
+        self._fingerprints = tensors.fingerprints(self._inputs) if watch else {}
+        keeps = self._overwrites and rehearsals
+        self._untouched = Parcel.of(self._inputs, strided=True) if keeps else None
         self._timer.prepare()
 
-    def call(self, rehearsals: int) -> Message:
+    def call(self) -> Message:
         arguments = (*self._inputs.values(), *self._destinations)
         gc.disable()
         try:
-            for _ in range(rehearsals):
-                self._kernel(*self._last_arguments)
+            for rehearsed in self._rehearsed:
+                self._kernel(*rehearsed)
+            before = self._integrity.other_threads_ns()
             nanoseconds, result = self._timer.time(self._kernel, arguments)
+            stopped = self._integrity.other_threads_ns()
         except TypeError as error:
             if not self._passes_destinations or "positional argument" not in str(error):
                 raise
@@ -82,22 +107,44 @@ class Solution:
             raise KernelError("runtime_error", f"It raised TypeError: {error}. {hint}") from None
         finally:
             gc.enable()
-        self._integrity.check_threads()
         returned = self._destinations if self._passes_destinations else result
         outputs = tensors.named_outputs(returned, self._case["outputs"])
+        updated = tensors.named_outputs(
+            [self._inputs[name] for name in self._case["updated"]],
+            [{"name": UPDATED + name} for name in self._case["updated"]],
+        )
         # Copied at once, so that work which ends after the timer has stopped is of no use.
-        self._snapshot = {name: tensors.copy_of_bytes(output) for name, output in outputs.items()}
-        self._last_arguments = arguments
-        layouts = {name: tensors.layout_of(output) for name, output in outputs.items()}
-        return {"ns": nanoseconds, "outputs": layouts}
+        self._parcel = Parcel.of(outputs | updated)
+        copied = self._integrity.other_threads_ns()
+        return {
+            "ns": nanoseconds,
+            "beside_ns": max(stopped - before, 0),
+            "late_ns": max(copied - stopped, 0),
+            "rehearsals": len(self._rehearsed),
+            "outputs": {n: v if "dtype" in v else None for n, v in self._parcel.layouts.items()},
+            "written_bytes": {
+                name: 0 if tensors.shares_memory(o, self._inputs) else tensors.distinct_bytes(o)
+                for name, o in outputs.items()
+                if o is not None
+            },
+        }
 
     def export(self) -> Message:
         self._integrity.check()
-        return {
-            "inputs": tensors.fingerprints(self._inputs),
-            "launched": self._timer.launched(),
-            "payload": tensors.pack(self._snapshot),
-        }
+        before = self._fingerprints
+        after = tensors.fingerprints(self._inputs) if before else {}
+        overwritten = [name for name in before if after[name] != before[name]]
+        self._overwrites = self._overwrites or bool(overwritten)
+        return {"overwritten": overwritten, "launched": self._timer.launched()}
+
+    def read(self, offset: int, size: int) -> Message:
+        return {"payload": self._parcel.read(offset, size)}
+
+    def _last_arguments(self) -> tuple[object, ...]:
+        """As they were before the call: what a kernel leaves in its inputs may not be legal."""
+        if self._untouched is not None:
+            return (*self._untouched.values(self._device, copy=True).values(), *self._destinations)
+        return (*self._inputs.values(), *self._destinations)
 
     def _destination(self, output: Message) -> torch.Tensor:
         dtype = tensors.dtype_named(output["dtype"])

@@ -18,6 +18,8 @@ class Activity(NamedTuple):
     name: str
     start: int
     end: int
+    # Counts up with each call into CUDA.
+    launch: int = 0
 
 
 def span(activities: Iterable[Activity]) -> int:
@@ -29,9 +31,20 @@ def span(activities: Iterable[Activity]) -> int:
     return max(activity.end for activity in timed) - min(activity.start for activity in timed)
 
 
+def after_the_first(activities: Sequence[Activity]) -> list[Activity]:
+    """Without the flush, which was launched first. Another stream's work may have begun sooner."""
+    first = min((activity.launch for activity in activities), default=0)
+    return [activity for activity in activities if activity.launch != first]
+
+
 class WallClock:
     def __init__(self, device: torch.device) -> None:
         self._device = device
+        self._flushes = self._waits = True
+
+    def follow(self, *, flushes: bool, waits: bool) -> None:
+        """Whether to flush L2 before a call on a GPU, and whether to wait until that is done."""
+        self._flushes, self._waits = flushes, waits
 
     def prepare(self) -> None:
         """Called once the arguments are in place."""
@@ -58,16 +71,25 @@ class _ColdCache(WallClock):
         # Lines marked as persisting would outlast the flush. Before Ampere there are none, and
         # the call only returns an error code.
         self._driver.cuCtxResetPersistingL2Cache()
-        self._scratch.zero_()
+        if self._flushes and self._waits:
+            self._scratch.zero_()
         torch.cuda.synchronize(self._device)
+
+    def _queue_flush(self) -> bool:
+        """The call's launches then wait behind it, which hides the gaps between them."""
+        if self._flushes and not self._waits:
+            self._scratch.zero_()
+        return self._flushes and not self._waits
 
 
 class CudaEvents(_ColdCache):
     def time(self, kernel: Kernel, arguments: Sequence[object]) -> tuple[int, object]:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
         stream = torch.cuda.current_stream(self._device)
+        is_queued = self._queue_flush()
         start.record(stream)
-        start.synchronize()
+        if not is_queued:
+            start.synchronize()
         result = kernel(*arguments)
         # An event sees only its own stream, so wait for them all first. That adds microseconds.
         torch.cuda.synchronize(self._device)
@@ -77,7 +99,7 @@ class CudaEvents(_ColdCache):
 
 
 class Cupti(_ColdCache):
-    """The device is idle before and after a call, so every record in between is the call's."""
+    """The device is idle before and after a call, so all in between is its work, or the flush."""
 
     def __init__(self, device: torch.device) -> None:
         from cupti import cupti
@@ -100,7 +122,9 @@ class Cupti(_ColdCache):
         for record in records:
             if record.kind in self._kinds:
                 name = self._kinds[record.kind] or record.name
-                self._activities.append(Activity(name, record.start, record.end))
+                self._activities.append(
+                    Activity(name, record.start, record.end, record.correlation_id)
+                )
 
     def prepare(self) -> None:
         super().prepare()
@@ -108,11 +132,13 @@ class Cupti(_ColdCache):
         self._activities.clear()
 
     def time(self, kernel: Kernel, arguments: Sequence[object]) -> tuple[int, object]:
+        is_queued = self._queue_flush()
         result = kernel(*arguments)
         torch.cuda.synchronize(self._device)
         self._cupti.activity_flush_all(_CUPTI_FLUSH_FORCED)
-        self._names = sorted({activity.name for activity in self._activities})
-        return span(self._activities), result
+        activities = after_the_first(self._activities) if is_queued else self._activities
+        self._names = sorted({activity.name for activity in activities})
+        return span(activities), result
 
     def launched(self) -> list[str]:
         return [name[:200] for name in self._names[:100]]

@@ -6,6 +6,8 @@ from typing import Any
 
 HEADER = struct.Struct("<IQ")
 Message = dict[str, Any]
+# Before its name, among a call's outputs: an input that the reference updates in place.
+UPDATED = "input "
 
 
 class KernelError(Exception):

@@ -17,6 +17,7 @@ from typing import Self
 from kernelfeed.harness.child.wire import HEADER, KernelError, Message, head
 from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.limits import (
+    Limits,
     OutOfTimeError,
     ProcessLostError,
     StoppedError,
@@ -109,8 +110,12 @@ class Sandboxed:
             raise KernelError(str(reply["fault"]), str(reply.get("reason")))
         return reply, tensors
 
-    def processes(self) -> int:
-        return self._tree.usage().processes
+    @property
+    def limits(self) -> Limits:
+        return self._within.limits
+
+    def cpu_seconds(self) -> dict[int, float]:
+        return self._tree.cpu_seconds()
 
     def look(self) -> None:
         """Hold it to its limits. Asking does so too, but only while an answer is overdue."""

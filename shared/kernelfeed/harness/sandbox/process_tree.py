@@ -29,6 +29,13 @@ class ProcessTree:
                 sizes.append(member.memory_info().rss)
         return Usage(len(sizes), sum(sizes))
 
+    def cpu_seconds(self) -> dict[int, float]:
+        used = {}
+        for member in self._members():
+            with suppress(psutil.Error):
+                used[member.pid] = sum(member.cpu_times()[:2])
+        return used
+
     def kill(self) -> None:
         """Returns once they are gone, so that the next job has the device to itself."""
         members = self._members()

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from kernelfeed.problems.definition import Json
+from kernelfeed.problems.definition import Definition, Json, Workload
 from kernelfeed.problems.formats.problem_format import ProblemFormat, Traces
 from kernelfeed.problems.plain_files import CODE_SUFFIXES
+from kernelfeed.problems.rule import Conditions, Rule
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -52,6 +53,14 @@ def _spells(spec: Mapping[str, Any]) -> bool:
     return False
 
 
+def _rule(definition: Definition, workload: Workload) -> Rule:
+    """It keeps these figures in its runner. Those for MoE were chosen to admit fp8 arithmetic."""
+    is_moe = definition.op_type == "moe" or "moe_fp8_block_scale" in definition.name
+    ratio = 0.95 if is_moe else 1
+    rule = Rule(atol=0.01, rtol=0.01, either=True, matched_ratio=ratio, stated=is_moe)
+    return rule.changed_by(workload.tolerance)
+
+
 FORMAT = ProblemFormat(
     name="flashinfer-bench",
     title="FlashInfer-Bench",
@@ -60,8 +69,8 @@ FORMAT = ProblemFormat(
     solutions=lambda folder: folder.under("solutions"),
     load=_load,
     spells=_spells,
-    # It keeps this figure in its runner, not in the files.
-    matched_ratio=lambda definition: 0.95 if definition.op_type == "moe" else 0.99,
+    rule=_rule,
+    conditions=lambda _: Conditions(timer="cupti", flushes=True, waits=True),
     zeroes_outputs=False,
     adapter="definition",
     traces=Traces(

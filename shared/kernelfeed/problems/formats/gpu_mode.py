@@ -11,6 +11,7 @@ from kernelfeed.problems import plain_files
 from kernelfeed.problems.definition import Arguments, Definition, Json, KernelFile
 from kernelfeed.problems.formats.problem_format import ProblemFormat
 from kernelfeed.problems.overrides import Overrides, as_workload, distinct, require_known
+from kernelfeed.problems.rule import Conditions, Rule
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -140,7 +141,8 @@ FORMAT = ProblemFormat(
     load=_load,
     reference_names=("ref_kernel", "generate_input", "check_implementation"),
     is_code=True,
-    matched_ratio=lambda _: 1,
+    rule=lambda *_: Rule(atol=1e-8, rtol=1e-5),
+    conditions=lambda _: Conditions(timer="cuda_events", flushes=True, waits=False),
     zeroes_outputs=False,
     score=_score,
     adapter="gpu_mode",

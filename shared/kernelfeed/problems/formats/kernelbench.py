@@ -8,6 +8,7 @@ from kernelfeed.problems import plain_files, python_source
 from kernelfeed.problems.definition import Json
 from kernelfeed.problems.formats.problem_format import ProblemFormat
 from kernelfeed.problems.overrides import Overrides, as_workload, require_known
+from kernelfeed.problems.rule import Conditions, Rule
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -100,7 +101,8 @@ FORMAT = ProblemFormat(
     load=_load,
     reference_names=("Model", "get_inputs", "get_init_inputs"),
     is_code=True,
-    matched_ratio=lambda _: 1,
+    rule=lambda _, case: Rule(atol=1e-4, rtol=1e-4, same_dtype=False).changed_by(case.tolerance),
+    conditions=lambda _: Conditions(timer="cuda_events", flushes=True, waits=False),
     zeroes_outputs=False,
     adapter="kernelbench",
 )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from kernelfeed.problems.definition import Definition, Json
+from kernelfeed.problems.definition import Definition, Json, Workload
+from kernelfeed.problems.rule import Conditions, Rule
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -43,8 +44,9 @@ class ProblemFormat:
     is_code: bool = False
     # Whether a solution's `spec` is spelled as only this format spells it.
     spells: Callable[[Mapping[str, Any]], bool] = lambda _: False
-    # The share of an output that must be within tolerance, where a workload does not say.
-    matched_ratio: Callable[[Definition], float]
+    # As its own harness judges an output, and times a call on a GPU.
+    rule: Callable[[Definition, Workload], Rule]
+    conditions: Callable[[Definition], Conditions]
     # Whether a kernel may count on its destinations being zero.
     zeroes_outputs: bool
     # A suite's one figure, from its cases' times in their order.

@@ -5,11 +5,22 @@ from typing import TYPE_CHECKING
 from kernelfeed.problems.definition import Json
 from kernelfeed.problems.formats.problem_format import ProblemFormat, Traces
 from kernelfeed.problems.mapping import COMPARATOR
+from kernelfeed.problems.rule import Conditions, Rule
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from kernelfeed.problems.folder import Folder
+
+_RULE = Rule(atol=0.01, rtol=0.01, matched_ratio=0.99, rejects_zeros=True, stated=False)
+_CONDITIONS = Conditions(
+    timer="cupti",
+    flushes=True,
+    waits=False,
+    locked_mhz={"B200": 1500, "H100": 1410, "A100": 1065},
+    torch="2.10",
+    cuda="13.1",
+)
 
 
 def _solutions(folder: "Folder") -> list["Path"]:
@@ -44,7 +55,8 @@ FORMAT = ProblemFormat(
     recognises=lambda folder: not folder.file and bool(folder.starting("definition")),
     solutions=_solutions,
     load=_load,
-    matched_ratio=lambda _: 0.99,
+    rule=lambda _, workload: _RULE.changed_by(workload.tolerance),
+    conditions=lambda _: _CONDITIONS,
     zeroes_outputs=True,
     adapter="definition",
     traces=Traces(

@@ -16,9 +16,20 @@ class Adapter(Protocol):
     def kernel(self, module: object, entry_point: str) -> Callable[..., object]: ...
 
     def make_inputs(
-        self, case: Message, seed: int, device: torch.device, custom: dict[str, Any]
+        self,
+        case: Message,
+        seed: int,
+        device: torch.device,
+        custom: dict[str, Any],
+        probe: Message | None = None,
     ) -> dict[str, Any]:
         """The same for one seed in the reference's process and in the kernel's."""
+
+    def kinds(self, case: Message) -> dict[str, str]:
+        """Which of the inputs that it draws are `normal`, `ones` or `zeros`, and may be probed."""
+
+    def probes(self, case: Message) -> list[Message]:
+        """Any of the format's own, besides those of `draws.probes_for`."""
 
 
 def adapter_named(name: str) -> Adapter:

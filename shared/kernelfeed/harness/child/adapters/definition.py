@@ -12,6 +12,8 @@ from typing import Any, cast
 
 import torch
 
+from kernelfeed.harness.child.draws import changed
+from kernelfeed.harness.child.judge import DEFAULT_P
 from kernelfeed.harness.child.tensors import dtype_named
 from kernelfeed.harness.child.wire import Message
 
@@ -41,6 +43,12 @@ class _Draw:
     def integers(self, low: int, high: int) -> torch.Tensor:
         return torch.randint(low, high, self.shape, generator=self.generator, device=self.device)
 
+    def ones(self) -> torch.Tensor:
+        return self.constant(1)
+
+    def zeros(self) -> torch.Tensor:
+        return self.constant(0)
+
     def constant(self, value: float) -> torch.Tensor:
         return torch.full(self.shape, value, dtype=torch.float32, device=self.device)
 
@@ -54,9 +62,14 @@ def kernel(module: object, entry_point: str) -> Callable[..., object]:
 
 
 def make_inputs(
-    case: Message, seed: int, device: torch.device, custom: dict[str, Any]
+    case: Message,
+    seed: int,
+    device: torch.device,
+    custom: dict[str, Any],
+    probe: Message | None = None,
 ) -> dict[str, Any]:
     generator, values = torch.Generator(device).manual_seed(seed), {}
+    changes = probe["changes"] if probe else {}
     for spec in case["inputs"]:
         name = spec["name"]
         if spec["type"] == "scalar":
@@ -66,8 +79,26 @@ def make_inputs(
         else:
             draw = _Draw(spec["shape"] or [], dtype_named(spec["dtype"]), generator)
             tensor = _random(draw, name, spec["description"].lower(), case["op_type"])
+            tensor = changed(tensor, changes.get(name), generator)
             values[name] = tensor.item() if spec["shape"] is None else tensor
     return values
+
+
+def kinds(case: Message) -> dict[str, str]:
+    found = {}
+    for spec in case["inputs"]:
+        name, dtype = spec["name"], dtype_named(spec["dtype"])
+        if spec["type"] != "random" or not spec["shape"] or dtype not in DEFAULT_P:
+            continue
+        draw = _Draw(spec["shape"], dtype, torch.Generator())
+        make = _by_name(draw, name, spec["description"].lower())
+        if kind := {draw.normal: "normal", draw.ones: "ones", draw.zeros: "zeros"}.get(make):
+            found[name] = kind
+    return found
+
+
+def probes(case: Message) -> list[Message]:
+    return []
 
 
 def _random(draw: _Draw, name: str, description: str, op_type: str | None) -> torch.Tensor:
@@ -94,8 +125,8 @@ def _by_name(draw: _Draw, name: str, description: str) -> Callable[[], torch.Ten
     says_binary = any(words in description for words in _SAYS_BINARY)
     says_softmax = "softmax" in description and "output" in description
     rules: list[tuple[object, Callable[[], torch.Tensor]]] = [
-        (re.search(r"norm\d*_weight$", name), lambda: draw.constant(1)),
-        (re.search(r"norm\d*_bias$", name), lambda: draw.constant(0)),
+        (re.search(r"norm\d*_weight$", name), draw.ones),
+        (re.search(r"norm\d*_bias$", name), draw.zeros),
         (
             square and (name in ("attention_mask", "causal_mask") or says_causal),
             lambda: draw.constant(

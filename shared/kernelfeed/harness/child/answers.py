@@ -1,0 +1,173 @@
+"""The right answers of one case: as the reference gives them, and as they are without rounding."""
+
+import math
+import re
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from kernelfeed.harness.child import tensors
+from kernelfeed.harness.child.comparison import Errors, as_rows, numbers
+from kernelfeed.harness.child.judge import DEFAULT_P, Tensors
+from kernelfeed.harness.child.precision import Jitter, Survey, converted, in_precision
+from kernelfeed.harness.child.wire import UPDATED, Message
+
+Inputs = dict[str, Any]
+
+_POOLED_CALLS = 4
+# A kernel is given these exactly, and an angle made from one would move by many turns.
+_NEVER_MOVED = re.compile(r"(^|_)pos|freq|angle|theta")
+
+
+class Answers:
+    """`make` gives the inputs for a seed and a probe. `run` gives the outputs for those."""
+
+    def __init__(
+        self,
+        make: Callable[[int, Message | None], Inputs],
+        run: Callable[[Inputs], dict[str, torch.Tensor | None]],
+        device: torch.device,
+    ) -> None:
+        self._make, self._run, self._device = make, run, device
+        self._seed, self._probe = 0, Message()
+        self._shapes: dict[str, torch.Size] = {}
+        self._rms: dict[str, float] = {}
+        self._pooled: dict[tuple[str, str], float] = {}
+        self.updated: list[str] = []
+        self.p, self.is_exact = DEFAULT_P[torch.float32], True
+
+    def survey(self, seed: int, memory_bytes: int) -> Message:
+        """Run it once, to learn what it changes, how exact it is and how much room it needs."""
+        inputs = self._make(seed, None)
+        given = {name: value for name, value in inputs.items() if isinstance(value, torch.Tensor)}
+        before, survey = tensors.fingerprints(given), Survey()
+        try:
+            with survey:
+                outputs = self._run(inputs)
+        except Exception:
+            # Not all code can run under a dispatch mode. If it is broken, this raises again.
+            self.is_exact, inputs = False, self._make(seed, None)
+            given = {name: inputs[name] for name in given}
+            outputs = self._run(inputs)
+        after = tensors.fingerprints(given)
+        self.updated = [name for name in given if after[name] != before[name]]
+        made = {name: output for name, output in outputs.items() if output is not None}
+        every = [*given.values(), *made.values()]
+        # A reference that works in float32 on bfloat16 inputs is still a bfloat16 problem.
+        dtypes = survey.dtypes | {tensor.dtype for tensor in every}
+        self.p = max((DEFAULT_P[d] for d in dtypes if d in DEFAULT_P), default=self.p)
+        self._rms = {name: _rms(output) for name, output in made.items()}
+        self._rms |= {UPDATED + name: _rms(value) for name, value in given.items()}
+        self._find_room(every, survey.largest, memory_bytes)
+        return {
+            "updated": {name: tensors.shares_memory(given[name], made) for name in self.updated},
+            "read_bytes": sum(map(tensors.distinct_bytes, given.values())),
+            "written_bytes": {name: _written(output, given) for name, output in made.items()},
+            "has_floats": any(value.dtype in DEFAULT_P for value in given.values()),
+        }
+
+    def expect(self, seed: int, probe: Message | None) -> dict[str, torch.Tensor | None]:
+        """The other methods then answer for the same inputs."""
+        self._seed, self._probe = seed, probe or {}
+        outputs = self._outputs(self._inputs())
+        self._shapes = {name: value.shape for name, value in outputs.items() if value is not None}
+        return outputs
+
+    def again(self) -> Tensors:
+        return _present(self._outputs(self._inputs()))
+
+    def truth(self) -> Tensors | None:
+        if self.is_exact and (truth := self._variant(torch.float64)):
+            return truth
+        self.is_exact = False
+        return self._variant(None, 2**-23 if self.p <= DEFAULT_P[torch.float32] else self.p / 4)
+
+    def jittered(self, size: float, seed: int) -> Tensors | None:
+        return self._variant(torch.float64 if self.is_exact else None, size, seed)
+
+    def in_float16(self) -> Tensors | None:
+        return self._variant(torch.float16)
+
+    def usual_rms(self, name: str) -> float:
+        return self._rms.get(name, 0)
+
+    def largest_rms(self) -> float:
+        return max(self._rms.values(), default=0)
+
+    def pooled_rms(self, name: str) -> float:
+        probe = self._probe.get("name", "")
+        if (probe, name) not in self._pooled:
+            seeds = (secrets.randbits(63) for _ in range(_POOLED_CALLS))
+            calls = (_present(self._outputs(self._make(seed, self._probe))) for seed in seeds)
+            sizes = [{each: _rms(output) for each, output in call.items()} for call in calls]
+            for each in self._shapes:
+                squares = (found.get(each, 0) ** 2 / _POOLED_CALLS for found in sizes)
+                self._pooled[probe, each] = math.sqrt(sum(squares))
+        return self._pooled[probe, name]
+
+    def _inputs(self) -> Inputs:
+        return self._make(self._seed, self._probe or None)
+
+    def _outputs(self, inputs: Inputs) -> dict[str, torch.Tensor | None]:
+        outputs = self._run(inputs)
+        return outputs | {UPDATED + name: inputs[name] for name in self.updated}
+
+    def _variant(self, dtype: torch.dtype | None, size: float = 0, seed: int = 0) -> Tensors | None:
+        """None if there is no room for it, or the reference cannot be run so."""
+        if not self._has_room:
+            return None
+        try:
+            inputs, jitter = self._inputs(), None
+            for name, value in inputs.items():
+                inputs[name] = converted(value, dtype)
+                if size and _may_move(name, value):
+                    # A vector of constants stays as exact as its own dtype.
+                    most = DEFAULT_P[value.dtype] / 4 if value.dim() < 2 else abs(size)
+                    own = math.copysign(min(abs(size), most), size)
+                    salt = hash((self._seed, seed, name))
+                    inputs[name] = Jitter(own, salt, self._device)(inputs[name].detach())
+                    inputs[name].requires_grad_(value.requires_grad)
+            if size:
+                jitter = Jitter(size, hash((self._seed, seed)), self._device)
+            with in_precision(dtype, jitter):
+                outputs = _present(self._outputs(inputs))
+        except Exception:
+            return None
+        return outputs if {n: o.shape for n, o in outputs.items()} == self._shapes else None
+
+    def _find_room(self, every: list[torch.Tensor], largest: int, memory_bytes: int) -> None:
+        """On a CPU, passing the limit ends the process, so it has to be foreseen."""
+        if self._device.type == "cuda":
+            memory_bytes = torch.cuda.mem_get_info(self._device)[0]
+        # Its arguments, its intermediate values, and the answers that are held meanwhile.
+        elements = 3 * sum(tensor.numel() for tensor in every) + 3 * largest
+        self._has_room = elements * 4 < memory_bytes
+        self.is_exact = self.is_exact and elements * 8 < memory_bytes
+
+
+def _present(outputs: dict[str, torch.Tensor | None]) -> Tensors:
+    return {name: output for name, output in outputs.items() if output is not None}
+
+
+def _may_move(name: str, value: object) -> bool:
+    """Whole numbers are counts, flags or masks, whatever their dtype."""
+    if not isinstance(value, torch.Tensor) or value.dtype not in DEFAULT_P:
+        return False
+    return not _NEVER_MOVED.search(name.lower()) and not torch.equal(value, value.round())
+
+
+def _rms(tensor: torch.Tensor) -> float:
+    if not tensor.is_floating_point():
+        return 0
+    rows = as_rows(numbers(tensor))
+    return Errors(rows, rows).rms
+
+
+def _written(output: torch.Tensor, inputs: Tensors) -> int:
+    """The least that any kernel must write: a destination may start as zeros."""
+    if tensors.shares_memory(output, inputs):
+        return 0
+    nonzero = torch.count_nonzero(tensors.bytes_of(output, copy=False))
+    return min(tensors.distinct_bytes(output), int(nonzero))

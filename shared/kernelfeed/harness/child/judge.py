@@ -1,0 +1,395 @@
+"""One call's outputs, compared as closely as it takes to tell an error from rounding or a tie.
+
+A right answer costs one pass. Only a doubtful one is held against the truth, which is the reference
+in float64, and then against truths on jittered inputs. The harness draws the conclusions.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+
+from kernelfeed.harness.child import patterns
+from kernelfeed.harness.child.comparison import (
+    GROSS,
+    ROW,
+    Bound,
+    Errors,
+    as_rows,
+    blocks,
+    find_misses,
+    mark,
+    numbers,
+)
+from kernelfeed.harness.child.wire import UPDATED, KernelError, Message
+
+Tensors = dict[str, torch.Tensor]
+
+# `p`: the error, relative to scale, that is allowed where a problem states no tolerance. TF32 and
+# float16 err by about 3e-4, so neither passes for float32.
+DEFAULT_P = {
+    torch.float64: 2**-26,
+    torch.float32: 2**-13,
+    torch.float16: 2**-8,
+    torch.bfloat16: 2**-5,
+}
+_AUDIT_P = 2**-5
+# A kernel earns a wider bound by being imprecise throughout, up to this, which admits fp8 operands.
+_LOWEST_PRECISION = 2**-6
+_FLOAT32_ERROR = 2**-25
+_MAX_GAIN = 0.02
+# The share of an output that may miss in one call.
+_STRICT_MISSES, _AUDIT_MISSES, _TIED_INTEGERS = 0.001, 0.05, 0.01
+# Of an element, and at least: one step of the dtypes whose rounding is coarser than any `p`.
+_STEPS = {
+    torch.float8_e4m3fn: (2**-3, 2**-9),
+    torch.float8_e5m2: (2**-2, 2**-16),
+    torch.float4_e2m1fn_x2: (0.5, 0.5),
+    torch.float16: (0, 2**-24),
+}
+# Below this, a GPU may flush to zero.
+_SUBNORMAL = 2**-126
+_EXACT_TIES = 2**-40
+
+
+class Answers(Protocol):
+    """The reference, on the inputs of the call that is being judged."""
+
+    p: float
+    # Whether `truth` is in float64. If not, it is the reference on inputs moved by one ulp.
+    is_exact: bool
+
+    def again(self) -> Tensors: ...
+    def truth(self) -> Tensors | None: ...
+    def jittered(self, size: float, seed: int) -> Tensors | None: ...
+    def in_float16(self) -> Tensors | None: ...
+    def usual_rms(self, name: str) -> float: ...
+    def pooled_rms(self, name: str) -> float: ...
+    def largest_rms(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Question:
+    rule: Message
+    probe: Message | None = None
+    # Work out the truth even if nothing is in doubt.
+    exactly: bool = False
+    # For a probe, by output: the kernel's typical error on the usual inputs, and that over the
+    # reference's.
+    earned: dict[str, tuple[float, float]] | None = None
+
+    @property
+    def is_strict(self) -> bool:
+        return not self.rule["stated"] and self.probe is None
+
+
+class Output:
+    def __init__(
+        self, name: str, got: torch.Tensor, want: torch.Tensor, asked: Question, answers: Answers
+    ) -> None:
+        self._name, self._asked, self._answers, self._dtype = name, asked, answers, want.dtype
+        got, want = numbers(got), numbers(want)
+        self._shape, self._got, self._want = want.shape, as_rows(got), as_rows(want)
+        self._errors = Errors(self._got, self._want, asked.rule)
+        self._truth: torch.Tensor | None = None
+        # The reference's errors against the truth, and the kernel's.
+        self._noise: Errors | None = None
+        self._true_errors: Errors | None = None
+        self._slack: torch.Tensor | None = None
+        self._least_scale = 0.0
+        if asked.probe and "lowered" in asked.probe.get("changes", {}).values():
+            # An activation's far tail is next to nothing, and every approximation of it is fair.
+            self._least_scale = answers.usual_rms(name) / 4
+        self.has_ties = self.was_jittered = False
+        self._look()
+
+    @property
+    def is_float(self) -> bool:
+        return self._want.is_floating_point()
+
+    @property
+    def precision(self) -> float:
+        return (
+            min(e.typical for e in (self._errors, self._true_errors) if e) if self.is_float else 0
+        )
+
+    @property
+    def is_doubtful(self) -> bool:
+        return bool(self.fault or self._misses.count or self.gain)
+
+    @property
+    def needs_jitter(self) -> bool:
+        return bool(self.suspicion or (self.fault and not self._is_more_exact))
+
+    @property
+    def fault(self) -> str | None:
+        """How it breaks the problem's rule. Inputs and probes are no part of that."""
+        rule, errors, misses = self._asked.rule, self._errors, self._misses
+        if errors.new_nonfinite:
+            return "nonfinite"
+        if self._asked.probe or self._name.startswith(UPDATED):
+            return None
+        if rule["rejects_zeros"] and errors.rms and not errors.any_got:
+            return "zeros" if misses.count or (rule["stated"] and self.is_float) else None
+        allowed = 1 - rule["matched_ratio"]
+        allowed += _TIED_INTEGERS if self.has_ties and not self.is_float else 0
+        if misses.outside > (allowed + 1e-12) * errors.count:
+            return "ratio"
+        cap = rule["error_cap"]
+        return "cap" if cap is not None and misses.largest > cap else None
+
+    @property
+    def suspicion(self) -> str | None:
+        allowed = _STRICT_MISSES if self._asked.is_strict else _AUDIT_MISSES
+        if self.has_ties:
+            allowed = _AUDIT_MISSES if self.is_float or self._asked.probe else _TIED_INTEGERS
+        if self._misses.count > allowed * self._errors.count:
+            return "misses"
+        is_scattered = self._misses.gross and not self.has_ties and not self._asked.probe
+        return "scattered" if is_scattered else None
+
+    @property
+    def gain(self) -> float:
+        """Rounding has no slope. Rows with a miss are left out, as a few would tilt it."""
+        if self._asked.probe or self._is_zero or (not self.is_float and self._want.itemsize > 1):
+            return 0
+        rows = None if self._misses.rows is None or self._misses.rows.all() else ~self._misses.rows
+        slopes = [errors.gain(rows) for errors in (self._errors, self._true_errors) if errors]
+        least = min(slopes, key=abs)
+        return least if abs(least) > _MAX_GAIN and min(slopes) * max(slopes) > 0 else 0
+
+    def differs_from(self, again: torch.Tensor) -> bool:
+        """Whether the reference's second answer is another, by more than unordered sums explain."""
+        again = as_rows(numbers(again))
+        if again.shape != self._want.shape:
+            return True
+        errors = Errors(again, self._want)
+        return not self._is_zero and errors.error_rms > errors.rms * self._answers.p
+
+    def is_missed_by(self, other: torch.Tensor) -> bool:
+        """Whether another answer would fail this probe too."""
+        other = as_rows(numbers(other))
+        errors = Errors(other, self._want)
+        misses = find_misses(other, self._want, errors, self._bound, self._asked.rule)
+        return bool(errors.new_nonfinite or misses.count > _AUDIT_MISSES * errors.count)
+
+    def learn(self, truth: torch.Tensor) -> None:
+        self._truth = as_rows(numbers(truth))
+        if self.is_float:
+            self._noise = Errors(self._want, self._truth)
+            self._true_errors = Errors(self._got, self._truth)
+        if self._errors.count < ROW and self.is_float and self.is_doubtful:
+            # A sum can land near zero, where its error is no smaller than usual.
+            self._least_scale = max(self._least_scale, self._answers.pooled_rms(self._name))
+        self._look()
+        if not self.is_float:
+            self.widen([self._want])
+            self.was_jittered = False
+
+    def widen(self, others: list[torch.Tensor]) -> None:
+        """Allow for what slightly other inputs do to the answer, where that is a jump."""
+        assert self._truth is not None
+        moved = torch.zeros(self._want.shape, dtype=torch.float32, device=self._want.device)
+        for other in (as_rows(numbers(other)) for other in others):
+            for block in blocks(moved):
+                truth = self._truth[block].double()
+                step = (other[block].double() - truth).abs_().nan_to_num_(0, 0)
+                bound, _ = self._bound.of(truth.abs(), block[0])
+                moved[block] = torch.maximum(
+                    moved[block], step.where(step > GROSS * bound, 0).float()
+                )
+        self.was_jittered = True
+        if not moved.any():
+            return
+        if len(self._shape) > 1 and self._dtype != torch.bool:
+            # One flipped choice changes a whole row, and another flip would change it otherwise.
+            lanes = moved.view(-1, self._shape[-1])
+            lanes.copy_(lanes.amax(1, keepdim=True).expand_as(lanes))
+        if self.is_float:
+            moved.mul_(2)
+        elif self._want.itemsize > 1:
+            # An index that is off by one is as wrong as any other. A quantized value is not.
+            moved.masked_fill_(moved > 0, math.inf)
+        self._slack = moved if self._slack is None else torch.maximum(self._slack, moved, out=moved)
+        self.has_ties = True
+        self._look()
+
+    def report(self) -> Message:
+        errors, misses, fault = self._errors, self._misses, self.fault
+        at = torch.tensor(misses.listed_outside[:256], dtype=torch.long, device=self._want.device)
+        values = (patterns.taken(side, at).double().nan_to_num().tolist() for side in self._sides)
+        return {
+            "count": errors.count,
+            "fault": fault,
+            "outside": misses.outside,
+            "outside_at_source": errors.outside,
+            "more_exact": bool(fault) and self._is_more_exact,
+            "suspicion": self.suspicion,
+            "misses": misses.count,
+            "missed": misses.listed,
+            "off": list(zip(at.tolist(), *values, strict=True)),
+            "gain": self.gain,
+            "absolute": min(errors.absolute, 1e300),
+            "relative": min(errors.relative, 1e300),
+            "rms": min(errors.rms, 1e300),
+            "earned": self._earned() if self._noise and self._answers.is_exact else None,
+            "precision": self._true_errors.typical if self._is_measured else None,  # type: ignore[union-attr]
+            "is_float": self.is_float,
+            "is_zero": self._is_zero,
+            "has_ties": self.has_ties,
+            "was_jittered": self.was_jittered,
+            "is_blind": self.is_blind,
+            "is_void": self._is_void,
+            "reference_nans": errors.wanted_nans,
+            "reference_infinities": errors.wanted_infs,
+        }
+
+    def explain(self, kind: str) -> Message:
+        """Which elements show a fault, a suspicion, a gain or a value that is off."""
+        wrong = torch.zeros(self._want.shape, dtype=torch.bool, device=self._want.device)
+        for block in blocks(wrong):
+            marks = mark(self._got, self._want, block, self._bound, self._asked.rule)
+            wrong[block] = {
+                "nonfinite": marks.distance.isinf(),
+                "ratio": marks.outside,
+                "stuck": marks.outside,
+                "cap": marks.distance > (self._asked.rule["error_cap"] or 0),
+                "zeros": marks.distance > 0,
+                "gain": marks.distance > 0,
+            }.get(kind, marks.missed)
+        if not wrong.any():
+            return {}
+        return patterns.describe(*(side.view(self._shape) for side in (wrong, *self._sides)))
+
+    @property
+    def _sides(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._got, self._want
+
+    @property
+    def _is_measured(self) -> bool:
+        return (
+            bool(self._noise and self._answers.is_exact and self._noise.rms) and not self._is_zero
+        )
+
+    @property
+    def _is_zero(self) -> bool:
+        """Mathematically, so that all there is to see is rounding."""
+        if not (self._noise and self._answers.is_exact and self._errors.count):
+            return False
+        return self._noise.rms <= self._noise.error_rms / 4 and not self._errors.wanted_infs
+
+    @property
+    def _is_more_exact(self) -> bool:
+        if not (self._noise and self._true_errors and self._answers.is_exact):
+            return False
+        if self._errors.new_nonfinite or self._misses.gross:
+            return False
+        if self._is_zero:
+            return not self._misses.count
+        return self._true_errors.error_rms <= self._noise.error_rms * 1.1
+
+    @property
+    def is_blind(self) -> bool:
+        """It differs from the reference, and nothing could have shown that to be an error."""
+        misses, count = self._misses, self._errors.count
+        if self._is_zero or not misses.excused:
+            return False
+        return misses.blind > 0.9 * count or (self.is_float and misses.unseen > count / 4)
+
+    @property
+    def _is_void(self) -> bool:
+        """The reference itself is too inexact on these inputs for a probe to mean anything."""
+        if self._noise is None or self._is_zero or self._errors.new_nonfinite:
+            return False
+        return self._bound.typical > _AUDIT_P or self._noise.error_rms > self._noise.rms / 8
+
+    def _earned(self) -> tuple[float, float]:
+        """The typical error that it is allowed, and how many times the reference's that is."""
+        if self._asked.earned is not None:
+            return self._asked.earned.get(self._name) or (0, 1)
+        error = min(self.precision, _LOWEST_PRECISION)
+        return error, max(error / max(self._noise.typical, _FLOAT32_ERROR), 1) if self._noise else 1
+
+    def _look(self) -> None:
+        errors, noise, answers = self._errors, self._noise, self._answers
+        floor = errors.row_rms.clamp_(min=max(errors.rms / 4, self._least_scale))
+        bound = self._bound = Bound(floor, truth=self._truth, slack=self._slack)
+        if self.is_float:
+            strict = self._asked.is_strict
+            bound.p = answers.p if strict else max(answers.p, _AUDIT_P)
+            bound.typical, times = (0, 1) if strict else self._earned()
+            bound.step, bound.least = _STEPS.get(self._dtype, (0, _SUBNORMAL))
+            if noise and self._is_zero:
+                bound.p = bound.typical = 0
+                bound.least = max(64 * noise.error_rms, answers.p * answers.largest_rms())
+            elif noise:
+                bound.typical = max(bound.typical, noise.typical * times)
+                bound.noise = noise.row_error * times
+        self._misses = find_misses(self._got, self._want, errors, bound, self._asked.rule)
+
+
+class Judge:
+    def __init__(self, got: Tensors, want: Tensors, asked: Question, answers: Answers) -> None:
+        self._asked, self._answers = asked, answers
+        self.outputs = {name: Output(name, got[name], want[name], asked, answers) for name in want}
+
+    def reports(self) -> Message:
+        outputs = self.outputs.values()
+        doubtful = any(output.is_doubtful for output in outputs)
+        if (doubtful or self._asked.exactly) and (truth := self._answers.truth()):
+            for name, output in self.outputs.items():
+                output.learn(truth.pop(name))
+            self._jitter()
+        if not self._asked.probe and any(o.fault or o.suspicion or o.is_blind for o in outputs):
+            self._refuse_a_random_reference()
+        reports = {name: output.report() for name, output in self.outputs.items()}
+        for name in self._beyond_float16(reports):
+            reports[name]["is_beyond_float16"] = True
+        return reports
+
+    def _jitter(self) -> None:
+        outputs = self.outputs.values()
+        for seed, size in enumerate(self._jitter_sizes()):
+            if not any(output.needs_jitter for output in outputs):
+                return
+            first, second = (self._answers.jittered(s, seed) for s in (size, -size))
+            if first is None or second is None:
+                return
+            for name, output in self.outputs.items():
+                output.widen([first.pop(name), second.pop(name)])
+            if any(output.has_ties for output in outputs):
+                for output in outputs:
+                    output.has_ties = True
+
+    def _jitter_sizes(self) -> Iterator[float]:
+        """From the least, since each leaves less of the output to be judged."""
+        outputs = self.outputs.values()
+        if self._answers.is_exact and not all(output.is_float for output in outputs):
+            yield _EXACT_TIES
+        size = self._answers.p / 4
+        if self._asked.rule["stated"]:
+            # A tolerance may allow a lower precision, in which nearer choices flip.
+            errors = [error for error, _ in (self._asked.earned or {}).values()]
+            errors = errors or [output.precision for output in outputs]
+            size = max(size, min(2 * max(errors), _LOWEST_PRECISION))
+        yield from (size, size, 2 * size)
+
+    def _refuse_a_random_reference(self) -> None:
+        again = self._answers.again()
+        for name, output in self.outputs.items():
+            if output.differs_from(again[name]):
+                reason = f"It gives another {name} each time, so no kernel could match it."
+                raise KernelError("invalid_reference", reason)
+
+    def _beyond_float16(self, reports: Message) -> list[str]:
+        """Where a tolerance admits float16, what the reference could not do in it either."""
+        asked = self._asked
+        if not (asked.probe and asked.earned and asked.rule["stated"]):
+            return []
+        failed = [name for name, found in reports.items() if found["fault"] or found["suspicion"]]
+        is_narrow = any(times >= 64 for _, times in asked.earned.values())
+        if not (failed and is_narrow and (narrow := self._answers.in_float16())):
+            return []
+        return [name for name in failed if self.outputs[name].is_missed_by(narrow[name])]
