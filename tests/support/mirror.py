@@ -4,10 +4,17 @@ import hashlib
 import io
 import json
 import re
+from collections import Counter
 from urllib.parse import parse_qsl, unquote
 
 import pytest
 
+from kernelfeed.problems.bundle import Bundle
+from kernelfeed.sources.items import Failure, Records, Withheld
+from kernelfeed.sources.mapped import Candidate, Skip
+from kernelfeed.sources.registry import mapper_for
+from kernelfeed.sources.scrapes import live_scrape, saved_scrape
+from kernelfeed.sources.settings import ScraperSettings
 from tests.support.leaderboard import Leaderboard, Reply
 
 LIGER, KERNELBENCH = "linkedin/Liger-Kernel", "ScalingIntelligence/KernelBench"
@@ -124,3 +131,35 @@ def _ranged(body, asked):
 def mirror():
     with Mirror() as started:
         yield started
+
+
+class Read:
+    """A scrape's items, and what the mappers make of its records. It needs no server."""
+
+    def __init__(self, items):
+        self.items = items
+        self.mapped = [
+            mapper_for(page.format, page.context).map(record.text)
+            for page in self.of(Records)
+            for record in page.records
+        ]
+        self.runs = [m.outcome for m in self.mapped if isinstance(m.outcome, Candidate)]
+        self.causes = [failure.cause for failure in self.of(Failure)]
+        self.skipped = Counter(m.outcome.reason for m in self.mapped if isinstance(m.outcome, Skip))
+        self.skipped += Counter({each.reason: each.count for each in self.of(Withheld)})
+
+    def of(self, kind):
+        return [item for item in self.items if isinstance(item, kind)]
+
+    def bundles(self):
+        stored = (m.extras.bundle for m in self.mapped if m.extras and m.extras.bundle)
+        return [Bundle.model_validate_json(each.body) for each in stored]
+
+
+async def scraped(name, stand_in, **overrides):
+    settings = ScraperSettings(**{"request_interval": 0, "request_backoff": 0.001} | overrides)
+    return Read([item async for item in live_scrape(name, settings, stand_in.url).items])
+
+
+async def read_saved(path):
+    return Read([item async for item in saved_scrape(path).items])

@@ -137,3 +137,35 @@ def kernelbench_files(timings):
         ).encode()
         for number, name in enumerate(names, 1)
     }
+
+
+REFERENCE = """\
+import torch
+
+
+def generate_input(rows, seed):
+    return torch.randn(rows, 64, generator=torch.Generator().manual_seed(seed))
+
+
+def ref_kernel(data):
+    return data * 2
+
+
+def check_implementation(data, output):
+    return torch.allclose(output, ref_kernel(data)), "It is not twice the input."
+"""
+
+
+def problem_files(folder="linalg/cholesky_py", cases=({"rows": 8, "seed": 1},)):
+    """A GPU MODE problem of our own."""
+    files = [
+        {"name": "submission.py", "source": "@SUBMISSION@"},
+        {"name": "reference.py", "source": "reference.py"},
+        {"name": "utils.py", "source": "../utils.py"},
+    ]
+    task = {"files": files, "tests": cases, "benchmarks": cases, "ranking_by": "geom"}
+    return {
+        f"problems/{folder}/task.yml": json.dumps(task).encode(),
+        f"problems/{folder}/reference.py": REFERENCE.encode(),
+        f"problems/{folder.partition('/')[0]}/utils.py": b"# Shared by a competition.\n",
+    }

@@ -14,3 +14,9 @@ class Credit(Model):
     licence: Text500 | None = None
     licence_url: Url | None = None
     terms: Text2000 | None = None
+
+    def notice(self) -> str:
+        """What goes with a copy of the source's code."""
+        licence = self.licence and f"Licence: {self.licence}"
+        parts = (self.attribution or self.name, self.url, licence, self.licence_url, self.terms)
+        return "".join(f"{part}\n" for part in parts if part)

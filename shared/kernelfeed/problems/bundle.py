@@ -25,6 +25,9 @@ class Bundle(KernelFile):
     workloads: Annotated[list[Workload], Field(min_length=1)]
     solution: Solution
     format: FormatName = Field("", description="By default, as the solution is spelled.")
+    notice: str = Field(
+        "", max_length=8000, exclude_if=not_, description="The credit and licence of its code."
+    )
     files: dict[str, bytes] = Field(
         {},
         repr=False,

@@ -11,6 +11,12 @@ from kernelfeed.problems.mapping import operation_slug
 
 def files_of(bundle: Bundle) -> dict[str, bytes]:
     """By relative path. The paths of sources are the sender's: `check_runnable` first."""
+    return _problem_and_solution(bundle) | (
+        {"NOTICE": bundle.notice.encode()} if bundle.notice else {}
+    )
+
+
+def _problem_and_solution(bundle: Bundle) -> dict[str, bytes]:
     definition, code = bundle.definition, bundle.definition.problem_code
     if code is None:
         return _of_definition(bundle)

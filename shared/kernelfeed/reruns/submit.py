@@ -103,7 +103,7 @@ def _plan(
     if bundle is None:
         raise InvalidError(
             "NO_SOURCE",
-            "This run's source code was never published, so there is nothing to run. Attach it: "
+            "This run's code and problem are not here, so there is nothing to run. Attach them: "
             "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
         )
     if claim is None:
@@ -112,6 +112,10 @@ def _plan(
         # A bundle's own faults are named before it is compared with anything.
         job_spec_of(bundle)
     bundle = claim.narrowed(bundle)
+    if stored and stored.notice:
+        # A copy of a source's code is that code, and keeps its credit.
+        noticed = bundle.model_copy(update={"notice": stored.notice})
+        bundle = noticed if noticed.solution == stored.solution else bundle
     # All of it must be the same: a false reference could make an honest kernel look wrong.
     is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
     spec = job_spec_of(bundle, claim.digest, is_source=request.as_source or is_stored)

@@ -1,11 +1,12 @@
 """What a mapper makes of a raw record. It raises `ValueError` for one that it cannot read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from kernelfeed.catalog.comparison import PrimaryMeasurement, primary_measurement
+from kernelfeed.errors import KernelfeedError
 from kernelfeed.manifests import (
     BenchmarkProtocol,
     BenchmarkRun,
@@ -91,6 +92,14 @@ class StoredBundle:
         operation = operation_manifest(bundle.definition).digest
         implementation = implementation_manifest(bundle.definition, operation, bundle.solution)
         return cls(bundle.as_bytes(), implementation.digest)
+
+    @classmethod
+    def of_a_source(cls, make: Callable[[], dict[str, Any]], credit: Credit) -> Self | None:
+        """None where its files make no bundle, which must not cost a result its run."""
+        try:
+            return cls.of(Bundle.model_validate(make() | {"notice": credit.notice()}))
+        except (KernelfeedError, ValueError, KeyError):
+            return None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -31,6 +31,11 @@ _IMPORT_MAPPERS: dict[str, Callable[[str], Mapper]] = {
 _LONGEST_CACHED = 256 << 10
 
 
+def source_of(slug: str) -> Source[Any] | None:
+    """The one whose runs are filed under it, if they are a source's that can be followed."""
+    return next((source for source in SOURCES if source.slug == slug), None)
+
+
 def source_named(name: str) -> Source[Any]:
     """By its name, or by the slug that its runs are filed under."""
     for source in SOURCES:

@@ -84,6 +84,10 @@ class Source(Generic[S]):
     fetch: Callable[[Fetch[S]], AsyncIterator[ScrapeItem]]
     # By the format of a page. Exports name formats, so each stays in every later release.
     mappers: Mapping[str, Callable[[str], Mapper]]
+    # Why a run of it has no code.
+    without_code: str = ""
+    # By an operation's slug: what is true of its runs' timing, where their manifests mislead.
+    caveat: Callable[[str], str | None] = lambda _: None
     saved: SavedFiles | None = None
     # What an empty catalog starts with.
     sample: Callable[[], Scrape] | None = None

@@ -16,6 +16,8 @@ from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.infra.database import Executor
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import RunDetail
+from kernelfeed.reruns.obstacles import obstacle_to_rerun
+from kernelfeed.sources.registry import source_of
 from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import facts, plots
@@ -64,6 +66,10 @@ async def run_page(request: Request, backend: Using, reader: Reader, reference: 
         relatives=await runs_by_id(database, [i for i in (run.supersedes, run.superseded_by) if i]),
         credit=credit,
         bundle=run.bundle,
+        obstacle=await obstacle_to_rerun(
+            database, run, implementation["spec"], may_read_code=run.bundle in open_to_reader
+        ),
+        caveat=source.caveat(run.operation) if (source := source_of(run.source)) else None,
         open_to_reader=open_to_reader,
         stored=stored,
         bars=_bars(run, group),

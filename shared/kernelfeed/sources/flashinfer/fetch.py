@@ -15,7 +15,7 @@ from pydantic_settings import SettingsConfigDict
 from kernelfeed.files.decoding import read_text
 from kernelfeed.manifests import present
 from kernelfeed.sources.files import Files, LocalFiles
-from kernelfeed.sources.flashinfer.mappers import FORMAT, SOURCE
+from kernelfeed.sources.flashinfer.mappers import DATASET, FORMAT, SOURCE
 from kernelfeed.sources.imports.importer import dig
 from kernelfeed.sources.items import Complete, Failure, Progress, Records, ScrapeItem, Withheld
 from kernelfeed.sources.messages import Listing, RawRecord
@@ -29,7 +29,6 @@ from kernelfeed.sources.shapes import (
 )
 from kernelfeed.sources.source import BaseUrl, Fetch, SourceSettings, UnreadError
 
-DATASET = "flashinfer-ai/flashinfer-trace"
 # One for all files, so that the traces of a file that is deleted are missed.
 LISTING = Listing(scope="traces", name="dataset")
 

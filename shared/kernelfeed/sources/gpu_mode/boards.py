@@ -2,6 +2,7 @@
 
 import tomllib
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,23 @@ ARCHIVE = "dataset"
 _WHERE = ("folder", "config", "id", "runners")
 
 
+@cache
 def table() -> dict[str, dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name("boards.toml").read_text("utf-8"))
+
+
+def caveat(operation: str) -> str | None:
+    """Published digests need every protocol to say `wall_clock`, and suites to list all cases."""
+    board = next((each for each in table().values() if each["name"] == operation), None)
+    if board is None:
+        return "The site does not say how this board times its cases, or combines their times."
+    timer = (
+        "Its manifest says wall clock, but this board times on the GPU, not by the host’s clock."
+    )
+    said = [] if board["folder"].startswith("amd/") else [timer]
+    if board["ranking_by"] == "last":
+        said.insert(0, "Only the last of its cases is timed: the score is that case’s mean time.")
+    return " ".join(said) or None
 
 
 class Boards:

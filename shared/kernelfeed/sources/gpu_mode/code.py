@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, urlencode
 
+from kernelfeed.errors import InvalidError
 from kernelfeed.files.parsed import Document, Fault
 from kernelfeed.files.yaml_documents import yaml_documents
+from kernelfeed.problems.formats.gpu_mode import sources_of
 from kernelfeed.sources.files import Files
 from kernelfeed.sources.gpu_mode.boards import Boards
 from kernelfeed.sources.gpu_mode.manifests import DATASET
@@ -154,9 +156,9 @@ class Problems:
 
     async def _problem(self, files: Files, folder: str) -> dict[str, Any]:
         task, sources = await files.read(f"{folder}/task.yml", _task), {}
-        for source in (entry["source"] for entry in task["files"]):
+        for source in sources_of(task):
             path = posixpath.normpath(f"{folder}/{source}")
-            if source != "@SUBMISSION@" and path.startswith("problems/"):
+            if path.startswith("problems/"):
                 if path not in self._texts:
                     self._texts[path] = await files.read(path, _text)
                 sources[source] = self._texts[path]
@@ -174,6 +176,8 @@ def _task(body: bytes) -> dict[str, Any]:
     found = next(yaml_documents(iter([_text(body)])), None)
     if not (isinstance(found, Document) and isinstance(task := found.value, dict)):
         raise MisshapenError(found.cause if isinstance(found, Fault) else "it is not a task")
-    if not all(isinstance(dig(each, "source"), str) for each in field_of(task, "files", list, "")):
-        raise MisshapenError("one of its files has no source")
+    try:
+        sources_of(task)
+    except InvalidError as error:
+        raise MisshapenError(str(error)) from None
     return task

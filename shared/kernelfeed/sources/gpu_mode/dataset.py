@@ -82,7 +82,8 @@ class Config:
             needed = {*scanned, *self._labels(file), *(() if self.code else ["code"])}
             if missing := sorted(needed - set(file.columns)):
                 raise file.fault(f'it has no column "{missing[0]}"; it may have been renamed')
-            await file.fetch(sorted({*scanned, *_LABELS}))
+            # The times of cases are most of a file's bytes, and are fetched only where needed.
+            await file.fetch([c for c in needed if c != "code" and not _TIMES.fullmatch(c)])
             await asyncio.to_thread(self._scan, file, scanned, start)
             start += len(file)
         if not self._scores:

@@ -20,6 +20,7 @@ from kernelfeed.manifests import (
 )
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.manifests.names import Hardware
+from kernelfeed.models.credits import Credit
 from kernelfeed.problems.mapping import slug_of
 from kernelfeed.sources.mapped import Candidate, Observed
 from kernelfeed.sources.signatures import Signature
@@ -30,6 +31,20 @@ DATASET = "GPUMODE/kernelbot-data"
 DATASET_URL = f"https://huggingface.co/datasets/{DATASET}"
 PROBLEMS = "gpu-mode/reference-kernels"
 COMPARATOR = "kernelbot_eval"
+CREDIT = Credit(
+    source=SOURCE,
+    name="GPU MODE KernelBot",
+    attribution="GPU Mode and the KernelBot dataset",
+    url=DATASET_URL,
+    licence="June 9 Researcher Reciprocity License",
+    licence_url=f"{DATASET_URL}/blob/main/LICENSE",
+    terms=(
+        "Copies give this credit, link to the licence, and note their changes: Kernelfeed "
+        "keeps some of each author's submissions, and restates them as manifests. The licence "
+        "restricts AI training. A submission's own licence is unknown, and gpumode.com, the "
+        "origin of runs without code, states none."
+    ),
+)
 # No kernel is this fast, and none needs the function with which the evaluator sums up its times.
 LEAST_SCORE, TAMPERING = 1e-9, "calculate_stats"
 

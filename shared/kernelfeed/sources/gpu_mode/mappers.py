@@ -2,22 +2,37 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from kernelfeed.manifests import Sealed, present
 from kernelfeed.manifests.fields import Envelope
-from kernelfeed.sources.gpu_mode.manifests import COMPARATOR, Board, BoardManifests, Submission
-from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Skip
+from kernelfeed.problems.formats import gpu_mode
+from kernelfeed.sources.gpu_mode.manifests import (
+    COMPARATOR,
+    CREDIT,
+    Board,
+    BoardManifests,
+    Submission,
+)
+from kernelfeed.sources.mapped import Extras, Mapped, Skip, StoredBundle
 from kernelfeed.sources.signatures import case_of
 from kernelfeed.text import clip
 
 SUITE_FORMAT, CASE_FORMAT = "gpu-mode/submission", "gpu-mode/case"
 # The status of a submission that GPU MODE found to cheat.
 HACKED = "hacked"
-CODE_MEDIA_TYPE = "text/x-python"
 _NO_SCORE = Skip("NO_LATENCY", "The source gives it no positive score.")
+
+
+class Problem(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    task: dict[str, Any]
+    # By the path that the task gives.
+    sources: dict[str, str]
 
 
 class Context(BaseModel):
@@ -29,6 +44,7 @@ class Context(BaseModel):
     runner: Annotated[str, Field(min_length=1, max_length=90)]
     board: Board | None = None
     benchmarks: list[dict[str, Any]] = []
+    problem: Problem | None = None
 
 
 class _Row(BaseModel):
@@ -79,6 +95,7 @@ class _BoardMapper:
         self._context = given = Context.model_validate_json(context)
         board = given.board or Board.from_site(given.name, given.benchmarks)
         self._manifests = BoardManifests(given.name, board)
+        self._last: tuple[Submission, StoredBundle | None] | None = None
 
     def shared_manifests(self) -> Sequence[Sealed[Envelope]]:
         suite = self._manifests.suite
@@ -98,16 +115,27 @@ class _BoardMapper:
             code=code,
         )
 
-    def _mapped(self, submission: Submission, run: Candidate, rank: int | None = None) -> Mapped:
-        extras = None
-        if submission.code:
-            extras = Extras(artifacts=[(CODE_MEDIA_TYPE, submission.code.encode())], public=True)
-        return Mapped(run, None, rank, extras)
-
     def _of_suite(self, submission: Submission, rank: int | None = None) -> Mapped:
-        mapped = self._mapped(submission, self._manifests.of_suite(submission), rank)
         twin = f"{submission.id} {clip(submission.runner, 40)} {submission.score!r}"
-        return Mapped(mapped.outcome, twin, rank, mapped.extras)
+        return Mapped(self._manifests.of_suite(submission), twin, rank, self._extras(submission))
+
+    def _extras(self, submission: Submission) -> Extras | None:
+        problem = self._context.problem
+        if not (submission.code and problem):
+            return None
+        # A submission's cases come one after another, and share their bundle.
+        if self._last is None or self._last[0] != submission:
+            make = partial(
+                gpu_mode.bundle,
+                self._context.name,
+                problem.task,
+                problem.sources.__getitem__,
+                submission.code,
+                solution=f"submission-{submission.id}",
+                author=submission.author,
+            )
+            self._last = (submission, StoredBundle.of_a_source(make, CREDIT))
+        return Extras(bundle=self._last[1], public=True)
 
 
 class SiteMapper(_BoardMapper):
@@ -154,7 +182,7 @@ class CaseMapper(_BoardMapper):
         case = case_of(self._manifests.operation, axes_in(times.spec), COMPARATOR)
         metrics = present(mean_ns=times.mean, best_ns=times.best)
         run = self._manifests.of_case(submission, case, row.number, measured, metrics)
-        return self._mapped(submission, run)
+        return Mapped(run, extras=self._extras(submission))
 
 
 def axes_in(spec: str) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,15 +17,34 @@ from kernelfeed.manifests import (
     names,
 )
 from kernelfeed.manifests.fields import Envelope
+from kernelfeed.models.credits import Credit
+from kernelfeed.problems.formats import kernelbench
 from kernelfeed.problems.mapping import nanoseconds
 from kernelfeed.sources.devices import DEVICES, environment_of
-from kernelfeed.sources.mapped import OUTPUTS_UNCHECKED, Candidate, Mapped, Observed, Skip
+from kernelfeed.sources.mapped import (
+    OUTPUTS_UNCHECKED,
+    Candidate,
+    Extras,
+    Mapped,
+    Observed,
+    Skip,
+    StoredBundle,
+)
 from kernelfeed.sources.shapes import object_in
 from kernelfeed.sources.signatures import NOT_ASSERTED, Signature, case_of
 from kernelfeed.text import clip
 
 SOURCE, FORMAT = "kernelbench", "kernelbench/timing"
 REPOSITORY_URL = "https://github.com/ScalingIntelligence/KernelBench"
+CREDIT = Credit(
+    source=SOURCE,
+    name="KernelBench",
+    attribution="KernelBench, copyright 2023 Anne Ouyang, Simon Guo and Azalia Mirhoseini",
+    url=REPOSITORY_URL,
+    licence="MIT",
+    licence_url=f"{REPOSITORY_URL}/blob/main/LICENSE",
+    terms="Copies keep its copyright notice and its licence.",
+)
 # The files name neither the problems' version nor a date, so both are this commit's.
 COMMIT, _OBSERVED_AT = "423217d9fda91e0c2d67e4a43bf62f96f6d104f1", "2026-03-05T08:38:15.000Z"
 # Part of the protocol's digest, so it cannot be reworded.
@@ -41,12 +60,22 @@ class Mode(NamedTuple):
     name: str
     interface: str
     title: str
+    # What makes a solution of the problem's own file.
+    wrapper: str = ""
 
+
+_COMPILED = """
+
+class ModelNew(Model):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.compile(backend="inductor", mode="default")
+"""
 
 MODES = {
     "baseline_time_torch.json": Mode("torch", "torch_eager", "PyTorch eager"),
     "baseline_time_torch_compile_inductor_default.json": Mode(
-        "torch-compile-inductor", "torch_compile_inductor", "torch.compile"
+        "torch-compile-inductor", "torch_compile_inductor", "torch.compile", _COMPILED
     ),
 }
 _Milliseconds = Annotated[float, Field(ge=0)]
@@ -104,7 +133,17 @@ class TimingMapper:
         if timing.hardware not in DEVICES:
             detail = f"Nothing is known of {clip(timing.hardware, 100)!r}."
             return Mapped(Skip("UNKNOWN_GPU", detail))
-        return Mapped(self._candidate(name, problem, timing))
+        return Mapped(self._candidate(name, problem, timing), extras=self._extras(name, problem))
+
+    def _extras(self, name: str, problem: Problem) -> Extras | None:
+        if problem.code is None:
+            return None
+        mode, file = self._mode, name.partition("/")[2]
+        code = problem.code + mode.wrapper
+        make = partial(
+            kernelbench.bundle, file, problem.code, code, solution=mode.name, author=mode.title
+        )
+        return Extras(bundle=StoredBundle.of_a_source(make, CREDIT), public=True)
 
     def _candidate(self, name: str, problem: Problem, timing: Timing) -> Candidate:
         context, mode = self._context, self._mode

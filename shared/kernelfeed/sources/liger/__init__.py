@@ -20,5 +20,6 @@ SOURCE = Source(
     rest=GITHUB_REST,
     fetch=fetch.fetch,
     mappers={mappers.FORMAT: mappers.RowMapper},
+    without_code="Liger’s benchmarks name a provider, and publish no code with a time.",
     saved=SavedFiles(fetch.recognises, fetch.read_saved),
 )

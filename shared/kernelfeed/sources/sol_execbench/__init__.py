@@ -20,6 +20,7 @@ SOURCE = Source(
         responses.LIST_FORMAT: mappers.ListMapper,
         responses.BOARD_FORMAT: mappers.BoardMapper,
     },
+    without_code="SOL-ExecBench does not publish its submissions’ code.",
     saved=SavedFiles(saved.recognises, saved.read),
     sample=sample.scrape,
 )

@@ -33,6 +33,8 @@ _NO_AUTHOR = "unknown"
 
 
 class TraceMapper:
+    notice = ""
+
     def __init__(self, context: str) -> None:
         self._context = given = TraceContext.model_validate_json(context)
         if given.definition:
@@ -97,6 +99,7 @@ class TraceMapper:
             workloads=[workload],
             solution=solution,
             format=self._context.harness,
+            notice=self.notice,
         )
         return StoredBundle(bundle.as_bytes(), self._implementation.digest)
 
