@@ -10,7 +10,7 @@ import zstandard
 
 from kernelfeed.files import parsed
 from kernelfeed.files.documents import Document, Fault, read_documents
-from kernelfeed.sources import files, http
+from kernelfeed.sources import files, http, shapes
 from kernelfeed.sources.imports import reader
 from tests.limits.trials import heavy, holding_less_than
 from tests.support import sol
@@ -72,6 +72,47 @@ def test_the_length_of_a_json_document(read):
     found = read(line(most) + line(most + 1) + line(most + MIB) + line(9))
     assert kinds(found) == [Document, Fault, Fault, Document]
     assert {found[1].cause, found[2].cause} == {f"it is longer than {most:,} characters"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gap", ["", "\n "], ids=["one line", "pretty-printed"])
+def test_the_values_of_a_json_document(read, gap):
+    def document(values):
+        return '{"a": [' + gap + f"0,{gap}" * (values - 2) + '",[{"]}\n'
+
+    most = parsed.MAX_JSON_VALUES
+    found = read(document(most) + document(most + 1) + document(2))
+    assert kinds(found) == [Document, Fault, Document]
+    assert found[1].cause == f"it holds more than {most:,} values"
+
+
+@pytest.mark.slow
+def test_a_document_of_empty_objects_is_never_built(tmp_path):
+    third = parsed.MAX_JSON_DOCUMENT // 3 - 10
+    (tmp_path / "file").write_text('{"a": [' + "{}," * third + '0]}\n{"n": 2}')
+    with holding_less_than(128 * MIB):
+        assert kinds(read_documents(tmp_path / "file")) == [Fault, Document]
+
+
+@pytest.mark.slow
+def test_the_values_of_a_yaml_document(read):
+    def document(values):
+        return f"---\na: [{'0,' * (values - 3)}]\n"
+
+    most = parsed.MAX_YAML_VALUES
+    found = read(document(most) + document(most + 1) + document(3))
+    assert kinds(found) == [Document, Fault, Document]
+    assert found[1].cause == f"it holds more than {most:,} keys and values"
+
+
+@pytest.mark.slow
+def test_the_values_of_a_response():
+    def response(values):
+        return b"[" + b"0," * (values - 1) + b"0]"
+
+    assert len(shapes.json_in(response(shapes.MAX_VALUES))) == shapes.MAX_VALUES
+    with pytest.raises(shapes.MisshapenError, match="more than 4,000,000 values"):
+        shapes.json_in(response(shapes.MAX_VALUES + 1))
 
 
 @heavy

@@ -21,7 +21,7 @@ from kernelfeed.problems import definition, expressions, runnable
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.sources import files as source_files
-from kernelfeed.sources import http, source
+from kernelfeed.sources import http, shapes, source
 from kernelfeed.sources.imports import reader
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.sol_execbench import fetch
@@ -66,6 +66,12 @@ ROWS = {
     "expansion of a compressed file": (
         "limits/test_files.py::test_expansion_is_free_at_first_and_a_bomb_is_refused",
         files.MAX_EXPANSION, files.FREE_EXPANSION_BYTES),
+    "values in a response, live or saved": (
+        "limits/test_files.py::test_the_values_of_a_response", shapes.MAX_VALUES),
+    "values in it": (
+        "limits/test_files.py::test_the_values_of_a_json_document", files.MAX_JSON_VALUES),
+    "keys and values in it": (
+        "limits/test_files.py::test_the_values_of_a_yaml_document", files.MAX_YAML_VALUES),
     "a JSON line or object": (
         "limits/test_files.py::test_the_length_of_a_json_document", files.MAX_JSON_DOCUMENT),
     "the files that an imported solution leaves on disk, together": (

@@ -15,11 +15,13 @@ from kernelfeed.files.decoding import UnreadableError
 from kernelfeed.files.parsed import (
     MAX_DEPTH,
     MAX_JSON_DOCUMENT,
+    MAX_JSON_VALUES,
     TOO_DEEP,
     Document,
     Fault,
     encoding_fault,
     fault_in,
+    past_values,
 )
 from kernelfeed.text import clip
 
@@ -30,6 +32,7 @@ _INDENT = re.compile(r"[ \t]*")
 _LOOK_AHEAD = 64 << 10
 _FAULT_KEPT = 1 << 20
 _TOO_LONG = f"it is longer than {MAX_JSON_DOCUMENT:,} characters"
+_TOO_MANY = f"it holds more than {MAX_JSON_VALUES:,} values"
 
 
 def json_documents(pieces: Iterator[str]) -> Iterator[Document | Fault]:
@@ -77,35 +80,34 @@ class _Scanner:
     def _any_document(self) -> Document | Fault:
         if self._text[self._at] not in "{[":
             return self._skip_broken("it is not a JSON object")
+        size = _LOOK_AHEAD
         while True:
+            self._fill(size)
+            head = self._text[self._at : self._at + size]
+            crowded = past_values(head, MAX_JSON_VALUES)
             self._repeated.clear()
             try:
-                value, end = self._decoder.raw_decode(self._text, self._at)
+                value, length = self._decoder.raw_decode(head[:crowded])
             except RecursionError:
                 return self._skip_broken(TOO_DEEP)
             except json.JSONDecodeError as error:
-                if cause := self._certain_cause(error):
-                    return self._skip_broken(cause)
+                # What breaks on the last line that was parsed may only lack its end.
+                if "\n" in error.doc[error.pos :] or (len(head) < size and not crowded):
+                    return self._skip_broken(self._cause(error))
+                if crowded or size > MAX_JSON_DOCUMENT:
+                    return self._skip_broken(_TOO_MANY if crowded else _TOO_LONG)
+                size = min(size * 2, MAX_JSON_DOCUMENT + 1)
             except ValueError:
                 return self._skip_broken("it has a number with thousands of digits")
             else:
-                return self._checked(value, end)
+                return self._checked(value, self._at + length)
 
-    def _certain_cause(self, error: json.JSONDecodeError) -> str | None:
-        """None if more text was read, which may complete the document."""
-        held = len(self._text) - self._at
-        if not self._ended and self._text.find("\n", error.pos) < 0:
-            if held > MAX_JSON_DOCUMENT:
-                return _TOO_LONG
-            self._fill(min(held * 2, MAX_JSON_DOCUMENT + 1))
-            return None
+    def _cause(self, error: json.JSONDecodeError) -> str:
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
-        if error.pos >= len(self._text) or problem == "Unterminated string":
+        if error.pos >= len(error.doc) or problem == "Unterminated string":
             return "it is cut off"
-        lines = self._text.count("\n", self._at, error.pos)
-        column = error.pos - max(self._text.rfind("\n", 0, error.pos), self._at - 1)
-        where = f"line {self._line + lines}, " if lines else ""
-        return f"it is cut off or not JSON ({problem}, at {where}column {column})"
+        where = f"line {self._line + error.lineno - 1}, " if error.lineno > 1 else ""
+        return f"it is cut off or not JSON ({problem}, at {where}column {error.colno})"
 
     def _checked(self, value: Any, end: int) -> Document | Fault:
         text, line = self._text[self._at : end], self._line

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,6 +15,8 @@ MAX_EXPANSION, FREE_EXPANSION_BYTES = 500, 64 << 20
 # In characters: a line, an element of an array, or a pretty-printed object.
 MAX_JSON_DOCUMENT = 32 << 20
 MAX_YAML_DOCUMENT = 8 << 20
+# Two characters make a value, which takes some 70 bytes once parsed, and ten times that as YAML.
+MAX_JSON_VALUES, MAX_YAML_VALUES = 1_000_000, 200_000
 MAX_DEPTH = 100
 # What all the aliases of one YAML document may add to it, in characters.
 MAX_ALIASED = 8 << 20
@@ -22,6 +25,8 @@ MAX_FAULTS_IN_A_ROW = 1000
 
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _UNDECODED = re.compile("[\udc80-\udcff]")
+# Up to the next comma or opening bracket outside a string. It never fails, so never backtracks.
+_TO_NEXT_VALUE = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:([,\[{])|\Z)', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,14 @@ class Fault:
     content: bytes = b""
     # Nothing after it could be read.
     fatal: bool = False
+
+
+def past_values(text: str, most: int) -> int | None:
+    """Where a JSON text passes that many values, if it does. Nothing is built to find out."""
+    if sum(map(text.count, ",[{")) <= most:
+        return None
+    found = next(islice(_TO_NEXT_VALUE.finditer(text), most, None), None)
+    return found.start(1) if found and found[1] else None
 
 
 def cause_of(error: Exception) -> str:

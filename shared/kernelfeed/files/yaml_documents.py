@@ -15,6 +15,7 @@ from kernelfeed.files.parsed import (
     MAX_ALIASED,
     MAX_DEPTH,
     MAX_YAML_DOCUMENT,
+    MAX_YAML_VALUES,
     TOO_DEEP,
     Document,
     Fault,
@@ -101,6 +102,16 @@ def _values(body: str) -> Iterator[tuple[int, Any]]:
                 yield node.start_mark.line, value
 
 
+def _events(body: str) -> Iterator[Any]:
+    values = 0
+    for event in YAML(typ="safe").parse(body):
+        if (tag := getattr(event, "tag", None)) and not _JSON_TAG.fullmatch(tag):
+            raise _RefusedError(f"the tag {clip(tag, 60)} has no meaning in JSON", event)
+        if (values := values + isinstance(event, events.NodeEvent)) > MAX_YAML_VALUES:
+            raise _RefusedError(f"it holds more than {MAX_YAML_VALUES:,} keys and values", event)
+        yield event
+
+
 def _check_bounds(body: str) -> None:
     """Before anything is built: the library limits neither depth nor what aliases expand to."""
     # Of each anchor, its size with aliases written out, and its height.
@@ -108,10 +119,8 @@ def _check_bounds(body: str) -> None:
     # Of each open collection: its anchor, the size before it, and its tallest child.
     above: list[tuple[str | None, int, int]] = [(None, 0, 0)]
     size = aliased = 0
-    for event in YAML(typ="safe").parse(body):
+    for event in _events(body):
         height = 0
-        if (tag := getattr(event, "tag", None)) and not _JSON_TAG.fullmatch(tag):
-            raise _RefusedError(f"the tag {clip(tag, 60)} has no meaning in JSON", event)
         if isinstance(event, events.AliasEvent):
             if event.anchor not in anchors:
                 raise _RefusedError(f"the alias *{clip(event.anchor, 60)} has no anchor", event)

@@ -3,11 +3,11 @@
 import json
 import re
 from contextlib import suppress
-from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
 from kernelfeed.errors import InvalidError, TooLargeError, explain
+from kernelfeed.files.parsed import past_values
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import RequestId, RerunRequest
@@ -20,8 +20,6 @@ from kernelfeed.reruns.routing import route_to
 MAX_REQUEST_BYTES = 8 << 20
 # Two bytes make a value, which takes hundreds once it is parsed, and more if it is at fault.
 MAX_REQUEST_VALUES = 100_000
-# Up to the next comma or opening bracket outside a string. It never fails, so never backtracks.
-_TO_NEXT_VALUE = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:[,\[{]|\Z)', re.DOTALL)
 _FIRST_ID = re.compile(rb'"id"\s*:\s*("(?:[^"\\]|\\.){1,1200}")')
 
 
@@ -84,7 +82,7 @@ def _bounded_text(body: bytes) -> str:
     check_size(len(body))
     # Windows tools write a byte order mark, or UTF-16.
     text = body.decode(json.detect_encoding(body))
-    if any(islice(_TO_NEXT_VALUE.finditer(text), MAX_REQUEST_VALUES + 1, None)):
+    if past_values(text, MAX_REQUEST_VALUES):
         raise TooLargeError(
             "TOO_LARGE", f"A rerun request holds at most {MAX_REQUEST_VALUES:,} JSON values."
         )

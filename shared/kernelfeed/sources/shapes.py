@@ -4,6 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from kernelfeed.files.parsed import past_values
+
+# A saved list may be whole: this is some 250,000 rows.
+MAX_VALUES = 4_000_000
 _TYPE_NAMES = {str: "text", dict: "an object", list: "a list", int: "a whole number"}
 
 compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -14,13 +18,16 @@ class MisshapenError(ValueError):
 
 
 def json_in(body: bytes) -> Any:
-    # The standard parser lets one row hold NaN or a huge integer without failing the rest.
     try:
-        return json.loads(body)
+        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        if not past_values(text, MAX_VALUES):
+            # The standard parser lets one row hold NaN or a huge integer without failing the rest.
+            return json.loads(text)
     except RecursionError:
         raise MisshapenError("it is nested too deeply") from None
     except ValueError as error:
         raise MisshapenError(f"it is cut off or not JSON ({error})") from None
+    raise MisshapenError(f"it holds more than {MAX_VALUES:,} values")
 
 
 def object_in(body: bytes) -> dict[str, Any]:
