@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -14,6 +15,8 @@ from kernelfeed.errors import KernelfeedError, RateLimitedError, UnauthorizedErr
 from kernelfeed.infra.retries import describe, is_outage
 from kernelfeed.models.base import Problem
 from kernelfeed.text import clip, storable
+from kernelfeed_api.access import KEY_COOKIE
+from kernelfeed_api.backend import FOR_GOOD
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.request_limits import check_url, with_bounded_body
 
@@ -29,7 +32,13 @@ def problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=storable(detail)
     )
     if not request.scope["path"].startswith(_FOR_PROGRAMS):
-        return render(request, "error", status=status, headers=headers, problem=body)
+        typed, own = getattr(request.state, "typed", None), hasattr(request.state, "own_form")
+        shown = {
+            "problem": body,
+            "typed": typed,
+            "may_resend": own and request.scope["path"] != "/sign-in",
+        }
+        return render(request, "error", status=status, headers=headers, **shown)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
@@ -84,6 +93,8 @@ class _Guard:
         async def watch(message: Message) -> None:
             nonlocal started
             started = True
+            if message["type"] == "http.response.start" and KEY_COOKIE in Request(scope).cookies:
+                _forbid_storing(MutableHeaders(scope=message))
             await send(message)
 
         try:
@@ -92,6 +103,12 @@ class _Guard:
             if started:
                 raise
             await _unexpected(Request(scope), error)(scope, receive, send)
+
+
+def _forbid_storing(headers: MutableHeaders) -> None:
+    """Going back shows a stored answer without asking, even after signing out."""
+    if headers.get("Cache-Control") != FOR_GOOD:
+        headers["Cache-Control"] = "no-store"
 
 
 def _unexpected(request: Request, error: Exception) -> Response:

@@ -11,6 +11,7 @@ from kernelfeed.reruns.runners import runners_of
 from kernelfeed.reruns.store import rerun_queues
 from kernelfeed.reruns.visibility import private_in_flight
 from kernelfeed.reruns.workers import live_workers
+from kernelfeed_api.faults import faults_of
 
 SQL = load_queries(__file__)
 
@@ -28,7 +29,7 @@ async def status(database: Executor, bus: Bus) -> Status:
     (counts,) = await database.fetch(SQL["counts"])
     skipped = {row["skip_reason"]: row["count"] for row in await database.fetch(SQL["skipped"])}
     private = await private_in_flight(database)
-    return Status(
+    now = Status(
         idle=not rerunning and not any(queue.lag for queue in waiting),
         counts=Counts.model_validate({**counts, "skipped": skipped}),
         queues=waiting,
@@ -39,6 +40,7 @@ async def status(database: Executor, bus: Bus) -> Status:
         workers=[_worker(worker, runners.get(worker.public_key), private) for worker in workers],
         reruns=reruns,
     )
+    return now.model_copy(update={"faults": await faults_of(database, now)})
 
 
 def _worker(state: WorkerState, runner: Runner | None, private: set[UUID]) -> WorkerStatus:

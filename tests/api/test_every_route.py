@@ -26,6 +26,8 @@ OPEN = {
 SCOPED = {
     r"\w+ /api/v1/subscriptions.*": "subscribe",
     r"(POST|DELETE) /api/v1/reruns.*": "rerun",
+    r"(GET|POST) /runs/\{reference\}/rerun|POST /reruns/.*": "rerun",
+    r"GET /review|POST /runs/\{reference\}/(accept|retract)|POST /reports/.*": "admin",
     r"POST /api/v1/runs/\{reference\}/(attestations|reports)": "attest",
     r"(GET|POST) /runs/\{reference\}/(attest|report)": "attest",
     r"(GET|DELETE) /api/v1/reports.*|DELETE /api/v1/attestations/.*": "admin",

@@ -72,6 +72,8 @@ async def test_a_dump_reads_back_as_it_did(release, restored):
     ]
     assert on_b200
     assert await restored.items("/events", gpu="nvidia_b200", type="run.*") == on_b200
+    waiting = await restored.get(f"/reruns/{facts['waiting']}")
+    assert waiting["solution"] == facts["request"]["bundle"]["solution"]["name"]
     revoked = {"Authorization": f"Bearer {facts['revokedKey']}"}
     assert (await restored.http.get("/subscriptions", headers=revoked)).status_code == 401
 

@@ -32,6 +32,14 @@ TOLD = [
         leader_changed(None, run(), cause="supersession"),
         f"ada lost first place on {WHERE} after a correction.",
     ),
+    (
+        happened("run.retracted", run=run(rank=None, ineligible=["DISPUTED"]), reason="Wrong."),
+        f"ada's run of {WHERE} was disputed: Wrong.",
+    ),
+    (
+        leader_changed(None, run(rank=None, ineligible=["DISPUTED"]), cause="retraction"),
+        f"ada lost first place on {WHERE} after the leader was disputed.",
+    ),
     (happened("rerun.queued", rerun=RERUN), "A rerun of rope by bo was queued."),
     (
         happened("rerun.started", rerun=RERUN | {"hardware": "NVIDIA H100"}),

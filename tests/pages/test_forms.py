@@ -1,3 +1,6 @@
+import asyncio
+from uuid import uuid4
+
 import pytest
 
 from kernelfeed.catalog.community import open_reports
@@ -45,7 +48,10 @@ async def test_a_note_is_public_and_a_report_is_not(system, site, run):
 
 
 async def test_a_form_is_taken_only_from_this_site(system, site, run):
-    for path in (f"{run}/attest", f"{run}/report", "/sign-in", "/sign-out"):
+    await site.send("/sign-in", key=(await create_key(system.database.pool, "admin", ["admin"]))[1])
+    forms = [f"{run}/{form}" for form in ("attest", "report", "rerun", "accept", "retract")]
+    forms += [f"/reruns/{uuid4()}/cancel", f"/reports/{uuid4()}/close"]
+    for path in (*forms, "/sign-in", "/sign-out"):
         for headers in (
             {"Sec-Fetch-Site": "cross-site", "Origin": system.url},
             {"Sec-Fetch-Site": "same-site"},
@@ -55,6 +61,7 @@ async def test_a_form_is_taken_only_from_this_site(system, site, run):
         ):
             page = await site.send(path, headers, body="x")
             assert (page.status, "CROSS_SITE_FORM" in page.text) == (403, True), (path, headers)
+            assert "Send it again" not in page.text
     assert await stored(system) == 0
     assert (await site.send(f"{run}/attest", {"Origin": system.url}, body="x")).status == 200
 
@@ -79,10 +86,21 @@ async def test_a_refused_form_says_why_and_keeps_what_was_typed(system, site, ru
 async def test_forms_without_a_key_share_a_rate_limit(system, site, run, restart, limit):
     await restart(**{limit: 2})
     kinds = ("attest", "report", "attest")
-    *taken, refused = [await site.send(f"{run}/{kind}", body="My words") for kind in kinds]
+    *taken, refused = [
+        await site.send(f"{run}/{kind}", body=f"My words, {n}") for n, kind in enumerate(kinds)
+    ]
     assert [page.status for page in (*taken, refused)] == [200, 200, 429]
     assert "My words" in refused.text
     assert int(refused.response.headers["Retry-After"]) > 0
+    assert await stored(system) == 2
+
+
+@pytest.mark.parametrize("kind", ["attest", "report"])
+async def test_a_form_that_is_sent_twice_counts_once(system, site, run, restart, kind):
+    await restart(forms_per_address=2)
+    twice = await asyncio.gather(*(site.send(f"{run}/{kind}", body="Mine") for _ in range(4)))
+    assert ([page.status for page in twice], await stored(system)) == ([200] * 4, 1)
+    await site.send(f"{run}/{kind}", body="Mine", evidenceUrl="https://bench.example/log")
     assert await stored(system) == 2
 
 

@@ -151,6 +151,9 @@ async def test_a_wait_has_an_estimate_or_the_reason_that_it_has_none(reruns, bus
     shown = (await kernelfeed("reruns", "show", waiting[1]["id"])).out
     assert "It should start in about 2 h." in shown
     assert f"{reruns.system.url}/reruns/{waiting[1]['id']}" in shown
+    overdue = "UPDATE reruns SET started_at = now() - interval '4 hours' WHERE id = $1"
+    await pool.execute(overdue, running["id"])
+    assert round(await wait_of(waiting[0]) / 3600, 1) == 3
     await reruns.system.stop("scheduler")
     await pool.execute("UPDATE attached_workers SET sweep_due = now()")
     assert "No scheduler" in await wait_of(waiting[0])

@@ -62,6 +62,18 @@ async def tab(stopped_system, chromium):
 
 
 @pytest.fixture
+async def refused_tab(stopped_system, chromium):
+    """For a page that meets a refusal, which the console reports as an error."""
+    page = await chromium.new_page(base_url=stopped_system.url)
+    page.set_default_timeout(_PATIENCE_MS)
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error.message))
+    yield page
+    await page.close()
+    assert errors == []
+
+
+@pytest.fixture
 def serious_faults():
     """What axe-core finds on a page that is serious or worse."""
     script = _AXE.read_text() if _AXE.exists() else lacking(f"axe-core{_HOW}")

@@ -6,6 +6,8 @@ from html.parser import HTMLParser
 import httpx
 import pytest
 
+from kernelfeed.infra.api_keys import create_key
+
 
 @dataclass
 class Page:
@@ -69,3 +71,13 @@ async def site(stopped_system):
     options = {"follow_redirects": True, "timeout": 60, "verify": False}
     async with httpx.AsyncClient(base_url=stopped_system.url, **options) as http:
         yield Site(http)
+
+
+async def sign_in(tab, system, *scopes):
+    """With a new key, which it gives."""
+    key, secret = await create_key(system.database.pool, "visitor", scopes)
+    await tab.goto("/sign-in")
+    await tab.get_by_label("API key").fill(secret)
+    async with tab.expect_navigation():
+        await tab.keyboard.press("Enter")
+    return key

@@ -9,6 +9,7 @@ from kernelfeed.infra.database import Executor
 from kernelfeed.models.events import TYPE_PREFIX, Event, EventFilter
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.models.runs import Run
+from kernelfeed.reruns.store import withdrawn_among
 
 _EVENTS = 30
 
@@ -39,6 +40,10 @@ async def read_feed(database: Executor, until: int | None) -> Feed:
     last = min(until or head, head)
     events = await find_events(database, Selector(EventFilter()), range(last, 0, -1), _EVENTS + 1)
     entries = [_entry(Event.model_validate_json(body)) for _, body in events[:_EVENTS]]
+    reruns = [entry.rerun for entry in entries if entry.rerun]
+    withdrawn = await withdrawn_among(database, [rerun.id for rerun in reruns])
+    for rerun in reruns:
+        rerun.withdrawn = rerun.id in withdrawn
     return Feed(_told_once(entries), head, events[-1].sequence if events[_EVENTS:] else None)
 
 

@@ -8,6 +8,7 @@ from fastapi import Request
 
 from kernelfeed.display.labels import short
 from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
 
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -21,6 +22,11 @@ def link(path: str, /, **query: object) -> str:
 def same_page(request: Request, **changes: object) -> str:
     kept = {name: request.query_params.getlist(name) for name in request.query_params}
     return link(quote(request.scope["path"]), **{**kept, **changes})
+
+
+def signed_in_url(request: Request, path: str) -> str:
+    """For a page that needs a key: by way of signing in, unless the browser has one."""
+    return path if KEY_COOKIE in request.cookies else link("/sign-in", then=path)
 
 
 def group_url(key: str) -> str:

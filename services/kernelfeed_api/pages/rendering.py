@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelfeed import text
 from kernelfeed.display import labels, wording
+from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import facts, links
 from kernelfeed_api.pages.links import asset_url
@@ -40,6 +41,7 @@ _templates = Environment(
 )
 _templates.globals.update(
     API=API_PREFIX,
+    KEY_COOKIE=KEY_COOKIE,
     asset_url=asset_url,
     atom_url=links.atom_url,
     author_url=links.author_url,
@@ -47,6 +49,7 @@ _templates.globals.update(
     group_url=links.group_url,
     link=links.link,
     same_page=links.same_page,
+    signed_in_url=links.signed_in_url,
     wording=wording,
 )
 _templates.filters.update(

@@ -1,12 +1,17 @@
 """Who may see pages, and the forms that they send."""
 
+from collections.abc import Awaitable, Callable
+from typing import Annotated
 from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import APIRouter, Depends, Request
 from pydantic import ValidationError
 
+from kernelfeed.catalog.references import find_run_id
+from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.errors import ForbiddenError, TooLargeError, UnauthorizedError
-from kernelfeed.models.keys import ApiKey
+from kernelfeed.models.keys import ApiKey, Scope
+from kernelfeed.models.runs import Run
 from kernelfeed_api.access import limit_rate, may_read, network_of, signed_in_key
 from kernelfeed_api.backend import Backend, Using
 from kernelfeed_api.settings import PageSettings
@@ -16,10 +21,32 @@ READING = ["GET", "HEAD"]
 _MINUTE, _HOUR = 60, 3600
 # Room for the longest note in four-byte characters, each byte written as %XX.
 MAX_FORM_BYTES = 64 << 10
+# What signing in adds to a form that it sends again.
+_SIGNING_IN = ("key", "then", "resend")
 
 
 def page_router() -> APIRouter:
-    return APIRouter(dependencies=[Depends(may_read)])
+    """A form is read before anything can refuse it, so that the refusal can give it back."""
+    return APIRouter(dependencies=[Depends(posted_form), Depends(may_read)])
+
+
+def signed_in_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
+    """A dependency that gives the visitor's key, and counts a form against its rate limit."""
+
+    async def check(request: Request, backend: Using) -> ApiKey:
+        key, needs = (
+            await signed_in_key(request, backend),
+            f"Sign in with a key that has the {scope} scope.",
+        )
+        if key is None:
+            raise UnauthorizedError("MISSING_KEY", needs)
+        if not key.allows(scope):
+            raise ForbiddenError("MISSING_SCOPE", needs)
+        if request.method == "POST":
+            await limit_forms(request, backend, key)
+        return key
+
+    return check
 
 
 async def form_sender(request: Request, backend: Using) -> ApiKey | None:
@@ -44,20 +71,35 @@ async def limit_forms(request: Request, backend: Backend, key: ApiKey | None) ->
 
 
 async def posted_form(request: Request, backend: Using) -> dict[str, str]:
-    """The fields that were filled in."""
+    """The fields that were filled in, if this is a POST."""
+    if request.method != "POST":
+        return {}
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_FORM_BYTES:
+            break
+    fields = parse_qsl(body[:MAX_FORM_BYTES].decode(errors="replace"))
+    # A browser counts a line break as one character, but sends two.
+    form = {name: value.replace("\r\n", "\n") for name, value in fields if value.strip()}
+    request.state.typed = {name: form[name] for name in form if name not in _SIGNING_IN}
     if not _is_same_origin(request, backend.settings.url):
         raise ForbiddenError(
             "CROSS_SITE_FORM",
             "This form was not sent from one of this site's pages. Programs use the API.",
         )
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_FORM_BYTES:
-            raise TooLargeError("TOO_LARGE", f"A form is at most {MAX_FORM_BYTES:,} bytes.")
-    fields = parse_qsl(body.decode(errors="replace"))
-    # A browser counts a line break as one character, but sends two.
-    return {name: value.replace("\r\n", "\n") for name, value in fields if value.strip()}
+    request.state.own_form = True
+    if len(body) > MAX_FORM_BYTES:
+        raise TooLargeError("TOO_LARGE", f"A form is at most {MAX_FORM_BYTES:,} bytes.")
+    return form
+
+
+async def _typed(request: Request) -> dict[str, str]:
+    typed: dict[str, str] = request.state.typed
+    return typed
+
+
+# A form's own fields, for a route of a `page_router`.
+Fields = Annotated[dict[str, str], Depends(_typed)]
 
 
 def _is_same_origin(request: Request, public_url: str) -> bool:
@@ -75,3 +117,12 @@ def faults_by_field(error: ValidationError) -> dict[str, str]:
         cause = cause.removeprefix("Value error, ").replace("String should", "it should")
         faults[str(fault["loc"][0])] = f"{cause[:1].upper()}{cause[1:]}."
     return faults
+
+
+async def _run(backend: Using, reference: str) -> Run:
+    run_id = await find_run_id(backend.database.pool, reference)
+    return (await runs_by_id(backend.database.pool, [run_id]))[run_id]
+
+
+# The run that a form is about.
+NamedRun = Annotated[Run, Depends(_run)]

@@ -18,6 +18,7 @@ def print_status(status: Status) -> None:
     alive = ", ".join(f"{name} {count or 'DOWN'}" for name, count in status.services.items())
     print_facts(
         [
+            *(("fault", fault) for fault in status.faults),
             ("state", _state(status)),
             ("catalog", summary(status)),
             ("skipped", skipped or None),

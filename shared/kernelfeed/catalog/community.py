@@ -7,7 +7,7 @@ from uuid_utils.compat import uuid7
 
 from kernelfeed.errors import NotFoundError
 from kernelfeed.infra.cursors import decode_cursor, page_of
-from kernelfeed.infra.database import Executor, load_queries
+from kernelfeed.infra.database import Connection, Executor, load_queries, lock
 from kernelfeed.models.base import Page
 from kernelfeed.models.community import Attestation, AttestationRequest, Report, ReportRequest
 from kernelfeed.models.keys import ApiKey
@@ -24,7 +24,7 @@ async def add_attestation(
         uuid7(),
         run_id,
         said.type,
-        said.author or (key.name if key else "Anonymous"),
+        _author(said, key),
         said.body,
         said.evidence_url,
         said.measured_ns,
@@ -40,6 +40,29 @@ async def add_report(
     fields = (said.reason, said.body, said.evidence_url, said.contact)
     (row,) = await database.fetch(SQL["add_report"], uuid7(), run_id, *fields, key and key.id)
     return Report.model_validate(dict(row))
+
+
+async def just_sent(
+    transaction: Connection,
+    run_id: UUID,
+    said: AttestationRequest | ReportRequest,
+    key: ApiKey | None,
+) -> UUID | None:
+    """The id of the very same, if it came in the last minutes, as after a double click.
+
+    Its lock keeps a second from being added until the transaction ends.
+    """
+    await lock(transaction, f"said of {run_id}")
+    fields, table = said.model_dump(by_alias=False), "reports"
+    if isinstance(said, AttestationRequest):
+        fields, table = fields | {"author": _author(said, key)}, "attestations"
+    query = SQL["just_sent"].format(table=table)
+    rows = await transaction.fetch(query, run_id, key and key.id, said.body)
+    return next((row["id"] for row in rows if fields.items() <= dict(row).items()), None)
+
+
+def _author(said: AttestationRequest, key: ApiKey | None) -> str:
+    return said.author or (key.name if key else "Anonymous")
 
 
 async def list_attestations(

@@ -152,6 +152,11 @@ INSERT INTO reports (id, run_id, reason, body, evidence_url, contact, key_id)
 VALUES ($1, $2, $3, $4, $5, $6, $7)
 RETURNING *;
 
+-- name: just_sent
+SELECT * FROM {table}
+WHERE run_id = $1 AND key_id IS NOT DISTINCT FROM $2 AND body = $3
+    AND hidden_at IS NULL AND created_at > now() - interval '10 minutes';
+
 -- name: attestations
 SELECT * FROM attestations
 WHERE hidden_at IS NULL AND ($1::uuid IS NULL OR run_id = $1) AND ($2::uuid IS NULL OR id < $2)

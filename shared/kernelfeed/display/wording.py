@@ -1,5 +1,7 @@
 """What the catalog's codes mean, in sentences."""
 
+from collections.abc import Sequence
+
 from kernelfeed.catalog.ranking import Comparison
 from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.community import AttestationType, ReportReason
@@ -56,6 +58,13 @@ _UNRANKED = {
 def words(code: str) -> str:
     """`STATUS_COMPILE_ERROR` is "compile error"."""
     return code.removeprefix("STATUS_").replace("_", " ").lower()
+
+
+def change(name: str, ineligible: Sequence[str]) -> str:
+    """For a `run.*` event. One that is held for review leaves its ranking as `run.retracted`."""
+    if name != "retracted" or "RETRACTED" in ineligible or not ineligible:
+        return name
+    return "disputed" if "DISPUTED" in ineligible else "unranked"
 
 
 def why_unranked(code: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from kernelfeed.catalog.authors import is_dethroned
+from kernelfeed.display import wording
 from kernelfeed.models.events import TEST_EVENT, TYPE_PREFIX, EventType
 from kernelfeed.text import clip, format_measurement, printable
 
@@ -64,12 +65,17 @@ def _run_changed(change: str, data: Data) -> str:
     whose = f"{_name(run['author'])}'s run of {_where(run)}"
     if change == "verified":
         return f"{whose} is now {run['evidence']}, at {_result(run)}"
-    return f"{whose} was {change}{_why(data)}"
+    return f"{whose} was {wording.change(change, run['ineligible'])}{_why(data)}"
 
 
 def _leader_changed(data: Data) -> str:
     leader, previous = data["leader"], data["previous"]
     cause = _CAUSES.get(data["cause"], "")
+    if (
+        data["cause"] == "retraction"
+        and (word := wording.change("retracted", previous["ineligible"])) != "retracted"
+    ):
+        cause = f" after the leader was {word}"
     if not leader:
         return f"{_name(previous['author'])} lost first place on {_where(previous)}{cause}"
     who, feat = _name(leader["author"]), f"{_where(leader)} with {_result(leader)}{cause}"

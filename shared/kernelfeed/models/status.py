@@ -57,6 +57,7 @@ class Status(Model):
     idle: bool = Field(
         description="All is ranked and announced, and no rerun is running or could start."
     )
+    faults: list[str] = Field(default_factory=list, description="What is wrong, worst first.")
     counts: Counts
     queues: list[Queue]
     sources: list[SourceStatus]

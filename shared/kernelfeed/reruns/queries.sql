@@ -100,6 +100,10 @@ SELECT reruns.*, runners.name AS runner, runners.operator,
 FROM reruns LEFT JOIN runners ON runners.public_key = runner_key
 WHERE {where} ORDER BY reruns.id DESC LIMIT $1;
 
+-- name: withdrawn_among
+SELECT id FROM reruns JOIN runners ON runners.public_key = runner_key
+WHERE id = ANY($1) AND state = 'finished' AND revoked_at IS NOT NULL;
+
 -- name: rerun_row
 SELECT * FROM reruns WHERE id = $1;
 

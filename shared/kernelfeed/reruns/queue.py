@@ -55,6 +55,12 @@ async def note_sweep(database: Executor, interval: float) -> None:
     await database.execute(SQL["note_sweep"], timedelta(seconds=interval) + _LATE)
 
 
+async def is_swept(database: Executor) -> bool:
+    """Whether a scheduler keeps up its sweeps."""
+    ((_, swept),) = await database.fetch(SQL["attached"])
+    return bool(swept)
+
+
 async def take_turn(
     transaction: Connection, rerun_id: UUID, machine: Machine, spoken_for: Collection[UUID]
 ) -> bool:
@@ -81,7 +87,6 @@ async def standings(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Sta
 
     def stand(rerun: Waiting, place: int, seconds: float, unknown: str | None) -> None:
         if row := asked.pop(rerun.id, None):
-            unknown = unknown if swept else _NO_SCHEDULER
             estimate = None if unknown else round(seconds)
             reason = waiting_reason(row["hardware"], kinds)
             found[rerun.id] = Standing(place, reason, estimate, unknown)
@@ -95,7 +100,8 @@ async def standings(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Sta
         history = _History(await database.fetch(SQL["recent_durations"]))
         workers = _until_free(machines, await database.fetch(SQL["being_measured"]), history)
         for start in turns.forecast(queued, workers, history.duration):
-            stand(*start, None if history.known or not start.seconds else _NO_HISTORY)
+            unknown = None if history.known or not start.seconds else _NO_HISTORY
+            stand(*start, unknown if swept else _NO_SCHEDULER)
             if not asked:
                 break
     # Any that is left was started or cancelled since its row was read.
@@ -125,9 +131,9 @@ class _History:
 def _until_free(
     machines: Mapping[str, Machine], running: Iterable[Row], history: _History
 ) -> list[tuple[float, Machine]]:
-    """A job that has outlasted its like is taken to end in a second."""
+    """A job that has outlasted its like is taken to need as long again as it is overdue."""
     left = {
-        worker: max(1, history.duration(machines[worker], operation) - elapsed)
+        worker: abs(history.duration(machines[worker], operation) - elapsed)
         for worker, operation, elapsed in running
         if worker in machines
     }

@@ -124,15 +124,27 @@ async def announce(transaction: Connection, event: EventType, rerun: Rerun) -> N
     await add_pending(transaction, [pending_event(event, str(rerun.id), data, traceparent)])
 
 
-def may_cancel(row: Row, key: ApiKey) -> bool:
+def _is_theirs(row: Row, key: ApiKey) -> bool:
     return row["requester"] == str(key.id) or key.allows("admin")
+
+
+async def can_be_cancelled_by(database: Executor, rerun: Rerun, key: ApiKey | None) -> bool:
+    if rerun.ended or key is None or not key.allows("rerun"):
+        return False
+    row = await rerun_row(database, rerun.id)
+    return row is not None and not row["measured"] and _is_theirs(row, key)
+
+
+async def withdrawn_among(database: Executor, rerun_ids: Sequence[UUID]) -> set[UUID]:
+    rows = await database.fetch(SQL["withdrawn_among"], rerun_ids) if rerun_ids else []
+    return {row["id"] for row in rows}
 
 
 async def cancel(transaction: Connection, reference: str, key: ApiKey) -> Rerun:
     row = await rerun_row(transaction, _parsed_id(reference))
     if row is None:
         raise _unknown(reference)
-    if not may_cancel(row, key):
+    if not _is_theirs(row, key):
         # One that this key cannot see is unknown to it.
         await get_rerun(transaction, row["id"], key)
         raise ForbiddenError(

@@ -4,64 +4,111 @@
 
 const PAUSE_MS = 1000;
 const POLL_MS = 2000;
-const RETRY_MS = 5000;
-// Even with no event, "2 min ago" grows old.
-const STALE_MS = 60000;
+// A quiet stream looks like a dead one, and "2 min ago" grows old.
+const QUIET_MS = 10000;
+const PATIENCE_MS = 5000;
 
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 const region = (page) => page.querySelector("#live");
+let currentAt = new Date();
 
 async function cue(stream) {
   if (!stream) return sleep(POLL_MS);
   const stop = new AbortController();
-  const timer = setTimeout(() => stop.abort(), STALE_MS);
+  const timer = setTimeout(() => stop.abort(), QUIET_MS);
   try {
     // Only the first event matters, so EventSource's reconnecting would be in the way.
     const response = await fetch(stream, { signal: stop.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let heard = ""; !/^data:/m.test(heard); ) {
       const { done, value } = await reader.read();
-      if (done) return await sleep(RETRY_MS);
+      if (done) break;
       heard = heard.slice(-8) + value;
     }
   } catch {
-    if (!stop.signal.aborted) await sleep(RETRY_MS);
+    // Fetching the page will tell whether anything is wrong.
   } finally {
     clearTimeout(timer);
     stop.abort();
   }
 }
 
-// A hidden tab needs no news, and a reader who is using the region must not have it pulled away.
-function mustWait() {
-  const here = region(document);
-  const selection = getSelection();
-  return (
-    document.hidden ||
-    here.querySelector(":focus-visible") !== null ||
-    (!selection.isCollapsed && here.contains(selection.anchorNode))
-  );
+// A block that copy.js has framed stands for itself.
+const unframed = (node) => (node.classList?.contains("copyable") ? node.firstChild : node);
+const alike = (old, fresh) => old.nodeName === fresh.nodeName && old.id === fresh.id;
+
+// Changes only what differs, so that a selection and the focus stay where they are.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.data = fresh.data;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    const readers = name === "open" || name === "data-arrived";
+    if (!fresh.hasAttribute(name) && !readers) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const unused = [...old.childNodes];
+  for (const wanted of [...fresh.childNodes]) {
+    // Text and comments pair only in place, or the first line break would claim a later one.
+    const among = wanted.nodeType === Node.ELEMENT_NODE ? unused : unused.slice(0, 1);
+    const found = among.findIndex((node) => alike(unframed(node), wanted));
+    if (found < 0) {
+      if (wanted.matches?.("li[id]")) wanted.toggleAttribute("data-arrived");
+      old.insertBefore(wanted, unused[0] ?? null);
+    } else {
+      for (const passed of unused.splice(0, found)) passed.remove();
+      patch(unframed(unused.shift()), wanted);
+    }
+  }
+  for (const left of unused) left.remove();
 }
 
+// Gives the reason that the page could not be brought up to date, if there is one.
 async function refresh() {
-  const response = await fetch(location.href);
-  if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const fresh = region(page);
-  for (const item of fresh.querySelectorAll("li[id]")) {
-    item.classList.toggle("arrived", !document.getElementById(item.id));
+  let response, page;
+  try {
+    response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    return "The server does not answer.";
   }
-  region(document).replaceWith(fresh);
+  if (response.status === 401) return "Your key has been revoked, or you have signed out.";
+  if (!region(page)) {
+    return page.querySelector(".lede")?.textContent ?? `The server answers ${response.status}.`;
+  }
+  patch(region(document), region(page));
   document.title = page.title;
+  currentAt = new Date();
   document.dispatchEvent(new Event("refreshed"));
 }
 
-while (region(document)?.hasAttribute("data-live")) {
-  const stream = region(document).dataset.live;
+function sayIfStale(cause) {
+  const notice = document.querySelector("#stale");
+  const time = `${currentAt.toISOString().slice(11, 19)} UTC`;
+  const text = cause ? `This page is not current: it is as of ${time}. ${cause.trim()}` : "";
+  if (notice.textContent !== text) notice.textContent = text;
+  document.body.classList.toggle("stale", Boolean(cause));
+  if (cause && !document.title.startsWith("Not current")) {
+    document.title = `Not current: ${document.title}`;
+  }
+}
+
+// Going back may bring a page out of the browser's memory, whatever its headers said.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || !document.body.hasAttribute("data-signed-in")) return;
+  document.body.replaceChildren();
+  location.reload();
+});
+
+for (let cause; region(document)?.hasAttribute("data-live"); ) {
+  const stream = cause ? "" : region(document).dataset.live;
   await cue(stream);
-  while (mustWait()) await sleep(PAUSE_MS);
-  await refresh().then(
-    () => sleep(stream ? PAUSE_MS : 0),
-    () => sleep(RETRY_MS),
-  );
+  while (document.hidden) await sleep(PAUSE_MS);
+  cause = await refresh();
+  sayIfStale(cause);
+  if (stream) await sleep(PAUSE_MS);
 }

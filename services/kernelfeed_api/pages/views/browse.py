@@ -19,8 +19,8 @@ from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import facts, plots
 from kernelfeed_api.pages.feed import read_feed
 from kernelfeed_api.pages.rendering import render
+from kernelfeed_api.pages.trouble import FEED, trouble
 from kernelfeed_api.pages.visitors import READING, page_router
-from kernelfeed_api.status import status
 
 router = page_router()
 _BUSIEST = 10
@@ -39,14 +39,10 @@ async def home_page(
         feed=feed,
         sizes=await case_sizes(database, [entry.run for entry in feed.entries if entry.run]),
         newest=until is None,
+        trouble=await trouble(request, backend, *FEED),
         totals=await totals(database),
         busiest=await busiest_operations(database, _BUSIEST),
     )
-
-
-@router.api_route("/status", methods=READING)
-async def status_page(request: Request, backend: Using) -> Response:
-    return render(request, "status", now=await status(backend.database.pool, backend.bus))
 
 
 @router.api_route("/operations", methods=READING)

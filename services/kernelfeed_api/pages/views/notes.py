@@ -7,8 +7,6 @@ from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
 from kernelfeed.catalog import community
-from kernelfeed.catalog.references import find_run_id
-from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.errors import RateLimitedError
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
 from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest, ReportRequest
@@ -18,69 +16,67 @@ from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import (
     READING,
+    Fields,
+    NamedRun,
     faults_by_field,
     form_sender,
     limit_forms,
     page_router,
-    posted_form,
 )
 
 router = page_router()
 _LIMITS = {"name": MAX_NAME, "body": MAX_BODY}
 
 
-async def _run(backend: Using, reference: str) -> Run:
-    run_id = await find_run_id(backend.database.pool, reference)
-    return (await runs_by_id(backend.database.pool, [run_id]))[run_id]
-
-
-JobSpec = Annotated[Run, Depends(_run)]
 Sender = Annotated[ApiKey | None, Depends(form_sender)]
-Fields = Annotated[dict[str, str], Depends(posted_form)]
 
 
 @router.api_route("/runs/{reference}/notes", methods=READING)
 async def notes_page(
-    request: Request, backend: Using, run: JobSpec, cursor: str | None = None
+    request: Request, backend: Using, run: NamedRun, cursor: str | None = None
 ) -> Response:
     page = await community.list_attestations(backend.database.pool, run.id, DEFAULT_LIMIT, cursor)
     return render(request, "notes", run=run, page=page)
 
 
 @router.api_route("/runs/{reference}/attest", methods=READING, dependencies=[Depends(form_sender)])
-async def attest_page(request: Request, run: JobSpec) -> Response:
+async def attest_page(request: Request, run: NamedRun) -> Response:
     return render(request, "attest", run=run, limits=_LIMITS, form={}, faults={})
 
 
 @router.api_route("/runs/{reference}/report", methods=READING, dependencies=[Depends(form_sender)])
-async def report_page(request: Request, run: JobSpec, sent: bool = False) -> Response:
+async def report_page(request: Request, run: NamedRun, sent: bool = False) -> Response:
     template = "reported" if sent else "report"
     return render(request, template, run=run, limits=_LIMITS, form={}, faults={})
 
 
 @router.post("/runs/{reference}/attest")
 async def attest(
-    request: Request, backend: Using, form: Fields, key: Sender, run: JobSpec
+    request: Request, backend: Using, form: Fields, key: Sender, run: NamedRun
 ) -> Response:
     try:
         said = AttestationRequest.model_validate(form)
-        await limit_forms(request, backend, key)
+        async with backend.database.transaction() as transaction:
+            if (made := await community.just_sent(transaction, run.id, said, key)) is None:
+                await limit_forms(request, backend, key)
+                made = (await community.add_attestation(transaction, run.id, said, key)).id
     except (ValidationError, RateLimitedError) as error:
         return _form_again(request, "attest", run, form, error)
-    made = await community.add_attestation(backend.database.pool, run.id, said, key)
-    return RedirectResponse(f"/runs/{run.id}#note-{made.id}", 303)
+    return RedirectResponse(f"/runs/{run.id}#note-{made}", 303)
 
 
 @router.post("/runs/{reference}/report")
 async def report(
-    request: Request, backend: Using, form: Fields, key: Sender, run: JobSpec
+    request: Request, backend: Using, form: Fields, key: Sender, run: NamedRun
 ) -> Response:
     try:
         said = ReportRequest.model_validate(form)
-        await limit_forms(request, backend, key)
+        async with backend.database.transaction() as transaction:
+            if await community.just_sent(transaction, run.id, said, key) is None:
+                await limit_forms(request, backend, key)
+                await community.add_report(transaction, run.id, said, key)
     except (ValidationError, RateLimitedError) as error:
         return _form_again(request, "report", run, form, error)
-    await community.add_report(backend.database.pool, run.id, said, key)
     return RedirectResponse(f"/runs/{run.id}/report?sent=1", 303)
 
 

@@ -18,7 +18,7 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 @router.api_route("/sign-in", methods=READING)
 async def sign_in_page(request: Request, backend: Using, then: str = "/") -> Response:
     key = await signed_in_key(request, backend)
-    return render(request, "sign_in", then=then, key=key, faults={})
+    return render(request, "sign_in", then=then, key=key, faults={}, typed=None)
 
 
 @router.post("/sign-in")
@@ -26,10 +26,16 @@ async def sign_in(
     request: Request, backend: Using, form: Annotated[dict[str, str], Depends(posted_form)]
 ) -> Response:
     secret, then = form.get("key", "").strip(), form.get("then", "/")
+    typed = request.state.typed if "resend" in form else None
     if await authenticate(backend.database.pool, secret) is None:
         faults = {"key": "The key is unknown, or has been revoked."}
-        return render(request, "sign_in", status=403, then=then, key=None, faults=faults)
-    response = RedirectResponse(then if _OWN_PATH.fullmatch(then) else "/", 303)
+        return render(
+            request, "sign_in", status=403, then=then, key=None, faults=faults, typed=typed
+        )
+    # After a 307, the browser posts the same fields there.
+    response = RedirectResponse(
+        then if _OWN_PATH.fullmatch(then) else "/", 303 if typed is None else 307
+    )
     secure = request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(KEY_COOKIE, secret, secure=secure, httponly=True, samesite="lax")
     return response
