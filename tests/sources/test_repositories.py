@@ -119,6 +119,8 @@ SAVED = {
     "a title and empty rows": b"Benchmarks\n\n" + CLEAN.replace(b"\r\n", b"\r\n,,,\r\n"),
     "another order": liger_csv([dict(reversed(row.items())) for row in ROWS]),
     "a header in capitals": CLEAN.replace(b"kernel_name", b" Kernel Name "),
+    "typed": liger_csv([row | {"metric_name": "Speed", "x_value": "1,024"} for row in ROWS]),
+    "a cell of two lines": liger_csv([row | {"x_label": "hidden\nsize"} for row in ROWS]),
     "no last line end": CLEAN.rstrip(),
 }
 
@@ -140,7 +142,8 @@ async def test_liger_names_what_it_cannot_read(liger):
             "timestamp: '01/05/2026 10:00' is not an ISO 8601 time",
         ),
         ({"y_value_50": "1,234"}, "y_value_50"),
-        ({"x_value": "1,024"}, "x_value: '1,024' is not a plain number"),
+        ({"metric_name": "speed."}, "'speed' or 'memory'"),
+        ({"x_value": "1.024"}, "x_value: '1.024' is not a plain number"),
         ({"metric_unit": "us"}, "a speed is in ms"),
     ):
         with pytest.raises(ValueError, match=cause):

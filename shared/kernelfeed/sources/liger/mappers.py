@@ -1,12 +1,13 @@
 """Which of Liger's rows count, and as which runs, with KernelIndex's digests."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, Json
+from pydantic import BaseModel, ConfigDict, Field, Json
 
 from kernelfeed.manifests import (
     BenchmarkProtocol,
@@ -60,8 +61,6 @@ _PROVIDERS = {
     "deepspeed_tiled": _Project("deepspeed", "Apache-2.0"),
 }
 
-Milliseconds = Annotated[float, BeforeValidator(lambda cell: cell or math.nan)]
-
 
 class Row(BaseModel):
     model_config = ConfigDict(defer_build=True)
@@ -69,13 +68,13 @@ class Row(BaseModel):
     kernel_name: str
     kernel_provider: str
     kernel_operation_mode: str
-    metric_name: Annotated[str, Field(min_length=1)]
+    metric_name: Literal["speed", "memory"]
     metric_unit: str
     x_name: str
     x_value: str
-    y_value_50: Milliseconds
-    y_value_20: Milliseconds
-    y_value_80: Milliseconds
+    y_value_50: float
+    y_value_20: float
+    y_value_80: float
     config: Json[dict[str, Any]] = Field(alias="extra_benchmark_config_str")
     gpu_name: str
     timestamp: str
@@ -220,7 +219,7 @@ class RowMapper:
 
 def _skip(row: Row) -> Skip | None:
     if row.metric_name != "speed":
-        return Skip("NOT_SPEED", f"It measures {clip(row.metric_name, 50)}, not speed.")
+        return Skip("NOT_SPEED", "It measures memory, not speed.")
     if not 0 < row.y_value_50 < math.inf:
         return Skip("NO_LATENCY", "The source gives it no positive latency.")
     for what, name, known in (
@@ -237,11 +236,11 @@ def _unknown(what: str, name: str) -> Skip:
     return Skip(f"UNKNOWN_{what}", f"Nothing is known of {clip(name, 100)!r}.")
 
 
-def _x_value(cell: str) -> Any:
-    try:
-        return float(cell)
-    except ValueError:
-        raise ValueError(f"x_value: {clip(cell, 40)!r} is not a plain number") from None
+def _x_value(cell: str) -> float:
+    # `8.192` may be thousands.
+    if not re.fullmatch(r"[0-9]+(\.[0-9]{1,2}|\.[0-9]{4,})?(e\+?[0-9]+)?", cell.lower()):
+        raise ValueError(f"x_value: {clip(cell, 40)!r} is not a plain number")
+    return float(cell)
 
 
 def _whole(value: Any) -> Any:

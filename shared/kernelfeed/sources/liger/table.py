@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -23,7 +25,9 @@ _TIMES = ("y_value_50", "y_value_20", "y_value_80")
 _NEEDED = (*_KEY, CONFIG, *_TIMES, "metric_unit", "timestamp")
 _KEPT = (*_NEEDED, "liger_version")
 _DELIMITERS = ",;\t|"
-_LINES_ABOVE_HEADER = 20
+_LINES_ABOVE_HEADER = _LINES_OF_A_ROW = 20
+_LOWER_CASE = ("kernel_name", "kernel_provider", "kernel_operation_mode", "metric_name")
+_ABSENT = ("", "na", "n/a", "#n/a", "null", "none")
 
 
 class Row(NamedTuple):
@@ -49,13 +53,7 @@ def read(body: bytes) -> Table:
     lines = io.StringIO(body.decode("utf-8-sig", errors="replace"), newline=None).readlines()
     start, delimiter, header = _header(lines)
     table, met = Table(), Counter[str]()
-    # No cell holds a line break, so a stray quote costs only its own line.
-    for number, line in enumerate(lines[start:], start + 1):
-        try:
-            values = _values(line, delimiter)
-        except csv.Error as error:
-            table.faults.append(BadLine(number, f"it is not CSV ({error})", line.encode()))
-            continue
+    for number, line, values in _split(lines, start, delimiter, table.faults):
         if not any(values) or _names(values) == header:
             continue
         if any(header[len(values) :]) or any(values[len(header) :]):
@@ -63,9 +61,7 @@ def read(body: bytes) -> Table:
             table.faults.append(BadLine(number, cause, line.encode()))
             continue
         given = dict(zip(header, values, strict=False))
-        cells = {name: given[name] for name in _KEPT if name in given}
-        if delimiter != ",":
-            cells |= {name: _with_decimal_point(cells[name]) for name in _TIMES}
+        cells = _plain({name: given[name] for name in _KEPT if name in given}, delimiter)
         met[key := _key(cells)] += 1
         table.rows.append(Row(number, key if met[key] == 1 else f"{key}-{met[key]}", cells))
     if not table.rows and not table.faults:
@@ -79,7 +75,7 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_LINES_ABOVE_HEADER], 1):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
-                names = _names(_values(line, delimiter))
+                names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
                 missing = [name for name in _NEEDED if name not in names]
                 if twice := [name for name in _KEPT if names.count(name) > 1]:
                     raise MisshapenError(f'it has two columns named "{twice[0]}"')
@@ -91,18 +87,41 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     raise MisshapenError(f'it has no column "{nearest[0]}"; it may have been renamed')
 
 
-def _values(line: str, delimiter: str) -> list[str]:
-    rows = csv.reader([line.rstrip("\n")], delimiter=delimiter, skipinitialspace=True)
-    return [value.strip() for value in next(rows, [])]
+def _split(
+    lines: list[str], start: int, delimiter: str, faults: list[BadLine]
+) -> Iterator[tuple[int, str, list[str]]]:
+    """Each row's first line, its text and its cells."""
+    while start < len(lines):
+        rows = csv.reader(
+            lines[start : start + _LINES_OF_A_ROW],
+            delimiter=delimiter,
+            skipinitialspace=True,
+        )
+        try:
+            values, length = next(rows), rows.line_num
+        except csv.Error as error:
+            faults.append(BadLine(start + 1, f"it is not CSV ({error})", lines[start].encode()))
+            values, length = [], 1
+        yield start + 1, "".join(lines[start : start + length]), [each.strip() for each in values]
+        start += length
+
+
+def _plain(cells: dict[str, str], delimiter: str) -> dict[str, str]:
+    cells = {name: unicodedata.normalize("NFKC", cell) for name, cell in cells.items()}
+    cells |= {name: cells[name].lower() for name in _LOWER_CASE}
+    if re.fullmatch(r"[1-9]\d{0,2}([, ']\d{3})+", cells["x_value"]):
+        cells["x_value"] = re.sub(r"\D", "", cells["x_value"])
+    for name in _TIMES:
+        if cells[name].lower() in _ABSENT:
+            cells[name] = "nan"
+        # `1,234` could be either, and is left for the mapper to refuse.
+        elif delimiter != "," and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", cells[name]):
+            cells[name] = cells[name].replace(",", ".")
+    return cells
 
 
 def _names(values: list[str]) -> list[str]:
     return [kebab(value).replace("-", "_") for value in values]
-
-
-def _with_decimal_point(number: str) -> str:
-    """`1,234` could be either, and is left for the mapper to refuse."""
-    return number if re.fullmatch(r"[1-9]\d{0,2},\d{3}", number) else number.replace(",", ".")
 
 
 def _key(cells: dict[str, str]) -> str:
