@@ -130,7 +130,7 @@ async def test_code_that_does_not_fit_is_asked_for_in_halves_and_never_kept_cut(
         if run.author != "user-1"
     )
     assert "no whole code for 1 submission." in read.of(Notice)[0].text
-    (bare,) = [p for p in read.of(Records) if p.listing.provisional and p.listing.name == "dataset"]
+    (bare,) = [p for p in read.of(Records) if p.listing.provisional and p.listing.name != "site"]
     assert [record.key for record in bare.records] == ["1/B200"]
 
 

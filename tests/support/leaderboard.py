@@ -39,6 +39,8 @@ class Leaderboard:
         self.kernels, self.rows, self.boards = {}, {}, {}
         self.page_cap = 100
         self.list_token = None
+        # The list serves only this many rows, and its total counts these alone if `total_too`.
+        self.window, self.total_too = None, False
         self.requests = []
         self._overrides = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(self))
@@ -100,8 +102,9 @@ class Leaderboard:
                     return Reply(b'{"detail": "Not authenticated"}', 401)
                 rows = self.rows.get(int(query["kernel_id"]), [])
                 offset, limit = int(query["offset"]), min(int(query["limit"]), self.page_cap)
-                page = rows[offset : offset + limit]
-                return Reply.of({"submissions": page, "total": len(rows), "offset": offset})
+                shown = rows[: self.window]
+                page, total = shown[offset : offset + limit], len(shown if self.total_too else rows)
+                return Reply.of({"submissions": page, "total": total, "offset": offset})
             case ["leaderboards"]:
                 boards = [{"kernel_id": key, "gpu_type": "B200"} for key in self.boards]
                 return Reply.of({"kernel_leaderboards": boards})

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 from uuid import UUID
 
 from kernelfeed.sources.mapped import PRIVATE, UNFINISHED
+from kernelfeed.sources.messages import ARCHIVE, OLDEST_SHOWN
 
 SNAPSHOTS_TO_VANISH = 2
 VANISHED = "It is no longer listed at the source."
@@ -42,7 +44,13 @@ class Snapshot:
     def misses(self, version: Version) -> bool:
         """A row that gave way to its owner's better score is history, not missing."""
         best = self.entries.get(version.owner)
-        return self.fetched_at > version.fetched_at and (best is None or best < version.score)
+        missing = self.covers(version.owner) if best is None else best < version.score
+        return self.fetched_at > version.fetched_at and missing
+
+    def covers(self, owner: str) -> bool:
+        """A window says nothing of rows that are older than all that it shows."""
+        oldest = self.entries.get(OLDEST_SHOWN)
+        return oldest is None or (owner.isdecimal() and int(owner) >= oldest)
 
 
 class Standing(NamedTuple):
@@ -68,7 +76,7 @@ def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]
     kept: list[Snapshot] = []
     fault = None
     for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.fetched_at):
-        before = kept[-1].entries.keys() if kept else set()
+        before = set(filter(snapshot.covers, kept[-1].entries)) - {OLDEST_SHOWN} if kept else set()
         lost = len(before - snapshot.entries.keys())
         # Losing one row is no sign of a fault, even where it was the only one.
         if lost > 1 and lost * 2 > len(before) and not snapshot.accept_losses:
@@ -82,19 +90,22 @@ def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]
 def resolve(versions: Sequence[Version], snapshots: Mapping[str, Sequence[Snapshot]]) -> Resolution:
     """For the versions of one scope, given each listing's believed snapshots."""
     resolution = Resolution({}, {}, set(), set())
-    for lineage in _lineages(versions):
-        lineage.sort()
+    lineages = [sorted(lineage) for lineage in _lineages(versions)]
+    renamed = _renamed(lineages)
+    for lineage in lineages:
         runs = _runs_in_order(lineage, resolution)
         if not runs:
             continue
         current = _current(lineage)
-        recent = snapshots.get(current.listing, ())[-SNAPSHOTS_TO_VANISH:]
-        missed = [snapshot.misses(current) for snapshot in recent]
+        listed = _as_listed(lineage, current, snapshots)
+        alias = listed._replace(owner=renamed[listed.owner]) if listed.owner in renamed else listed
+        recent = snapshots.get(listed.listing, ())[-SNAPSHOTS_TO_VANISH:]
+        missed = [snapshot.misses(listed) and snapshot.misses(alias) for snapshot in recent]
         withdrawal = current.skip_detail
         if withdrawal is None and sum(missed) == SNAPSHOTS_TO_VANISH:
             withdrawal = VANISHED
         elif withdrawal is None and missed and missed[-1]:
-            resolution.unconfirmed.add(current.listing)
+            resolution.unconfirmed.add(listed.listing)
         for older, run, newer in zip([None, *runs], runs, [*runs[1:], None], strict=False):
             resolution.standings[run] = (
                 Standing(None, older, newer, None)
@@ -138,6 +149,34 @@ def _current(lineage: Sequence[Version]) -> Version:
     if lineage[-1].skip_reason in (UNFINISHED, PRIVATE):
         return max(lineage, key=lambda version: (version.fetched_at, version))
     return lineage[-1]
+
+
+def _as_listed(
+    lineage: Sequence[Version], current: Version, snapshots: Mapping[str, Sequence[Snapshot]]
+) -> Version:
+    """The version whose listing says whether it is still there.
+
+    A board that has shown it knows better than an archive, or than a window that it has left.
+    """
+    shown = next((v for v in reversed(lineage) if v.listing != current.listing), None)
+    if shown is None or current.listing == ARCHIVE:
+        return shown or current
+    for window in snapshots.get(current.listing, ())[-1:]:
+        board = snapshots.get(shown.listing, ())[-1:]
+        is_back = any(each.entries.get(shown.owner) == shown.score for each in board)
+        if not window.covers(current.owner) and (is_back or not window.misses(current)):
+            return shown
+    return current
+
+
+def _renamed(lineages: Iterable[Sequence[Version]]) -> dict[str, str]:
+    """Where a board knows users only by name, their earlier rows must follow a new one."""
+    return {
+        old.owner: new.owner
+        for lineage in lineages
+        for old, new in pairwise(lineage)
+        if old.listing == new.listing and old.owner != new.owner
+    }
 
 
 def _source_rank(

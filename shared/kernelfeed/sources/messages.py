@@ -28,6 +28,12 @@ class Listing(Model, frozen=True):
     provisional: bool = Field(False, description="Its rows give way to another listing's.")
 
 
+# The name of a listing that keeps rows which the source has withdrawn elsewhere.
+ARCHIVE = "archive"
+# In the snapshot of a window on a list's newest rows, the entry that holds its lowest id.
+OLDEST_SHOWN = "#oldest"
+
+
 class FileRead(Model, frozen=True):
     """One import's reading of a file, a folder or a URL. Unlike an origin, it is never public."""
 

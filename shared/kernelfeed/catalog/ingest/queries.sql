@@ -111,6 +111,10 @@ SELECT fingerprint FROM import_keys WHERE fingerprint = ANY($1);
 SELECT listing_snapshots.*
 FROM unnest($1::text[], $2::text[]) AS wanted (source, scope) JOIN listing_snapshots USING (source, scope);
 
+-- name: vanished_owners
+SELECT owner, score FROM raw_records JOIN runs ON runs.id = run_id
+WHERE (raw_records.source, scope, listing) = ($1, $2, $3) AND withdrawal = $4;
+
 -- name: add_snapshot
 INSERT INTO listing_snapshots (source, scope, listing, fetched_at, entries, accept_losses)
 VALUES ($1, $2, $3, $4, $5, $6);

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import orjson
 
-from kernelfeed.catalog.retractions import Snapshot, believed
+from kernelfeed.catalog.retractions import VANISHED, Snapshot, believed
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.sources.messages import ListingSnapshot
+from kernelfeed.sources.messages import OLDEST_SHOWN, ListingSnapshot
 
 SQL = load_queries(__file__)
 # Two decide. The others let a snapshot that arrives late be judged as if it had come on time.
@@ -38,12 +38,17 @@ async def add_snapshot(
         r.fetched_at for r in known
     )
     if not too_late and all(snapshot.fetched_at != other.fetched_at for other in known):
-        known.append(Snapshot(snapshot.fetched_at, snapshot.entries, snapshot.accept_losses))
+        entries = snapshot.entries
+        if OLDEST_SHOWN in entries:
+            # A row that vanished from the window stays missing once the window has moved past it.
+            gone = await transaction.fetch(SQL["vanished_owners"], *place, VANISHED)
+            entries = {row["owner"]: row["score"] - 1 for row in gone} | entries
+        known.append(Snapshot(snapshot.fetched_at, entries, snapshot.accept_losses))
         await transaction.execute(
             SQL["add_snapshot"],
             *place,
             snapshot.fetched_at,
-            orjson.dumps(snapshot.entries),
+            orjson.dumps(entries),
             snapshot.accept_losses,
         )
     kept, fault = believed(known)

@@ -8,8 +8,6 @@ from typing import Any
 
 from kernelfeed.sources.shapes import compact
 
-# The listing that each board has in the dataset.
-ARCHIVE = "dataset"
 # These say where to find things, and mean nothing to a mapper.
 _WHERE = ("folder", "config", "id", "runners")
 

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 from kernelfeed.manifests import present
 from kernelfeed.sources.gpu_mode import site
-from kernelfeed.sources.gpu_mode.boards import ARCHIVE, Boards
+from kernelfeed.sources.gpu_mode.boards import Boards
 from kernelfeed.sources.gpu_mode.code import IDS_PER_REQUEST, CodeService, Problems
 from kernelfeed.sources.gpu_mode.history import Scores
 from kernelfeed.sources.gpu_mode.manifests import TAMPERING
 from kernelfeed.sources.gpu_mode.mappers import CASE_FORMAT, HACKED, SUITE_FORMAT
 from kernelfeed.sources.gpu_mode.parquet import ParquetFile, time_from
 from kernelfeed.sources.items import Complete, Records, ScrapeItem, Withheld
-from kernelfeed.sources.messages import Listing, RawRecord
+from kernelfeed.sources.messages import ARCHIVE, Listing, RawRecord
 from kernelfeed.sources.shapes import compact
 from kernelfeed.text import storable
 

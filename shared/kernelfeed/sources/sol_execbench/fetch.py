@@ -1,4 +1,4 @@
-"""The SOL-ExecBench leaderboard over HTTP: each kernel's list, or its boards if that is closed."""
+"""The SOL-ExecBench leaderboard over HTTP: each kernel's list, and its boards if need be."""
 
 from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime
@@ -17,10 +17,11 @@ from kernelfeed.sources.items import (
     Records,
     ScrapeItem,
 )
-from kernelfeed.sources.messages import Listing, RawRecord
+from kernelfeed.sources.messages import OLDEST_SHOWN, Listing, RawRecord
 from kernelfeed.sources.shapes import key_of
 from kernelfeed.sources.sol_execbench import responses
 from kernelfeed.sources.source import BaseUrl, Fetch, SourceSettings, UnreadError
+from kernelfeed.text import counted
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ PAGE_SIZE = 100
 MAX_LIST_ROWS = 1_000_000
 _CLOSED, _NO_SUCH_BOARD = (401, 403), (400, 404, 422)
 _FAILURES_IN_A_ROW = 3
+# Pages are said to hold 50 rows, and none to be served past offset 50: one page, or two.
+_WINDOWS = (50, 100)
 
 
 class SolSettings(SourceSettings):
@@ -56,6 +59,7 @@ class _Leaderboard:
         self._list_closed = False
         self._listed_boards: list[tuple[str, str]] = []
         self._boards_read = 0
+        self._windows: set[str] = set()
 
     async def read(self, only: str | None, start: int) -> AsyncIterator[ScrapeItem]:
         kernels = await self._get("/kernels", responses.kernel_index)
@@ -70,6 +74,11 @@ class _Leaderboard:
                     yield item
         if self._list_closed and not self._boards_read:
             yield Failure(self._base, "the list is closed, and no board could be read")
+        if self._windows:
+            yield Notice(
+                f"{counted(len(self._windows), 'list')} may show only the newest rows, so the "
+                "boards were read too."
+            )
 
     async def _read_kernel(self, kernel_id: str) -> AsyncIterator[ScrapeItem]:
         try:
@@ -80,7 +89,7 @@ class _Leaderboard:
         if not self._list_closed:
             async for item in self._read_list(kernel_id, definition):
                 yield item
-        if self._list_closed:
+        if self._list_closed or kernel_id in self._windows:
             listed = [gpu for kernel, gpu in self._listed_boards if kernel == kernel_id]
             declared = definition.get("gpu_types")
             gpus = [*listed, *(declared if isinstance(declared, list) else ())]
@@ -91,25 +100,29 @@ class _Leaderboard:
     async def _read_list(self, kernel_id: str, definition: Any) -> AsyncIterator[ScrapeItem]:
         listing, context = responses.list_of(kernel_id), responses.context(definition)
         started, origin = datetime.now(UTC), f"{self._base}/submissions?kernel_id={kernel_id}"
-        keys: set[str | None] = set()
+        keys: dict[str | None, None] = {}
         totals: set[int] = set()
-        offset, total, page_size, failures = 0, 1, 0, 0
+        offset, total, page_size, failures, is_whole = 0, 1, 0, 0, True
         while offset < total and failures < _FAILURES_IN_A_ROW:
             path = f"/submissions?kernel_id={kernel_id}&offset={offset}&limit={PAGE_SIZE}"
-            fetched_at = datetime.now(UTC)
+            fetched_at, may_end = datetime.now(UTC), offset in _WINDOWS and len(keys) > offset / 2
             try:
                 page = await self._get(path, responses.list_page, kernel_id)
             except UnreadError as error:
+                if may_end and error.status in (*_CLOSED, *_NO_SUCH_BOARD):
+                    break
                 if error.status in _CLOSED:
                     async for item in self._turn_to_boards(error.status):
                         yield item
                     return
                 yield error.failure
                 # Step over it, so that a bad page costs only itself.
-                offset, failures = offset + (page_size or total), failures + 1
+                offset, failures, is_whole = offset + (page_size or total), failures + 1, False
                 continue
+            if may_end and all(record.key in keys for record in page.records):
+                break
             yield Records(responses.LIST_FORMAT, listing, origin, fetched_at, context, page.records)
-            keys.update(record.key for record in page.records)
+            keys |= dict.fromkeys(record.key for record in page.records)
             totals.add(total := page.total)
             page_size, offset, failures = len(page.records), offset + len(page.records), 0
             # Rows shift as new ones arrive, so a page may repeat some, but not for ever.
@@ -117,10 +130,17 @@ class _Leaderboard:
             if stuck and offset < total:
                 yield Failure(origin, f"the list stopped at {len(keys)} of its {total} rows")
                 return
+        # Its total may count only the rows of the window, too.
+        if is_window := is_whole and offset in _WINDOWS:
+            self._windows.add(kernel_id)
         # A row that moved between two pages may have been missed, and would look withdrawn.
-        if totals == {len(keys)} and None not in keys:
-            found = frozenset(key for key in keys if key)
-            yield Complete(listing, origin, started, found, dict.fromkeys(found, 0))
+        steady = len(totals) == 1 and len(keys) == (offset if is_window else total)
+        if (
+            steady
+            and None not in keys
+            and (entries := _listed([*filter(None, keys)], is_window)) is not None
+        ):
+            yield Complete(listing, origin, started, frozenset(filter(None, keys)), entries)
 
     async def _turn_to_boards(self, status: int | None) -> AsyncIterator[ScrapeItem]:
         self._list_closed = True
@@ -167,6 +187,14 @@ class _Leaderboard:
 
     async def _get(self, path: str, parse: Callable[[bytes], T], scope: str | None = None) -> T:
         return await self._fetcher.read(self._base + path, parse, scope)
+
+
+def _listed(keys: list[str], is_window: bool) -> dict[str, float] | None:
+    """None for a window that is not in the order of its ids, which then say nothing of age."""
+    ids, entries = [int(key) for key in keys], dict.fromkeys(keys, 0.0)
+    if not is_window:
+        return entries
+    return entries | {OLDEST_SHOWN: ids[-1]} if ids == sorted(ids, reverse=True) else None
 
 
 def _entries(records: list[RawRecord]) -> dict[str, float]:
