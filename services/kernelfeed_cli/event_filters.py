@@ -17,6 +17,7 @@ _REPEATABLE = {
     "author": "Of a change of leader: the new one, or the old.",
     "dethroned": "Only when this author loses first place.",
     "evidence": "reported, reproducible, verified or replicated.",
+    "flag": "Such as FAILS_AUDIT.",
 }
 _OPTIONS: dict[str, Any] = {
     name: Annotated[list[str] | None, typer.Option(help=text, metavar="TEXT")]

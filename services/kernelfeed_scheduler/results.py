@@ -1,6 +1,7 @@
 """A stored result's way to its verdict: its runs are published and ranked, then it is judged."""
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,8 +13,9 @@ from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.manifests.digests import digest_bytes
-from kernelfeed.reruns import effects, lifecycle, results, store
+from kernelfeed.reruns import audits, effects, lifecycle, results, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
+from kernelfeed.reruns.conditions import differences, timer_of
 from kernelfeed.reruns.messages import Result
 from kernelfeed.reruns.publication import SOURCE, Publication, publication_of
 from kernelfeed.reruns.redaction import redacted
@@ -83,17 +85,17 @@ async def give_verdict(context: Context, digest: str) -> None:
             return
         claim = await claimed_run(transaction, spec.claim) if spec.claim else None
         outcome = await _columns(transaction, stored, claim, context.settings.rerun_tolerance)
-        vouched = stored.published.runs
         if row["revoked_at"]:
-            await effects.retract_unsupported(transaction, row["runner_key"], vouched)
-        elif claim and outcome["verdict"] == "confirmed":
-            vouched = [*vouched, claim.digest]
+            await effects.retract_unsupported(transaction, row["runner_key"], stored.published.runs)
+        elif claim:
+            await audits.record_claim(transaction, digest, stored.result, stored.published, claim)
+        if claim and outcome["verdict"] == "confirmed":
             await effects.vouch(transaction, [claim.digest], digest, row["operator"])
             if row["bundle_digest"] == spec.bundle:
                 await artifacts.link_bundles(transaction, {claim.digest: spec.bundle})
         await _finish(transaction, stored, claim, outcome)
         rerun = await store.get_rerun(transaction, row["rerun_id"])
-        await effects.apply_verdict(transaction, rerun, vouched, reviewed=row["reviewed"])
+        await effects.apply_verdict(transaction, rerun, digest, reviewed=row["reviewed"])
         await transaction.execute(SQL["settle"], digest)
     await context.bus.notify(GROUPS_TOUCHED)
 
@@ -102,11 +104,20 @@ def outcome_of(
     result: Result, published: Publication, run: ClaimedRun | None, tolerance: float
 ) -> dict[str, Any]:
     """The fields of its rerun that a result decides."""
+    cases, source = result.measurement.cases, result.measurement.conditions
+    claim = Claim(run.gpu, run.nanoseconds, run.high, result.spec.is_source) if run else None
+    unlike = []
+    if run and claim and source:
+        claim = replace(claim, timer=timer_of(run.setting, source))
+        is_own = run.source == source.source
+        unlike = differences(run.setting, published.setting, source, cases, is_sources_own=is_own)
     judgement = judge(
-        Claim(run.gpu, run.nanoseconds, run.high, result.spec.is_source) if run else None,
-        result.measurement.cases,
+        claim,
+        cases,
         hardware=published.hardware,
-        timer=published.timer,
+        timer=published.setting.protocol.measurement.timer,
+        suite=source.suite if source else "geom",
+        differences=unlike,
         tolerance=tolerance,
     )
     # A suite's claim is one figure for all its cases.

@@ -55,7 +55,7 @@ def judge_events(events, runs):
     stories = defaultdict(list)
     for event in events:
         kind = event["type"].removeprefix("kernelfeed.")
-        if kind.startswith("run.") and kind != "run.verified":
+        if kind.startswith("run.") and kind not in ("run.verified", "run.audit_failed"):
             stories[event["data"]["run"]["id"]].append(kind.removeprefix("run."))
     for run in runs:
         yield from _judge_story(run, stories.pop(run["id"], []))

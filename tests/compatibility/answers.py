@@ -43,3 +43,17 @@ def without_additions(now, then):
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(without_additions, now, then))
     return now
+
+
+def unaudited(then):
+    """An answer of a release without the audit, as it must be now. Events stay as they were."""
+    if isinstance(then, list):
+        return [unaudited(each) for each in then]
+    if not isinstance(then, dict) or "specversion" in then:
+        return then
+    now = {name: unaudited(value) for name, value in then.items()}
+    if "flags" in now and now.get("evidence") in ("verified", "replicated"):
+        return now | {"evidence": "reproducible", "flags": [*now["flags"], "NOT_AUDITED"]}
+    if "flags" in now and "DISPUTED" in now.get("ineligible", ()):
+        return now | {"flags": [*now["flags"], "NOT_AUDITED"]}
+    return now | ({"verified": 0} if "verified" in now else {})

@@ -46,7 +46,7 @@ class _MadeUpHarness:
             protocol=manifests.protocol(MACHINE, bundle),
             environment=manifests.environment(MACHINE),
             sandbox=self.sandbox,
-            cases=[case] * len(bundle.workloads),
+            cases=[case.model_copy(update={"audited": True})] * len(bundle.workloads),
             log="Nothing ran: these figures are made up.\n",
         )
 

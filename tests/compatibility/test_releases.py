@@ -7,7 +7,7 @@ from standardwebhooks import Webhook
 from kernelfeed.infra.encryption import Encryption
 from kernelfeed.infra.schema import MIGRATIONS, migrate
 from kernelfeed.infra.settings import Settings
-from tests.compatibility.answers import api_answers, command_answers, without_additions
+from tests.compatibility.answers import api_answers, command_answers, unaudited, without_additions
 from tests.compatibility.releases import kept_releases
 from tests.compatibility.runner import key_of, working
 from tests.support import sol
@@ -44,6 +44,10 @@ async def share_what_was_public(release, system):
             await kernelfeed("share-code", "--source", source)
 
 
+def before_the_audit(release):
+    return "_audits'" not in release.dump()
+
+
 def test_the_present_schema_is_kept():
     dumps = "".join(release.dump() for release in kept_releases())
     unkept = [file.name for file in MIGRATIONS.glob("*.sql") if f"'{file.stem}'" not in dumps]
@@ -64,6 +68,7 @@ async def test_a_dump_reads_back_as_it_did(release, restored):
     await share_what_was_public(release, restored)
     now = await api_answers(restored, facts["api"]) | await command_answers(facts["commands"])
     for asked, answer in (facts["api"] | facts["commands"]).items():
+        answer = unaudited(answer) if before_the_audit(release) else answer
         assert without_additions(now[asked], answer) == answer, asked
     (credited, *_) = await restored.runs(source="bench")
     assert "By Bench" in (await restored.http.get(f"{restored.url}/runs/{credited['id']}")).text
@@ -134,5 +139,30 @@ async def test_an_export_gives_the_same_digests_ranks_and_evidence(release, syst
     assert (await imported(release.export))["faults"] == []
     await share_what_was_public(release, system)
     now = await catalog_as_seen(system)
-    assert now.keys() == facts["exported"].keys()
-    assert without_additions(now, facts["exported"]) == facts["exported"]
+    then = unaudited(facts["exported"]) if before_the_audit(release) else facts["exported"]
+    assert now.keys() == then.keys()
+    assert without_additions(now, then) == then
+
+
+@pytest.mark.parametrize("release", kept_releases()[:1], ids=lambda r: r.folder.name)
+async def test_one_command_audits_what_the_older_check_judged(release, restored, monkeypatch):
+    async def standing(**filters):
+        runs = await restored.runs(**filters)
+        return {run["id"]: (run["evidence"], run["ineligible"]) for run in runs}
+
+    doubted = await standing(flag="NOT_AUDITED")
+    assert {evidence for evidence, _ in doubted.values()} == {"reported"}
+    assert await restored.runs(evidence="verified") == []
+    monkeypatch.setenv("KERNELFEED_API_KEY", release.facts()["key"])
+    await restored.start("normalizer", "ranker", "notifier", "scheduler")
+    queued = (await kernelfeed("reruns", "audit", "--json")).json()
+    assert {rerun["claim"] for rerun in queued} == set(doubted)
+    async with working("first"):
+        for rerun in queued:
+            await Reruns(restored, {}).until(rerun, state="finished")
+    await restored.idle()
+    assert await restored.runs(flag="NOT_AUDITED") == []
+    now = await standing()
+    for run, (_, unranked) in doubted.items():
+        assert (now[run][0] in ("verified", "replicated")) == (unranked == [])
+    assert "No run is waiting" in (await kernelfeed("reruns", "audit")).out

@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-import psutil
 import pytest
 
 from kernelfeed.catalog.reads.groups import MAX_RUNS
 from kernelfeed.events import subscriptions
 from kernelfeed.files import parsed as files
-from kernelfeed.harness import processes
-from kernelfeed.harness.settings import HarnessSettings
+from kernelfeed.harness.settings import HarnessSettings, available_memory
 from kernelfeed.infra import cursors, probes, settings
 from kernelfeed.models import community
 from kernelfeed.models.events import EventFilter
@@ -170,11 +168,10 @@ ROWS = {
     "a CUDA build": ("limits/test_services.py::test_a_build_past_its_time_is_a_result",),
     "the job": ("harness/test_failing.py::test_a_job_past_its_time_is_a_result",),
     "resident memory of each sandbox": (
-        ENDINGS, 1, round(psutil.virtual_memory().total / SANDBOX.memory_bytes)),
-    "one case's outputs, or its custom inputs": (
+        ENDINGS, round(100 * SANDBOX.memory_bytes / available_memory())),
+    "one case's inputs, and twice its outputs": (
         "harness/test_failing.py::"
-        "test_a_case_too_large_for_this_worker_is_refused_before_it_is_made",
-        1, processes._COPIES_HELD),
+        "test_a_case_too_large_for_this_worker_is_refused_before_it_is_made",),
     "processes": (ENDINGS, SANDBOX.processes),
     "printed output": (ENDINGS, SANDBOX.output_bytes),
     "threads": (RUNNING_OUT, SANDBOX.threads),

@@ -86,7 +86,7 @@ async def test_every_verdict_is_reached_by_every_way_in(reruns, cpu_harness, tmp
     assert (await reruns.run(wrong))["ineligible"] == ["DISPUTED"]
     assert (await reruns.run(incorrect["runs"][0]))["evidence"] == "reproducible"
     table = (await kernelfeed("reruns", "show", incorrect["id"], "--wait", expect=1)).out
-    assert all(word in table for word in ("n=4096", "incorrect_numerical", "1.00 s", "verdict"))
+    assert all(word in table for word in ("n=4096", "wrong", "1.00 s", "verdict"))
 
     modest = await reruns.plant_claim(here, SECOND)
     assert (await rerun(run=modest))["verdict"] == "confirmed"

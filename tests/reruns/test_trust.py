@@ -15,7 +15,7 @@ from kernelfeed.reruns.runners import revoke_runner
 from kernelfeed.reruns.signing import Signed, sign
 from kernelfeed.reruns.store import changing_reruns, reruns_of_run
 from tests.support.commands import kernelfeed
-from tests.support.reruns import bundle_json, register
+from tests.support.reruns import WRONG, bundle_json, register
 from tests.support.waiting import until
 
 SECOND = 10**9
@@ -105,9 +105,8 @@ async def test_a_false_reference_cannot_dispute_an_honest_run(reruns, replaying)
 
 async def test_revoking_a_runner_withdraws_all_that_it_said_and_no_more(reruns, replaying):
     here = replaying().hardware
-    once, twice, boast, wrong = [
-        await reruns.plant_claim(here, ns) for ns in (SECOND, SECOND + 1, 100, SECOND + 2)
-    ]
+    once, twice, boast = [await reruns.plant_claim(here, ns) for ns in (SECOND, SECOND + 1, 100)]
+    wrong = await reruns.plant_claim(here, SECOND, bundle_json(WRONG))
     trusted = await reruns.start_worker(replaying(), "trusted")
     await reruns.finish(run=twice)
     await trusted.stop()
@@ -168,7 +167,8 @@ async def test_an_exported_result_counts_where_its_runner_is_registered(
     await worker.stop()
     rows = json.loads(json.dumps(await exported(database)))
     await database.pool.execute(
-        "TRUNCATE runners, vouches, run_bundles, artifacts, runs, raw_records, groups CASCADE"
+        "TRUNCATE runners, vouches, audits, run_bundles, artifacts, runs, raw_records, groups"
+        " CASCADE"
     )
 
     await restore_signed_results(bus, rows)

@@ -77,9 +77,7 @@ worker:
   resources:
     requests: {cpu: "4", memory: 32Gi}
     limits: {memory: 32Gi}
-  env:
-    # A third of the limit. The default is a third of the node's memory, which a pod may not have.
-    KERNELFEED_KERNEL_MEMORY_MB: 10240
+  env: {}
   nodeSelector: {}
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

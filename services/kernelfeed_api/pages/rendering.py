@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelfeed import text
-from kernelfeed.display import labels, wording
+from kernelfeed.display import counterexamples, labels, wording
 from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import facts, links
@@ -51,6 +51,7 @@ _templates.globals.update(
     same_page=links.same_page,
     signed_in_url=links.signed_in_url,
     wording=wording,
+    counterexamples=counterexamples,
 )
 _templates.filters.update(
     clip=text.clip,

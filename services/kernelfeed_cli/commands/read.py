@@ -25,6 +25,7 @@ def runs(
     evidence: Annotated[
         str | None, typer.Option(help="reported, reproducible, verified or replicated.")
     ] = None,
+    flag: Annotated[str | None, typer.Option(help="Such as FAILS_AUDIT or NOT_AUDITED.")] = None,
     since: Annotated[str | None, typer.Option(help="Observed on or after this date.")] = None,
     max_rank: Annotated[int | None, typer.Option(help="1 shows only first places.")] = None,
     limit: Limit = 50,
@@ -50,6 +51,7 @@ def runs(
                 gpu=gpu,
                 author=author,
                 evidence=evidence,
+                flag=flag and flag.upper(),
                 since=since,
                 max_rank=max_rank,
             )

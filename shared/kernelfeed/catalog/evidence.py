@@ -1,11 +1,11 @@
-"""Keeping each run's evidence level true to the facts that are stored."""
+"""Keeping each run's evidence level and audit flags true to the facts that are stored."""
 
 from collections.abc import Collection
 from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.state import EVIDENCE_LEVELS, evidence_level
+from kernelfeed.catalog.state import AUDIT_FLAGS, EVIDENCE_LEVELS, audit_flags, evidence_level
 from kernelfeed.catalog.write import Update, change_runs
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.manifests import BenchmarkRun
@@ -17,9 +17,9 @@ SQL = load_queries(__file__)
 async def refresh_evidence(
     transaction: Connection, run_digests: Collection[str], rerun: Rerun | None = None
 ) -> set[UUID]:
-    """Call it after storing these runs, or after changing their bundles, artifacts or vouches.
+    """Call it after storing these runs, or after changing their bundles, vouches or audits.
 
-    Gives those whose level moved. One that `rerun` has just verified or replicated is announced.
+    Gives those that changed. One that `rerun` has just verified or replicated is announced.
     """
     updates = []
     for row in await transaction.fetch(SQL["evidence_facts"], list(run_digests)):
@@ -30,14 +30,23 @@ async def refresh_evidence(
             run.evidence and run.evidence.logs,
         )
         digests = [pointer.digest for pointer in pointers if pointer]
+        # A time means nothing until the kernel is known to be right.
+        operators = row["operators"] if row["newest_audit"] == "passed" else []
         level = evidence_level(
             # A bundle holds the very source, options and inputs that the run names.
             has_source=row["has_bundle"],
             has_exact_identity=row["has_bundle"],
             has_samples_or_logs=await transaction.fetchval(SQL["any_artifact"], digests),
-            confirming_operators=row["operators"],
+            confirming_operators=operators,
         )
         was, now = (EVIDENCE_LEVELS.index(each) for each in (row["evidence"], level))
-        verified = now > was and bool(row["operators"])
-        updates.append(Update(row, {"evidence": level}, verified_by=rerun if verified else None))
+        flags = [flag for flag in row["flags"] if flag not in AUDIT_FLAGS] + audit_flags(
+            newest=row["newest_audit"],
+            was_judged=bool(row["operators"]) or row["disputed_by_a_rerun"],
+            failed_elsewhere=row["failed_elsewhere"],
+        )
+        columns = {"evidence": level} | (
+            {} if set(flags) == set(row["flags"]) else {"flags": flags}
+        )
+        updates.append(Update(row, columns, verified_by=rerun if now > was and operators else None))
     return set(await change_runs(transaction, updates))

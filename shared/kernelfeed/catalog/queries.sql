@@ -191,12 +191,26 @@ SELECT runs.*, body,
         SELECT FROM run_bundles JOIN artifact_readers AS readers ON readers.digest = bundle_digest
         WHERE run_digest = runs.digest AND reader = 'everyone'
     ) AS has_bundle,
-    ARRAY(SELECT operator FROM vouches WHERE run_digest = digest) AS operators
+    ARRAY(SELECT operator FROM vouches WHERE run_digest = digest) AS operators,
+    (
+        SELECT finding FROM audits JOIN signed_results AS result ON result.digest = result_digest
+        WHERE run_digest = runs.digest ORDER BY rerun_id DESC LIMIT 1
+    ) AS newest_audit,
+    EXISTS (
+        SELECT FROM audits AS own WHERE own.run_digest = runs.digest AND (
+            own.beside_an_error
+            OR EXISTS (SELECT FROM audits WHERE code = own.code AND finding IN ('fails_audit', 'wrong'))
+        )
+    ) AS failed_elsewhere,
+    disputed AND EXISTS (SELECT FROM reruns WHERE claim = runs.id AND verdict = 'incorrect')
+        AS disputed_by_a_rerun
 FROM runs JOIN manifests USING (digest)
 WHERE digest = ANY($1) AND (
     evidence <> 'reported'
     OR EXISTS (SELECT FROM run_bundles WHERE run_digest = digest)
     OR EXISTS (SELECT FROM vouches WHERE run_digest = digest)
+    OR EXISTS (SELECT FROM audits WHERE run_digest = digest)
+    OR flags && '{FAILS_AUDIT, FAILED_OTHER_CASE, NOT_AUDITED}'
 )
 ORDER BY id FOR NO KEY UPDATE OF runs;
 

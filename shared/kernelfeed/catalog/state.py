@@ -6,6 +6,9 @@ from typing import Any, Literal, Protocol, get_args
 
 Evidence = Literal["reported", "reproducible", "verified", "replicated"]
 EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
+# What an audit can find, and the flags that follow from a run's audits.
+Finding = Literal["passed", "fails_audit", "wrong"]
+AUDIT_FLAGS = ("FAILS_AUDIT", "FAILED_OTHER_CASE", "NOT_AUDITED")
 
 
 class Columns(Protocol):
@@ -52,6 +55,16 @@ def evidence_level(
     return "reported"
 
 
+def audit_flags(*, newest: Finding | None, was_judged: bool, failed_elsewhere: bool) -> list[str]:
+    """`newest` is its last audit. With none, any rerun that judged it had only the older check."""
+    holds = (
+        newest == "fails_audit",
+        newest == "passed" and failed_elsewhere,
+        was_judged and not newest,
+    )
+    return [flag for flag, is_so in zip(AUDIT_FLAGS, holds, strict=True) if is_so]
+
+
 def reasons_unranked(row: Columns) -> list[str]:
     return ineligibility(
         status=row["status"],
@@ -71,6 +84,7 @@ class ChangeKind(StrEnum):
     SUPERSEDED = "superseded"
     REINSTATED = "reinstated"
     VERIFIED = "verified"
+    AUDIT_FAILED = "audit_failed"
     AMENDED = "amended"
 
 

@@ -114,6 +114,16 @@ async def change_runs(
     return {run_id: change.kind if change else None for run_id, change in changes.items()}
 
 
+async def announce_runs(
+    transaction: Connection, runs: Iterable[Row], kind: ChangeKind, data: Mapping[str, Any]
+) -> None:
+    """For news of runs that is no change in their standing."""
+    said, trace = orjson.dumps(data), current_traceparent()
+    await _tell_ranker(
+        transaction, [(r["id"], _Change(r["group_id"], kind, said, trace)) for r in runs]
+    )
+
+
 async def relabel(transaction: Connection, manifests: Sequence[Sealed[Envelope]]) -> None:
     if manifests:
         digests, bodies = [m.digest for m in manifests], [m.body for m in manifests]

@@ -3,6 +3,7 @@
 import shlex
 
 from kernelfeed.models.checking import Counterexample, Element
+from kernelfeed.models.reruns import Rerun, RerunCase
 from kernelfeed.text import counted, printable
 
 # For each digit of a map. Any error at all must stand out from none.
@@ -15,6 +16,11 @@ def replay_command(
     chosen = ["--solution", solution] if solution else []
     words = ["kernelfeed", "bench", problem, *chosen, "--case", case, "--replay", example.replay]
     return shlex.join(words)
+
+
+def rerun_command(rerun: Rerun, case: RerunCase) -> str | None:
+    example = case.counterexample
+    return replay_command(example, f"rerun:{rerun.id}", case.name) if example else None
 
 
 def element_name(example: Counterexample, element: Element) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from kernelfeed.catalog.ranking import Comparison
 from kernelfeed.catalog.state import Evidence
+from kernelfeed.models.checking import Outcome, worst_outcome
 from kernelfeed.models.community import AttestationType, ReportReason
 from kernelfeed.models.reruns import Rerun, Verdict
 
 EVIDENCE: dict[Evidence, str] = {
     "reported": "A source published it, and its record is kept.",
     "reproducible": "Its code, exact identity, and samples or logs are public.",
-    "verified": "A registered runner measured it, or confirmed it.",
+    "verified": "A registered runner audited it, and measured or confirmed its time.",
     "replicated": "Runners of two different operators did.",
 }
 COMPARISONS: dict[Comparison, str] = {
@@ -28,10 +29,20 @@ VERDICTS: dict[Verdict, str] = {
     "inconclusive": "It could not settle the claim, which stays as it was.",
     "measured": "There was no claim to check.",
 }
+OUTCOMES: dict[Outcome, str] = {
+    "passed": "passed",
+    "fails_audit": "fails the audit",
+    "wrong": "wrong",
+    "error": "error",
+    "not_judged": "not judged",
+}
 FLAGS = {
     "BELOW_SOL_BOUND": "It is faster than the source’s own estimate of the hardware’s bound.",
     "MODEL_WRITTEN": "A language model wrote this kernel.",
     "OUTPUTS_UNCHECKED": "Its source timed it without checking its outputs.",
+    "FAILS_AUDIT": "It meets its problem’s tolerance, but the audit found it to be wrong.",
+    "FAILED_OTHER_CASE": "It passed this case, and the same code failed another.",
+    "NOT_AUDITED": "Only an older, weaker check has judged it. A rerun would audit it.",
     "NOT_REPRODUCED": "A rerun on the same hardware was slower than this claim.",
 }
 ATTESTATIONS: dict[AttestationType, str] = {
@@ -89,7 +100,10 @@ def wait(rerun: Rerun) -> str | None:
 def outcome(rerun: Rerun) -> str:
     if rerun.withdrawn:
         return "withdrawn"
-    return "did not pass" if fell_short(rerun) else rerun.verdict or rerun.state
+    if fell_short(rerun):
+        worst = worst_outcome(case.outcome for case in rerun.cases)
+        return OUTCOMES[worst] if worst in ("fails_audit", "not_judged") else "did not pass"
+    return rerun.verdict or rerun.state
 
 
 def unnamed(rerun: Rerun) -> str:

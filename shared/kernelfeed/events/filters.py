@@ -8,7 +8,7 @@ from kernelfeed.catalog.authors import author_key, is_dethroned
 from kernelfeed.models.events import EventFilter
 
 Tag = tuple[str, str]
-_EXACT_FILTERS = ("type", "source", "operation", "group", "author", "dethroned", "evidence")
+_EXACT_FILTERS = ("type", "source", "operation", "group", "author", "dethroned", "evidence", "flag")
 
 
 class Facets(NamedTuple):
@@ -30,6 +30,7 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
             ("author", run["author"]),
             ("evidence", run["evidence"]),
         )
+        tags += [("flag", flag) for flag in run.get("flags", ())]
         gpu = run["gpu"]
         if rank := run["rank"]:
             tags.append(("rank", str(_band(rank))))

@@ -65,6 +65,9 @@ def _run_changed(change: str, data: Data) -> str:
     whose = f"{_name(run['author'])}'s run of {_where(run)}"
     if change == "verified":
         return f"{whose} is now {run['evidence']}, at {_result(run)}"
+    if change == "audit_failed":
+        reason = (data.get("reason") or "").partition("failed the audit: ")[2]
+        return f"{whose} fails the audit{_why({'reason': reason})}"
     return f"{whose} was {wording.change(change, run['ineligible'])}{_why(data)}"
 
 

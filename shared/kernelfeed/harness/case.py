@@ -91,7 +91,9 @@ def case_plan(bundle: Bundle, workload: Workload) -> Message:
 
 def failed(status: str, reason: str, **facts: object) -> CaseMeasurement:
     reason = printable(clip(" ".join(reason.split()), 600))
-    return CaseMeasurement.model_validate({"status": status, "reason": reason, **facts})
+    return CaseMeasurement.model_validate(
+        {"status": status, "reason": reason, "audited": True} | facts
+    )
 
 
 def with_other_cases(cases: list[CaseMeasurement]) -> list[CaseMeasurement]:
@@ -196,7 +198,7 @@ class Case:
         )
 
     def failed(self, error: KernelError) -> CaseMeasurement:
-        facts: dict[str, object] = dict(self._checker.figures)
+        facts: dict[str, object] = {"audited": self._checks.audit, **self._checker.figures}
         if isinstance(error, CaseError):
             facts |= {"outcome": error.outcome, "counterexample": error.counterexample}
         return failed(error.status, str(error), **facts)

@@ -96,6 +96,7 @@ class Harness:
                 sandbox=self.sandbox,
                 cases=cases,
                 log=execution.log(),
+                conditions=bundle.problem_format.conditions(bundle.definition),
             )
 
         return await _in_thread(run)

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelfeed.harness.case import WARM_UPS
 from kernelfeed.harness.machine import Machine
-from kernelfeed.harness.measurement import CaseMeasurement, held_clock
+from kernelfeed.harness.measurement import HARNESS_NAME, CaseMeasurement, held_clock
 from kernelfeed.manifests import API_VERSION, names, present
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.problems.bundle import Bundle
@@ -34,7 +34,7 @@ def protocol(
         caches += f" The core clock is held at {held} MHz." if held else ""
         policy = {"devicePolicy": {"clocksLocked": held is not None}}
     spec = {
-        "harness": {"name": "Kernelfeed", "version": METHOD_VERSION},
+        "harness": {"name": HARNESS_NAME, "version": METHOD_VERSION},
         "measurement": {
             "timer": machine.timer,
             "synchronization": "device" if machine.gpu else "none",

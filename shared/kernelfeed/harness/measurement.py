@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kernelfeed.errors import UsageError
 from kernelfeed.manifests.run import Latency, Status
 from kernelfeed.models.base import Model
-from kernelfeed.models.checking import REPLAY_PATTERN, Counterexample, Outcome, outcome_of
+from kernelfeed.models.checking import REPLAY_PATTERN, Counterexample, HasOutcome
+from kernelfeed.problems.rule import Conditions
+
+HARNESS_NAME = "Kernelfeed"
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,12 @@ class Checks:
 EVERY_CHECK = Checks()
 
 
-class CaseMeasurement(Model):
+class CaseMeasurement(HasOutcome):
     status: Status
-    outcome: Outcome = Field("not_judged", description="By default, what its status means.")
     reason: str | None = Field(None, description="Why it did not pass, or what else failed.")
     counterexample: Counterexample | None = None
     notes: list[Annotated[str, Field(max_length=400)]] = Field([], max_length=20)
-    audited: bool = Field(False, description="It went through the whole audit.")
+    audited: bool = Field(False, description="The audit was among its checks.")
     precision: float | None = Field(None, description="Its typical relative error.")
     latency: Latency | None = Field(None, description="Absent unless it passed and was timed.")
     samples_ns: list[int] = Field(default_factory=list)
@@ -48,13 +50,6 @@ class CaseMeasurement(Model):
     max_relative_error: float | None = None
     matched_ratio: float | None = None
     implausible: bool = Field(False, description="Faster than the hardware could move its bytes.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_an_outcome(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "outcome" not in data:
-            return data | {"outcome": outcome_of(str(data.get("status")))}
-        return data
 
 
 def held_clock(cases: Sequence[CaseMeasurement], highest_mhz: int | None) -> int | None:
@@ -71,3 +66,4 @@ class Measurement(Model):
     sandbox: str
     cases: list[CaseMeasurement] = Field(description="One for each workload, in their order.")
     log: str
+    conditions: Conditions | None = Field(None, description="Those of its problem's source.")

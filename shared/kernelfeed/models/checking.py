@@ -1,9 +1,9 @@
 """What checking a kernel can find."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kernelfeed.models.base import Model
 
@@ -14,6 +14,7 @@ REPLAY_PATTERN = r"^[0-9]{1,19}(:[a-z0-9_-]{1,40})?$"
 _Index = Annotated[list[Annotated[int, Field(ge=0, lt=2**53)]], Field(max_length=32)]
 _Words = Annotated[str, Field(max_length=400)]
 
+# Any other is an error. So is `policy_violation`: a rule that is only ours proves nothing wrong.
 _OUTCOMES: dict[str, Outcome] = {
     "passed": "passed",
     "incorrect_shape": "wrong",
@@ -25,9 +26,17 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 
 
-def outcome_of(status: str) -> Outcome:
-    """A `policy_violation` is an error: a rule that is only ours shows nothing to be wrong."""
-    return _OUTCOMES.get(status, "error")
+class HasOutcome(Model):
+    """A case. One that was stored with only a `status` has the outcome that this means."""
+
+    outcome: Outcome = "not_judged"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_status(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "outcome" not in data:
+            return data | {"outcome": _OUTCOMES.get(str(data.get("status")), "error")}
+        return data
 
 
 def worst_outcome(outcomes: Iterable[Outcome]) -> Outcome:

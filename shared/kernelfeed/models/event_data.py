@@ -30,6 +30,14 @@ class RunVerified(Model):
     rerun: Rerun
 
 
+class AuditFailed(Model):
+    """A run's kernel met its problem's rule, and the audit has a counterexample."""
+
+    run: Run
+    rerun: Rerun
+    reason: str
+
+
 class LeaderChanged(Model):
     """A group has a different leader."""
 
@@ -64,6 +72,7 @@ EVENT_DATA: dict[EventType, type[Model]] = {
     EventType.RUN_SUPERSEDED: StandingChanged,
     EventType.RUN_REINSTATED: StandingChanged,
     EventType.RUN_VERIFIED: RunVerified,
+    EventType.RUN_AUDIT_FAILED: AuditFailed,
     EventType.LEADER_CHANGED: LeaderChanged,
     EventType.RERUN_QUEUED: RerunChanged,
     EventType.RERUN_STARTED: RerunChanged,

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.reruns import Rerun
-from kernelfeed.models.runs import Run
+from kernelfeed.models.runs import Flag, Run
 from kernelfeed.text import clip, suggestion
 
 EVENT_SOURCE = "urn:kernelfeed"
@@ -30,6 +30,7 @@ class EventType(StrEnum):
     RUN_SUPERSEDED = "kernelfeed.run.superseded"
     RUN_REINSTATED = "kernelfeed.run.reinstated"
     RUN_VERIFIED = "kernelfeed.run.verified"
+    RUN_AUDIT_FAILED = "kernelfeed.run.audit_failed"
     LEADER_CHANGED = "kernelfeed.group.leader_changed"
     RERUN_QUEUED = "kernelfeed.rerun.queued"
     RERUN_STARTED = "kernelfeed.rerun.started"
@@ -71,7 +72,7 @@ class Event(Model):
 
     @property
     def rerun(self) -> Rerun | None:
-        """The rerun of a `rerun.*` event, or of `run.verified`."""
+        """The rerun of a `rerun.*` event, of `run.verified` or of `run.audit_failed`."""
         return Rerun.model_validate(self.data["rerun"]) if self.data.get("rerun") else None
 
     def _run(self, role: str) -> Run | None:
@@ -110,6 +111,15 @@ def _known_levels(value: object) -> object:
     return names
 
 
+def _flags(value: object) -> object:
+    names = _split(value)
+    return (
+        [n.upper() if isinstance(n, str) else n for n in names]
+        if isinstance(names, list)
+        else names
+    )
+
+
 def _unknown(name: str, what: str, known: Sequence[str]) -> ValueError:
     hint = suggestion(name[:200], known)
     return ValueError(f"{clip(name, 60)!r} is not {what}.{hint} They are {', '.join(known)}")
@@ -137,6 +147,9 @@ class EventFilter(Model):
     dethroned: _Names = Field([], description="An author who lost first place in a group.")
     evidence: Annotated[list[Evidence], _Few, BeforeValidator(_known_levels)] = Field(
         [], description="The run's level, exactly."
+    )
+    flag: Annotated[list[Flag], _Few, BeforeValidator(_flags)] = Field(
+        [], description="One that the run has, such as `FAILS_AUDIT`."
     )
     max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
 

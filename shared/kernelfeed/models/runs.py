@@ -9,6 +9,16 @@ from kernelfeed.models.base import Model
 from kernelfeed.models.community import Attestation
 from kernelfeed.models.reruns import Rerun
 
+# Those that can be filtered by.
+Flag = Literal[
+    "FAILS_AUDIT",
+    "FAILED_OTHER_CASE",
+    "NOT_AUDITED",
+    "NOT_REPRODUCED",
+    "MODEL_WRITTEN",
+    "OUTPUTS_UNCHECKED",
+]
+
 
 class Primary(Model):
     """The one measurement by which a run is ranked."""
@@ -90,6 +100,7 @@ class RunFilter(Model):
     gpu: str | None = Field(None, description="`NVIDIA B200`, or just `b200`.")
     author: str | None = None
     evidence: Evidence | None = None
+    flag: Flag | None = None
     since: datetime | None = Field(None, description="Observed at or after; UTC without a zone.")
     q: str | None = Field(
         None, description="Words in the operation, author or GPU; or a source id."

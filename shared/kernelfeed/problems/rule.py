@@ -46,8 +46,11 @@ class Conditions:
     flushes: bool
     # The flush ends before the call begins. If not, the call's launches queue up behind it.
     waits: bool
+    # How it makes one figure of a suite's cases.
+    suite: Literal["geom", "mean", "last"] = "geom"
     # By a word of the GPU's name, the core clock that the source holds it to.
     locked_mhz: Mapping[str, int] = field(default_factory=dict)
-    # The versions that it runs, for claims that do not name their own.
+    # The source whose own machines run so, and their versions, which its rows do not name.
+    source: str | None = None
     torch: str | None = None
     cuda: str | None = None

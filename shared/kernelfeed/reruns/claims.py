@@ -9,15 +9,26 @@ import orjson
 
 from kernelfeed.errors import InvalidError
 from kernelfeed.infra.database import Executor, load_queries
-from kernelfeed.manifests import OperationSpec, WorkloadCase, WorkloadSuite, parse_manifest, seal
+from kernelfeed.manifests import (
+    BenchmarkProtocol,
+    ExecutionEnvironment,
+    OperationSpec,
+    WorkloadCase,
+    WorkloadSuite,
+    parse_manifest,
+    seal,
+)
 from kernelfeed.manifests.operation import Signature
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.claimed_cases import claimed_cases
 from kernelfeed.problems.definition import case_name
+from kernelfeed.reruns.conditions import Setting
 
 SQL = load_queries(__file__)
 
+# The metrics that are a kernel's time, with the nanoseconds in their unit.
+_TIMES = {("latency", "ns"): 1, ("score", "s"): 1e9}
 _Sizes = tuple[tuple[str, int], ...]
 
 
@@ -31,6 +42,8 @@ class ClaimedRun:
     high: int | None
     operation: OperationSpec
     workload: WorkloadCase | WorkloadSuite
+    source: str
+    setting: Setting
 
     def narrowed(self, bundle: Bundle) -> Bundle:
         return narrow_to_claim(bundle, self.operation, self.workload)
@@ -42,15 +55,21 @@ async def claimed_run(database: Executor, run: UUID | str) -> ClaimedRun:
     (row,) = await database.fetch(SQL["claim"], *by)
     workload = parse_manifest(orjson.loads(row["workload_body"]))
     assert isinstance(workload, WorkloadCase | WorkloadSuite)
-    is_latency = row["metric"].startswith("latency:") and row["metric"].endswith(":ns")
+    protocol = BenchmarkProtocol.model_validate(orjson.loads(row["protocol_body"]))
+    environment = ExecutionEnvironment.model_validate(orjson.loads(row["environment_body"]))
+    metric, unit = row["metric"].partition(":")[0], row["metric"].rpartition(":")[2]
+    in_ns = _TIMES.get((metric, unit))
+    has_time = in_ns and row["value"] is not None and row["status"] == "passed"
     return ClaimedRun(
         id=row["id"],
         digest=row["digest"],
         gpu=row["gpu"],
-        nanoseconds=row["value"] if is_latency and row["status"] == "passed" else None,
+        nanoseconds=row["value"] * in_ns if has_time else None,
         high=row["high"],
         operation=OperationSpec.model_validate(orjson.loads(row["operation_body"])),
         workload=workload,
+        source=row["source"],
+        setting=Setting(protocol.spec, environment.spec),
     )
 
 

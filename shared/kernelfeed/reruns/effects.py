@@ -8,13 +8,16 @@ from uuid import UUID
 
 from kernelfeed.catalog import moderation
 from kernelfeed.catalog.evidence import refresh_evidence
+from kernelfeed.catalog.state import ChangeKind
 from kernelfeed.catalog.write import (
     Update,
+    announce_runs,
     change_runs,
     lock_runs,
 )
-from kernelfeed.infra.database import Connection, load_queries
+from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.models.reruns import Rerun
+from kernelfeed.reruns.audits import runs_of_the_same_code
 
 SQL = load_queries(__file__)
 NOT_REPRODUCED = "NOT_REPRODUCED"
@@ -27,19 +30,44 @@ async def vouch(
 
 
 async def apply_verdict(
-    transaction: Connection, rerun: Rerun, vouched: Collection[str], *, reviewed: bool
+    transaction: Connection, rerun: Rerun, result_digest: str, *, reviewed: bool
 ) -> None:
-    """For a rerun that has just finished, whose result has vouched for the runs in `vouched`."""
-    await refresh_evidence(transaction, vouched, rerun)
+    """For a rerun that has just finished, whose result's vouches and audits are stored."""
+    touched = {*rerun.runs, *await runs_of_the_same_code(transaction, [result_digest])}
     if rerun.claim:
-        dispute = True if rerun.verdict == "incorrect" and not reviewed else None
-        await _mark(transaction, rerun.claim, dispute, f"A rerun disputes it. {rerun.reason}")
+        (claim,) = await lock_runs(transaction, [rerun.claim])
+        touched.add(claim["digest"])
+        await _mark_claim(transaction, rerun, claim, reviewed=reviewed)
+    await refresh_evidence(transaction, touched, rerun)
+    if any(case.outcome == "fails_audit" for case in rerun.cases):
+        ids = [row["id"] for row in await transaction.fetch(SQL["failed_by"], result_digest)]
+        data = {"rerun": rerun.as_json(), "reason": rerun.reason}
+        await announce_runs(
+            transaction, await lock_runs(transaction, ids), ChangeKind.AUDIT_FAILED, data
+        )
+
+
+async def _mark_claim(transaction: Connection, rerun: Rerun, claim: Row, *, reviewed: bool) -> None:
+    findings = {row["finding"] for row in await transaction.fetch(SQL["findings"], claim["id"])}
+    # Only the older check, which also accused honest kernels, can have found this one incorrect.
+    is_cleared = "passed" in findings and "wrong" not in findings
+    dispute, reason = None, f"A rerun disputes it. {rerun.reason}"
+    if rerun.verdict == "incorrect" and not (reviewed or is_cleared):
+        dispute = True
+    elif is_cleared and "incorrect" in await _standing(transaction, claim["id"]):
+        dispute, reason = False, "It has passed a rerun with the audit."
+    await _mark(transaction, claim["id"], dispute, reason)
 
 
 async def withdraw(transaction: Connection, runner_key: str) -> int:
     """Undo all that a revoked runner's results did. Gives the number of runs touched."""
     unvouched = {row["run_digest"] for row in await transaction.fetch(SQL["unvouch"], runner_key)}
-    touched = await refresh_evidence(transaction, unvouched)
+    results = [
+        row["digest"] for row in await transaction.fetch(SQL["results_of_runner"], runner_key)
+    ]
+    unaudited = await runs_of_the_same_code(transaction, results)
+    await transaction.execute(SQL["drop_audits"], results)
+    touched = await refresh_evidence(transaction, {*unvouched, *unaudited})
     touched |= await retract_unsupported(transaction, runner_key)
     for judged in await transaction.fetch(SQL["judged_by"], runner_key):
         lifted = judged["disputed"] and "incorrect" not in await _standing(
@@ -48,6 +76,8 @@ async def withdraw(transaction: Connection, runner_key: str) -> int:
         reason = "The runner that disputed it was revoked."
         if await _mark(transaction, judged["claim"], False if lifted else None, reason):
             touched.add(judged["claim"])
+        (claim,) = await lock_runs(transaction, [judged["claim"]])
+        touched |= await refresh_evidence(transaction, [claim["digest"]])
     return len(touched)
 
 

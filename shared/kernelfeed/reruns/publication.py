@@ -18,6 +18,7 @@ from kernelfeed.manifests.digests import artifact_reference, reference_to
 from kernelfeed.models.reruns import RerunCase
 from kernelfeed.problems import mapping
 from kernelfeed.problems.outline import Outline
+from kernelfeed.reruns.conditions import Setting
 from kernelfeed.reruns.messages import Result
 from kernelfeed.reruns.redaction import log_digest, redacted_case
 from kernelfeed.sources.imports.records import RunRecord
@@ -36,7 +37,7 @@ class CaseRun:
     @property
     def is_verified(self) -> bool:
         case = self.measurement
-        return case.status == "passed" and case.latency is not None and not case.implausible
+        return case.outcome == "passed" and case.latency is not None and not case.implausible
 
     def as_case(self, claimed_ns: float | None) -> RerunCase:
         latency = self.measurement.latency
@@ -44,6 +45,11 @@ class CaseRun:
         return RerunCase(
             name=self.name,
             status=self.measurement.status,
+            outcome=self.measurement.outcome,
+            audited=self.measurement.audited,
+            counterexample=self.measurement.counterexample,
+            notes=self.measurement.notes,
+            precision=self.measurement.precision,
             reason=self.measurement.reason and clip(self.measurement.reason, 1000),
             measured_ns=latency.median if latency else None,
             confidence95=(min(interval), max(interval)) if interval else None,
@@ -55,9 +61,12 @@ class CaseRun:
 @dataclass(frozen=True, slots=True)
 class Publication:
     cases: list[CaseRun]
-    hardware: str
-    timer: str
+    setting: Setting
     log: bytes
+
+    @property
+    def hardware(self) -> str:
+        return self.setting.environment.hardware.product
 
     @property
     def runs(self) -> list[str]:
@@ -119,8 +128,7 @@ def publication_of(result: Result, outline: Outline) -> Publication:
             implausible=case.implausible,
         )
         cases.append(CaseRun(name, run.digest, record, case))
-    hardware = environment.manifest.spec.hardware.product
-    return Publication(cases, hardware, method.measurement.timer, measured.log.encode())
+    return Publication(cases, Setting(method, environment.manifest.spec), measured.log.encode())
 
 
 def _correctness(case: CaseMeasurement, comparator: str) -> dict[str, Any] | None:

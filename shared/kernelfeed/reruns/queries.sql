@@ -1,7 +1,9 @@
 -- name: claim
 SELECT ranked_runs.*,
     (SELECT body FROM manifests WHERE digest = groups.operation_digest) AS operation_body,
-    (SELECT body FROM manifests WHERE digest = groups.workload_digest) AS workload_body
+    (SELECT body FROM manifests WHERE digest = groups.workload_digest) AS workload_body,
+    (SELECT body FROM manifests WHERE digest = groups.protocol_digest) AS protocol_body,
+    (SELECT body FROM manifests WHERE digest = groups.environment_digest) AS environment_body
 FROM ranked_runs JOIN groups ON groups.id = group_id
 WHERE ranked_runs.id = $1 OR ranked_runs.digest = $2;
 
@@ -14,6 +16,31 @@ ON CONFLICT DO NOTHING;
 DELETE FROM vouches
 WHERE result_digest IN (SELECT digest FROM signed_results WHERE runner_key = $1)
 RETURNING run_digest;
+
+-- name: add_audit
+INSERT INTO audits (run_digest, result_digest, finding, code, beside_an_error)
+VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT DO NOTHING;
+
+-- name: audited_alike
+SELECT run_digest FROM audits WHERE result_digest = ANY($1)
+UNION
+SELECT run_digest FROM audits WHERE finding = 'passed' AND code IN (
+    SELECT code FROM audits WHERE result_digest = ANY($1) AND finding <> 'passed'
+);
+
+-- name: results_of_runner
+SELECT digest FROM signed_results WHERE runner_key = $1;
+
+-- name: drop_audits
+DELETE FROM audits WHERE result_digest = ANY($1);
+
+-- name: findings
+SELECT DISTINCT finding FROM audits JOIN runs ON runs.digest = run_digest WHERE runs.id = $1;
+
+-- name: failed_by
+SELECT id FROM audits JOIN runs ON runs.digest = run_digest
+WHERE result_digest = $1 AND finding = 'fails_audit';
 
 -- name: unsupported_runs
 -- What a runner measured, and no other vouches for.

@@ -18,7 +18,7 @@ def redacted(result: Result) -> Result:
 
 def redacted_case(case: CaseMeasurement) -> CaseMeasurement:
     # Only the comparison of outputs is worded wholly outside the kernel's process.
-    if case.reason is None or case.status == "incorrect_numerical":
+    if case.reason is None or case.status in ("incorrect_numerical", "passed"):
         return case
     return case.model_copy(update={"reason": WITHHELD})
 

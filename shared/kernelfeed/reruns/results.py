@@ -16,7 +16,7 @@ from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.models.reruns import Runner
 from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE, Bundle
 from kernelfeed.problems.outline import OUTLINE_MEDIA_TYPE, Outline
-from kernelfeed.reruns import effects
+from kernelfeed.reruns import audits, effects
 from kernelfeed.reruns.messages import RESTORED_RESULTS, ExportedResult, Result
 from kernelfeed.reruns.publication import Publication, publication_of
 from kernelfeed.reruns.runners import runner_with_key
@@ -121,6 +121,7 @@ async def store(
     await code_access.grant(transaction, list(map(digest_bytes, samples)), code_access.EVERYONE)
     await code_access.inherit(transaction, list(map(digest_bytes, logs)), spec.bundle)
     await effects.vouch(transaction, published.verified, signed.digest, runner.operator)
+    await audits.record_cases(transaction, signed.digest, result, published)
     await transaction.execute(
         SQL["add_result"],
         signed.digest,

@@ -1,14 +1,16 @@
 """What a measurement says of a claim. Doubt never counts against the claimant."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 from kernelfeed.catalog.gpus import same_product
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.manifests.run import Latency
+from kernelfeed.models.checking import worst_outcome
 from kernelfeed.models.reruns import Verdict
+from kernelfeed.reruns.conditions import Difference
 from kernelfeed.text import format_measurement
 
 DEFAULT_TOLERANCE = 0.10
@@ -16,6 +18,12 @@ DEFAULT_TOLERANCE = 0.10
 NOISE_LIMIT = 0.25
 # CUDA events also time the launch, which may add this much to a kernel's own time.
 EVENT_OVERHEAD_NS = 10_000
+
+_SUITES: dict[str, tuple[str, Callable[[list[float]], float]]] = {
+    "geom": ("the geometric mean", geometric_mean),
+    "mean": ("the mean", fmean),
+    "last": ("the last", lambda times: times[-1]),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +35,7 @@ class Claim:
     high: float | None = None
     # The code that ran is known to be the code that made the claim.
     is_source: bool = True
+    timer: str = "cupti"
 
 
 class Estimate(NamedTuple):
@@ -47,24 +56,37 @@ def judge(
     *,
     hardware: str,
     timer: str,
+    suite: str = "geom",
+    differences: Sequence[Difference] = (),
     tolerance: float = DEFAULT_TOLERANCE,
 ) -> Judgement:
-    latencies = [case.latency for case in cases if case.status == "passed" and case.latency]
-    measured = _suite_estimate(latencies) if len(latencies) == len(cases) else None
+    latencies = [case.latency for case in cases if case.outcome == "passed" and case.latency]
+    measured = _suite_estimate(latencies, suite) if len(latencies) == len(cases) else None
     value = measured.value if measured else None
+    described = _describe(cases, value, suite)
     if claim is None:
-        return Judgement("measured", _describe(cases, value), value)
+        return Judgement("measured", described, value)
     if doubt := _cannot_be_judged(claim, hardware):
-        return Judgement("inconclusive", f"{doubt} {_describe(cases, value)}", value)
+        return Judgement("inconclusive", f"{doubt} {described}", value)
     if wrong := [case for case in cases if case.outcome == "wrong"]:
         return Judgement("incorrect", _failures(wrong, len(cases)), value)
     if measured is None:
-        return Judgement("inconclusive", _describe(cases, value), value)
+        return Judgement("inconclusive", described, value)
     if any(case.implausible for case in cases):
         return Judgement("inconclusive", "It ran faster than the hardware's limit allows.", value)
-    if "event" in timer:
-        measured = measured._replace(low=_suite_estimate(latencies, EVENT_OVERHEAD_NS).low)
-    return Judgement(*_compare(claim, measured, timer, tolerance), value)
+    if timer == "cuda_events" and claim.timer == "cupti":
+        measured = measured._replace(low=_suite_estimate(latencies, suite, -EVENT_OVERHEAD_NS).low)
+    verdict, reason = _compare(claim, measured, timer, tolerance)
+    if verdict == "confirmed" and timer == "cupti" and claim.timer != "cupti":
+        launched = _suite_estimate(latencies, suite, EVENT_OVERHEAD_NS)
+        if _compare(claim, launched, timer, tolerance)[0] != "confirmed":
+            name = claim.timer.replace("_", " ").replace("cuda", "CUDA")
+            sentence = f"Its source's timer ({name}) counts the launch too, and CUPTI does not."
+            differences = [*differences, Difference(sentence)]
+    bearing = [d for d in differences if (d.flatters if verdict == "confirmed" else d.penalizes)]
+    if bearing:
+        return Judgement("inconclusive", " ".join([reason, *(d.sentence for d in bearing)]), value)
+    return Judgement(verdict, reason, value)
 
 
 def _cannot_be_judged(claim: Claim, hardware: str) -> str | None:
@@ -91,10 +113,9 @@ def _compare(claim: Claim, measured: Estimate, timer: str, tolerance: float) -> 
     return "inconclusive", f"{figures} The samples are too noisy to settle it."
 
 
-def _suite_estimate(latencies: Sequence[Latency], overhead: float = 0) -> Estimate:
-    """Geometric means, which is how a leaderboard sums up a suite."""
-    columns = zip(*map(_estimate, latencies), strict=True)
-    return Estimate(*(round(geometric_mean(max(1, x - overhead) for x in c)) for c in columns))
+def _suite_estimate(latencies: Sequence[Latency], suite: str, added: float = 0) -> Estimate:
+    columns, (_, combine) = zip(*map(_estimate, latencies), strict=True), _SUITES[suite]
+    return Estimate(*(round(combine([max(1, x + added) for x in column])) for column in columns))
 
 
 def _estimate(latency: Latency) -> Estimate:
@@ -107,19 +128,23 @@ def _estimate(latency: Latency) -> Estimate:
     return Estimate(value, min(*interval, latency.minimum or value), max(interval))
 
 
-def _describe(cases: Sequence[CaseMeasurement], value: float | None) -> str:
-    if failed := [case for case in cases if case.status != "passed"]:
+def _describe(cases: Sequence[CaseMeasurement], value: float | None, suite: str) -> str:
+    if failed := [case for case in cases if case.outcome != "passed"]:
         return _failures(failed, len(cases))
     if value is None:
         return "It passed, but could not be timed here."
-    over = f", as the geometric mean of {len(cases)} cases" if len(cases) > 1 else ""
+    over = f", as {_SUITES[suite][0]} of {len(cases)} cases" if len(cases) > 1 else ""
     return f"It passed, and took {_time(value)}{over}."
 
 
 def _failures(failed: Sequence[CaseMeasurement], total: int) -> str:
-    which = "It" if total == 1 else f"{len(failed)} of {total} cases"
-    cause = f": {failed[0].reason}" if failed[0].reason else "."
-    return f"{which} did not pass ({failed[0].status}){cause}"
+    worst = worst_outcome(case.outcome for case in failed)
+    alike = [case for case in failed if case.outcome == worst]
+    which = "It" if total == 1 else f"{len(alike)} of {total} cases"
+    what = {"fails_audit": "failed the audit", "not_judged": "could not be judged"}.get(
+        worst, f"did not pass ({alike[0].status})"
+    )
+    return f"{which} {what}" + (f": {alike[0].reason}" if alike[0].reason else ".")
 
 
 def _time(nanoseconds: float) -> str:

@@ -25,7 +25,7 @@ router = page_router()
 _OPERATIONS_SUGGESTED = 6
 # Shorter hex, such as `4096` or `b200`, is more likely a word.
 _REFERENCE = re.compile(r"(sha256:)?[0-9a-f-]{8,64}", re.IGNORECASE)
-_FEED_FILTERS = {"source", "operation", "group", "gpu", "author", "evidence", "maxRank"}
+_FEED_FILTERS = {"source", "operation", "group", "gpu", "author", "evidence", "flag", "maxRank"}
 
 
 @router.api_route("/runs", methods=READING)

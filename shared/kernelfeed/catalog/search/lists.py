@@ -31,6 +31,7 @@ _CONDITIONS = {
     "gpu": "gpu = ANY({0})",
     "author": "author = {0}",
     "evidence": "evidence = {0}",
+    "flag": "flags <> '{{}}' AND flags @> ARRAY[{0}::text]",
     "since": "observed_at >= {0}",
     "max_rank": "rank <= {0}",
     "external_id": (
@@ -101,7 +102,10 @@ class _Search:
         return found
 
     async def _an_index_leaves_few(self) -> bool:
-        if "external_id" in self.given or self.given.get("evidence", "reported") != "reported":
+        if (
+            self.given.keys() & {"external_id", "flag"}
+            or self.given.get("evidence", "reported") != "reported"
+        ):
             return True
         return "since" in self.given and await self._leaves_few(("since", self.given["since"]))
 

@@ -142,7 +142,12 @@ FORMAT = ProblemFormat(
     reference_names=("ref_kernel", "generate_input", "check_implementation"),
     is_code=True,
     rule=lambda *_: Rule(atol=1e-8, rtol=1e-5),
-    conditions=lambda _: Conditions(timer="cuda_events", flushes=True, waits=False),
+    conditions=lambda definition: Conditions(
+        timer="cuda_events",
+        flushes=True,
+        waits=False,
+        suite=definition.problem_code.ranking_by if definition.problem_code else "last",
+    ),
     zeroes_outputs=False,
     score=_score,
     adapter="gpu_mode",

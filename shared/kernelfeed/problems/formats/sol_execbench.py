@@ -18,6 +18,7 @@ _CONDITIONS = Conditions(
     flushes=True,
     waits=False,
     locked_mhz={"B200": 1500, "H100": 1410, "A100": 1065},
+    source="sol-execbench",
     torch="2.10",
     cuda="13.1",
 )
