@@ -37,7 +37,8 @@ class Comparison(Reply):
     rms: float
     earned: tuple[float, float] | None
     precision: Annotated[float, Field(ge=0)] | None
-    is_float: bool
+    # The right answer is something other than zero.
+    has_values: bool
     is_zero: bool
     has_ties: bool
     was_jittered: bool

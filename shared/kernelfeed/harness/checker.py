@@ -165,15 +165,13 @@ class Checker:
 
     def _probe_all(self) -> bool:
         """Whether any output, on any input, was something other than zero."""
-        saw_values = not self._plan["has_floats"] or any(
-            seen[0].count and not seen[0].is_zero for seen in self._seen.values()
-        )
-        saw_values = saw_values or not any(seen[0].count for seen in self._seen.values())
+        first = [seen[0] for seen in self._seen.values() if seen[0].count]
+        saw_values = not (first and self._plan["has_floats"]) or any(s.has_values for s in first)
         seed, _, name = (self._checks.replay or "").partition(":")
         for probe in sorted(self._plan["probes"], key=lambda probe: probe["name"] != name):
-            first = int(seed) if probe["name"] == name else fresh_seed()
-            error, found = self._probe(first, probe, exactly=not saw_values)
-            saw_values = saw_values or any(s.count and not s.is_zero for s in found.values())
+            chosen = int(seed) if probe["name"] == name else fresh_seed()
+            error, found = self._probe(chosen, probe, exactly=not saw_values)
+            saw_values = saw_values or any(seen.has_values for seen in found.values())
             if error and any(self._probe(fresh_seed(), probe)[0] for _ in range(2)):
                 raise error
         return saw_values

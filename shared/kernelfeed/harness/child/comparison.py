@@ -93,6 +93,8 @@ class Errors:
         sums = torch.zeros(4, len(want), dtype=torch.float64, device=want.device).unbind()
         self._signal, self._energy, self._product, self.largest = sums
         self.outside = self.new_nonfinite = self.wanted_nans = self.wanted_infs = 0
+        # Infinities and a mask's values, which no sum includes.
+        self.masked = 0
         self.absolute = self.relative = 0.0
         self.any_got = False
         self._mask_value = min(torch.finfo(want.dtype).max, _MASKED) if _is_wide(want) else _MASKED
@@ -114,6 +116,7 @@ class Errors:
             self.new_nonfinite += int((~got.double().isfinite() & (distance > 0)).sum())
             self.wanted_nans += int(wide.isnan().sum())
             self.wanted_infs += int(wide.isinf().sum())
+            self.masked += int((wide.abs() >= self._mask_value).sum())
             left_out = (size >= self._mask_value) | distance.isinf()
             want, error = want.masked_fill(left_out, 0), error.masked_fill(left_out, 0)
             worst = float(error.abs().max())

@@ -236,7 +236,7 @@ class Output:
             "rms": min(errors.rms, 1e300),
             "earned": self._earned() if self._noise and self._answers.is_exact else None,
             "precision": self._true_errors.typical if self._is_measured else None,  # type: ignore[union-attr]
-            "is_float": self.is_float,
+            "has_values": bool(errors.rms or errors.masked) and not self._is_zero,
             "is_zero": self._is_zero,
             "has_ties": self.has_ties,
             "was_jittered": self.was_jittered,
@@ -278,7 +278,7 @@ class Output:
         """Mathematically, so that all there is to see is rounding."""
         if not (self._noise and self._answers.is_exact and self._errors.count):
             return False
-        return self._noise.rms <= self._noise.error_rms / 4 and not self._errors.wanted_infs
+        return self._noise.rms <= self._noise.error_rms / 4 and not self._errors.masked
 
     @property
     def _is_more_exact(self) -> bool:
