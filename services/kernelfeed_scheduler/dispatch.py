@@ -1,6 +1,7 @@
 """Handing queued reruns to workers, and taking back those whose lease has run out."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 from uuid import UUID
@@ -17,6 +18,8 @@ from kernelfeed_scheduler.context import Context
 SQL = load_queries(__file__)
 _SLUGS = "kernelfeed:scheduler:slugs"
 _MOST_TAKEN = 10_000
+# While a job runs, sweep after sweep finds the same queue.
+_notices = lru_cache(maxsize=1)(turns.notices)
 
 
 async def dispatch_queued(context: Context) -> None:
@@ -28,7 +31,7 @@ async def dispatch_queued(context: Context) -> None:
     if await store.of_revoked_keys(pool):
         async with context.changing() as transaction:
             await store.cancel_revoked(transaction)
-    wanted = turns.notices(await queue.waiting(pool), machines)
+    wanted = _notices(tuple(await queue.waiting(pool)), frozenset(machines))
     known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
     if new := wanted.keys() - known:
         await redis.sadd(_SLUGS, *new)

@@ -60,7 +60,7 @@ async def test_a_reader_follows_a_rerun_to_its_verdict(
     system, reruns, cpu_harness, tab, serious_faults
 ):
     talkative = "print('<b>loading</b>')\ndef run(x):\n    return x * 2 + 1"
-    await reruns.ask(bundle=bundle_json(talkative))
+    await reruns.ask(bundle=bundle_json(talkative), shareCode=True)
     await tab.goto("/reruns")
     await tab.get_by_role("link", name="Affine").click()
     await expect(tab.locator(".measure")).to_contain_text("Queued at place 1")
