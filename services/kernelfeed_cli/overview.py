@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 SECTIONS = {
     "Run it": ("up", "status"),
     "Read the catalog": ("runs", "operations", "show", "group", "compare"),
-    "Measure kernels": ("rerun", "reruns", "doctor", "runners"),
+    "Measure kernels": ("bench", "rerun", "reruns", "doctor", "runners"),
     "Follow events": ("watch", "webhooks"),
     "Bring results in and out": ("scrape", "import", "export", "validate"),
     "Look after it": ("review", "retract", "share-code", "dead-letters", "keys", "check"),

@@ -13,6 +13,7 @@ from redis.exceptions import RedisError
 
 from kernelfeed.errors import ConflictError, UsageError
 from kernelfeed.harness.harness import Harness
+from kernelfeed.harness.timer_test import require_agreement
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.service import Service
 from kernelfeed.reruns.messages import WorkerState
@@ -38,9 +39,10 @@ async def run(settings: WorkerSettings | None = None) -> None:
         )
     key = read_key(settings.runner_key_file)
     settings.require_redis_url()
-    harness = await Harness.open(device=settings.device, sandbox=settings.sandbox)
+    harness = await Harness.open(settings.device, settings.sandbox, standby=1)
     gpu = harness.machine.gpu
-    with reserved(gpu.uuid if gpu else None):
+    with harness, reserved(gpu.uuid if gpu else None):
+        require_agreement(await harness.read_timer())
         await serve(settings, key, harness)
 
 

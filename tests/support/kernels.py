@@ -6,6 +6,7 @@ import os
 import shutil
 import textwrap
 from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
@@ -72,7 +73,7 @@ def open_harness(device):
     if find_spec("torch") is None:
         pytest.skip("needs torch")
     with closing(asyncio.new_event_loop()) as loop:
-        return loop.run_until_complete(Harness.open(device))
+        return replace(loop.run_until_complete(Harness.open(device)), builds=None)
 
 
 @pytest.fixture(scope="session")

@@ -134,6 +134,7 @@ def _own_environment(monkeypatch, tmp_path):
         if name.startswith(("KERNELFEED_", "OTEL_")) and name not in kept:
             monkeypatch.delenv(name)
     monkeypatch.setenv("KERNELFEED_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("KERNELFEED_BUILD_CACHE_DIR", str(tmp_path / "builds"))
     monkeypatch.setenv("KERNELFEED_ENCRYPTION_KEY", ENCRYPTION_KEY)
     # Nothing listens there, so a test that forgets its stand-in fails rather than go outside.
     for source in SOURCES:

@@ -119,11 +119,15 @@ def check(as_json: AsJson = False) -> None:
 def doctor(
     device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     sandbox: Annotated[str | None, typer.Option(help="bubblewrap or none.")] = None,
+    self_test: Annotated[
+        bool,
+        typer.Option("--self-test", help="Try the timer, and right, wrong and cheating kernels."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Say what this machine can measure, and how to mend what it cannot.
 
-    Exits 1 if a worker would not start here.
+    Exits 1 if a worker would not start here, or if the self-test fails.
     """
     import asyncio
 
@@ -131,12 +135,16 @@ def doctor(
 
     from kernelfeed.harness.doctor import diagnose
     from kernelfeed_cli.embedded import programs
-    from kernelfeed_cli.views.terminal import plain, print_json, print_table
+    from kernelfeed_cli.views.self_test import print_self_test
+    from kernelfeed_cli.views.terminal import err, plain, print_json, print_table
     from kernelfeed_worker.settings import WorkerSettings
 
     programs.use_fetched()
     settings = WorkerSettings.load(connection_file=False)
-    diagnosis = asyncio.run(diagnose(device or settings.device, sandbox or settings.sandbox))
+    with err.status("Trying the sandbox and the device", refresh_per_second=4) as spinner:
+        testing = (lambda step: spinner.update(plain(step))) if self_test else None
+        work = diagnose(device or settings.device, sandbox or settings.sandbox, testing)
+        diagnosis = asyncio.run(work)
     if as_json:
         print_json(diagnosis.as_json())
     else:
@@ -146,5 +154,7 @@ def doctor(
             detail = Text("\n").join(line for line in lines if line)
             rows.append((finding.subject, plain(finding.state, _STYLES[finding.state]), detail))
         print_table(("=part", "=state", "detail"), rows)
+        if diagnosis.self_test:
+            print_self_test(diagnosis.self_test)
     if not diagnosis.ready:
         raise typer.Exit(1)

@@ -29,7 +29,7 @@ from kernelfeed.text import clip, printable
 
 WARM_UPS = 10
 MIN_SAMPLES, MAX_SAMPLES = 50, 1000
-SAMPLING_SECONDS = 1.0
+SAMPLING_SECONDS = 0.3
 # To move a median, a cheat must skip half of the calls. It then escapes once in 2**10 cases.
 CHECKED_SAMPLES = 10
 # A process that has just woken runs cold, which can double a short kernel's time and makes it

@@ -1,11 +1,13 @@
 """What this machine can do as a worker, and how to mend what it cannot."""
 
 import shutil
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed.harness.harness import Harness
 from kernelfeed.harness.sandbox import driver
+from kernelfeed.harness.self_test import SelfTest, self_test
 from kernelfeed.models.base import Model
 
 if TYPE_CHECKING:
@@ -25,9 +27,13 @@ class Diagnosis(Model):
     ready: bool
     hardware: str | None
     findings: list[Finding]
+    self_test: SelfTest | None = None
 
 
-async def diagnose(device: str, sandbox: str) -> Diagnosis:
+async def diagnose(
+    device: str, sandbox: str, testing: Callable[[str], None] | None = None
+) -> Diagnosis:
+    """With `testing`, which is told of its progress, a machine that is ready gets the self-test."""
     findings, harness = [], None
     # After a failure, try again without what failed, so that one run shows every fault.
     while harness is None:
@@ -46,7 +52,9 @@ async def diagnose(device: str, sandbox: str) -> Diagnosis:
     broken = {finding.subject for finding in findings}
     others = [_sandbox(harness), *findings_of(harness.machine, has_gpu=bool(driver.devices()))]
     findings += [finding for finding in others if finding.subject not in broken]
-    return Diagnosis(ready=not broken, hardware=harness.hardware, findings=findings)
+    tested = await self_test(harness, testing) if testing and not broken else None
+    ready = not broken and (tested is None or tested.passed)
+    return Diagnosis(ready=ready, hardware=harness.hardware, findings=findings, self_test=tested)
 
 
 def findings_of(machine: "Machine", *, has_gpu: bool) -> list[Finding]:

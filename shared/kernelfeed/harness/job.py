@@ -1,15 +1,16 @@
 """One bundle, from its source to a result for every case."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from kernelfeed.harness import scan
+from kernelfeed.harness.build_cache import BuildCache, build_key
 from kernelfeed.harness.case import Case, failed, with_other_cases
 from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.machine import Machine
-from kernelfeed.harness.measurement import EVERY_CHECK, CaseMeasurement, Checks
+from kernelfeed.harness.measurement import CaseMeasurement, Checks
 from kernelfeed.harness.processes import ReferenceProcess, SolutionProcess
-from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError
 from kernelfeed.harness.sandbox.process import Sandboxed
 from kernelfeed.manifests import names
@@ -18,140 +19,195 @@ from kernelfeed.problems.definition import Workload
 from kernelfeed.problems.languages import language_of
 from kernelfeed.text import clip, counted, format_measurement, printable
 
-_STEADY = {
-    # More threads would make a time depend on what else the machine is doing.
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # torch.compile would otherwise keep a pool of processes, which looks like cheating.
-    "TORCHINDUCTOR_COMPILE_THREADS": "1",
-    # By default glibc returns freed memory or keeps it according to a process's history, and page
-    # faults then make the same kernel several times slower in one process than in the next.
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "PYTHONHASHSEED": "0",
-}
 # What CUDA is compiled for without a GPU, unless the solution names one that we know.
 _DEFAULT_TARGET = "sm_90"
 _START_SECONDS = 300
+_BUILD_BYTES = 128 << 20
 
 
-class JobExecution:
+class Job:
+    """`execute` takes it through its steps. Once it has all its results, they do nothing."""
+
     def __init__(
-        self,
-        bundle: Bundle,
-        machine: Machine,
-        within: Confinement,
-        progress: Callable[[str], object],
-        checks: Checks = EVERY_CHECK,
+        self, bundle: Bundle, checks: Checks, machine: Machine, builds: BuildCache | None
     ) -> None:
-        self._checks = checks
-        self._bundle, self._machine, self._limits = bundle, machine, within.limits
-        self._progress, self._language = progress, language_of(bundle.solution)
+        self.bundle, self.samples = bundle, list[int]()
+        self._checks, self._machine, self._builds = checks, machine, builds
+        self._language = language_of(bundle.solution)
         self._interpreted = self._language == "triton" and machine.gpu is None
-        variables = _STEADY | ({} if machine.gpu else {"TRITON_INTERPRET": "1"})
-        self._reference = Sandboxed("reference", within, variables)
-        self._solution = Sandboxed("solution", within, variables)
-        self._lines = [
+        self._compiles_only = self._language == "cuda" and machine.gpu is None
+        self._process: Sandboxed | None = None
+        self._case: Case | None = None
+        self._results: list[CaseMeasurement] = []
+        self._lines: list[str] = []
+
+    @property
+    def results(self) -> list[CaseMeasurement]:
+        return with_other_cases(self._results)
+
+    @property
+    def output(self) -> str:
+        return str(self._process.output) if self._process else ""
+
+    @property
+    def is_running(self) -> bool:
+        return not self._compiles_only and not self._has_ended
+
+    @property
+    def is_sampling(self) -> bool:
+        return self._case is not None and self._case.is_timed
+
+    def log(self, sandbox: str, reference_output: str) -> str:
+        machine = self._machine
+        first = (
             f"{machine.product} ({machine.device}), torch {machine.torch}, timer {machine.timer}, "
-            f"sandbox {'bubblewrap' if within.bubblewrap else 'none'}"
-        ]
-
-    def run(self) -> list[CaseMeasurement]:
-        try:
-            self._refuse_early()
-            if self._language == "cuda" and self._machine.gpu is None:
-                raise self._compile_only()
-            self._progress("starting")
-            # Side by side, since each spends seconds importing torch.
-            with self._reference, self._solution:
-                return with_other_cases(self._run_cases(*self._load()))
-        except KernelError as error:
-            result = failed(error.status, str(error))
-            self._lines.append(f"every case: {result.status}. {result.reason}")
-            return [result] * len(self._bundle.workloads)
-
-    def log(self) -> str:
-        lines = list(map(printable, self._lines))
-        for name, process in (("reference", self._reference), ("solution", self._solution)):
-            if process.output.size:
-                lines += ["", f"--- printed by the {name}", str(process.output)]
+            f"sandbox {sandbox}"
+        )
+        lines = list(map(printable, [first, *self._lines]))
+        for name, output in (("reference", reference_output), ("solution", self.output)):
+            if output:
+                lines += ["", f"--- printed by the {name}", output]
         return "\n".join(lines) + "\n"
 
+    def start(self, take: Callable[[str], Sandboxed]) -> None:
+        with self._ending_the_job():
+            self._refuse_early()
+            self._process = take("solution")
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+
+    def fail(self, error: KernelError) -> None:
+        if not self._has_ended:
+            result = failed(error.status, str(error))
+            self._lines.append(f"every case: {result.status}. {result.reason}")
+            self._results = [result] * len(self.bundle.workloads)
+            self.close()
+
+    def compile_only(self) -> None:
+        """Without a GPU, this is all that can be done with CUDA."""
+        if self._has_ended or not self._compiles_only:
+            return
+        solution = self.bundle.solution
+        named = (names.hardware(name).architecture for name in solution.spec.target_hardware)
+        architecture = next((name for name in named if name != "unknown"), _DEFAULT_TARGET)
+        with self._ending_the_job():
+            self._connect().ask(
+                "compile",
+                seconds=self._kernel.process.limits.build_seconds,
+                solution=solution.model_dump(exclude_none=True),
+                architecture=architecture,
+            )
+            self._keep_build()
+            reason = f"Its device code compiles for {architecture}, but running it needs a GPU."
+            raise KernelError("incomplete_evidence", reason)
+
+    def load(self) -> None:
+        if not self.is_running:
+            return
+        with self._ending_the_job():
+            kernel, gpu = self._connect(), self._machine.gpu
+            kernel.ask(
+                "load",
+                adapter=self.bundle.problem_format.adapter,
+                seconds=kernel.process.limits.build_seconds if self._language == "cuda" else 0,
+                solution=self.bundle.solution.model_dump(exclude_none=True),
+                timer=self._machine.timer,
+                architecture=gpu.architecture if gpu else "",
+            )
+
+    def run_case(self, reference: ReferenceProcess) -> None:
+        """The next case, by itself. In alternation it is begun, sampled and finished instead."""
+        if case := self._next_case(reference):
+            with self._ending_the_case(case):
+                self._record(case, case.run())
+
+    def begin_case(self, reference: ReferenceProcess) -> None:
+        if case := self._next_case(reference):
+            with self._ending_the_case(case):
+                case.warm_up()
+
+    def sample(self, seed: int, *, checked: bool) -> None:
+        if case := self._case:
+            with self._ending_the_case(case):
+                self.samples.append(case.sample(seed, checked=checked))
+
+    def finish_case(self) -> None:
+        if case := self._case:
+            with self._ending_the_case(case):
+                self._record(case, case.finish())
+
+    @property
+    def _has_ended(self) -> bool:
+        return len(self._results) == len(self.bundle.workloads)
+
     def _refuse_early(self) -> None:
-        if self._bundle.definition.problem_code or self._bundle.file_digests:
+        if self.bundle.definition.problem_code or self.bundle.file_digests:
             raise KernelError("incomplete_evidence", "This worker cannot run such a problem.")
-        if reason := scan.violation(self._bundle.solution, self._language):
+        if reason := scan.violation(self.bundle.solution, self._language):
             raise KernelError("policy_violation", reason)
         if self._language == "triton" and "triton" not in self._machine.libraries:
             raise KernelError("incomplete_evidence", "This worker does not have Triton installed.")
-        definition = self._bundle.definition
+        definition = self.bundle.definition
         tensors = (*definition.inputs.values(), *definition.outputs.values())
         if self._interpreted and any(tensor.dtype == "bfloat16" for tensor in tensors):
             reason = "This needs a GPU: Triton's interpreter gets bfloat16 arithmetic wrong."
             raise KernelError("incomplete_evidence", reason)
 
-    def _compile_only(self) -> KernelError:
-        solution = self._bundle.solution
-        named = (names.hardware(name).architecture for name in solution.spec.target_hardware)
-        architecture = next((name for name in named if name != "unknown"), _DEFAULT_TARGET)
-        self._progress("building")
-        with self._solution:
-            _await_start(self._solution)
-            SolutionProcess(self._solution).ask(
-                "compile",
-                seconds=self._limits.build_seconds,
-                solution=solution.model_dump(exclude_none=True),
-                architecture=architecture,
-            )
-        reason = f"Its device code compiles for {architecture}, but running it needs a GPU."
-        return KernelError("incomplete_evidence", reason)
+    def _connect(self) -> SolutionProcess:
+        assert self._process is not None
+        await_start(self._process)
+        self._kernel = SolutionProcess(self._process)
+        if self._builds and (build := self._builds.get(build_key(self.bundle, self._machine))):
+            self._kernel.ask("restore_builds", build)
+        return self._kernel
 
-    def _load(self) -> tuple[ReferenceProcess, SolutionProcess]:
-        definition, gpu = self._bundle.definition, self._machine.gpu
-        adapter = self._bundle.problem_format.adapter
-        _await_start(self._reference)
-        _await_start(self._solution)
-        reference = ReferenceProcess(self._reference, self._limits.memory_bytes)
-        kernel = SolutionProcess(self._solution)
-        self._progress("building")
-        reference.tell(
-            "load",
-            adapter=adapter,
-            source=definition.reference,
-            custom_inputs=definition.custom_inputs_entrypoint,
-        )
-        kernel.ask(
-            "load",
-            adapter=adapter,
-            seconds=self._limits.build_seconds if self._language == "cuda" else 0,
-            solution=self._bundle.solution.model_dump(exclude_none=True),
-            timer=self._machine.timer,
-            architecture=gpu.architecture if gpu else "",
-        )
-        return reference, kernel
-
-    def _run_cases(
-        self, reference: ReferenceProcess, kernel: SolutionProcess
-    ) -> list[CaseMeasurement]:
-        workloads, results = self._bundle.workloads, []
-        for number, workload in enumerate(workloads, 1):
-            self._progress(f"case {number} of {len(workloads)}")
-            case = Case(self._bundle, workload, reference, kernel, self._machine, self._checks)
-            lost = False
-            try:
-                result = case.run()
-            except KernelError as error:
-                result = case.failed(error)
-                lost = isinstance(error, ProcessLostError)
-            results.append(result)
-            self._note(number, workload, result, case.launched)
-            if lost:
-                skipped = failed(
-                    "incomplete_evidence", f"Not run, since case {number} ended the job."
+    def _keep_build(self) -> None:
+        """Last, since Triton and torch.compile build at a case's first call."""
+        if self._builds and self._builds.max_bytes:
+            with suppress(KernelError):
+                _, build = self._kernel.ask(
+                    "pack_builds", expect=_BUILD_BYTES, most_bytes=_BUILD_BYTES
                 )
-                return results + [skipped] * (len(workloads) - number)
-        return results
+                if build:
+                    self._builds.put(build_key(self.bundle, self._machine), build)
+
+    def _next_case(self, reference: ReferenceProcess) -> Case | None:
+        if self.is_running:
+            bundle, workload = self.bundle, self.bundle.workloads[len(self._results)]
+            self._case = Case(
+                bundle, workload, reference, self._kernel, self._machine, self._checks
+            )
+            self.samples = []
+        return self._case
+
+    def _record(self, case: Case, result: CaseMeasurement, *, lost: bool = False) -> None:
+        workloads, number = self.bundle.workloads, len(self._results) + 1
+        self._case = None
+        self._results.append(result)
+        self._note(number, workloads[number - 1], result, case.launched)
+        if lost:
+            skipped = failed("incomplete_evidence", f"Not run, since case {number} ended the job.")
+            self._results += [skipped] * (len(workloads) - number)
+            # It may still be running, beside others that are being timed.
+            self.close()
+        elif self._has_ended:
+            self._keep_build()
+
+    @contextmanager
+    def _ending_the_job(self) -> Iterator[None]:
+        try:
+            yield
+        except KernelError as error:
+            self.fail(error)
+
+    @contextmanager
+    def _ending_the_case(self, case: Case) -> Iterator[None]:
+        try:
+            yield
+        except KernelError as error:
+            self._record(case, case.failed(error), lost=isinstance(error, ProcessLostError))
 
     def _note(
         self, number: int, workload: Workload, result: CaseMeasurement, launched: set[str]
@@ -170,7 +226,7 @@ class JobExecution:
         self._lines += [f"  launched {name}" for name in sorted(launched)[:20]]
 
 
-def _await_start(process: Sandboxed) -> None:
+def await_start(process: Sandboxed) -> None:
     """No one else's code has run yet, so a failure here is ours, and the job is tried again."""
     try:
         process.ask("ping", seconds=_START_SECONDS)

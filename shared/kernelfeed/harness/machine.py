@@ -2,7 +2,7 @@
 
 import os
 import platform
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.sandbox import bubblewrap, driver
 from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.process import Sandboxed
+from kernelfeed.harness.sandbox.standby import Standby
 
 _CPU_VENDORS = {"AuthenticAMD": "amd", "GenuineIntel": "intel", "0x41": "arm", "0x61": "apple"}
 
@@ -51,14 +52,20 @@ class Machine(BaseModel):
         return self.gpu.name if self.gpu else self.cpu.name
 
 
-def probe(within: Confinement) -> Machine:
+def probe(within: Confinement, standby: Standby | None = None) -> Machine:
     if within.device == "auto" and not driver.devices():
         within = replace(within, device="cpu")
-    process = Sandboxed("probe", within, {})
+    if standby:
+        likely = "cuda:0" if within.device in ("auto", "cuda") else within.device
+        standby.fill(replace(within, device=likely))
+    # On a GPU, the probe leaves CUPTI collecting for as long as its process lives.
+    spare = standby.peek() if standby and within.device == "cpu" else None
+    process = spare or Sandboxed("probe", within, {})
     try:
-        with process:
+        with nullcontext() if spare else process:
             facts, _ = process.ask("describe", seconds=within.limits.build_seconds)
     except KernelError as error:
+        process.close()
         raise _explained(error, str(process.output), within) from None
     cpu = cpu_from(Path("/proc/cpuinfo").read_text())
     machine = Machine(**facts, cpu=cpu, system=_operating_system())

@@ -1,7 +1,7 @@
 """What the harness is asked to do with a bundle, and what it makes of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -67,3 +67,16 @@ class Measurement(Model):
     cases: list[CaseMeasurement] = Field(description="One for each workload, in their order.")
     log: str
     conditions: Conditions | None = Field(None, description="Those of its problem's source.")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One of several solutions that ran in alternation. Their samples of a case pair off."""
+
+    cases: list[CaseMeasurement]
+    output: str
+    reference_output: str
+
+
+# Whether to stop timing a case, given each solution's samples so far and the seconds they took.
+IsEnough = Callable[[Sequence[Sequence[int]], float], bool]

@@ -2,8 +2,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from platformdirs import user_cache_path
 from pydantic import Field
 
+from kernelfeed.harness.build_cache import BuildCache
 from kernelfeed.harness.sandbox.limits import Limits
 from kernelfeed.infra.settings import Seconds, Settings
 
@@ -24,6 +26,15 @@ class HarnessSettings(Settings):
         description="MiB of host memory for a kernel, and as much for its reference. "
         "By default, 45% of the container's limit, or of the machine's memory.",
     )
+
+    build_cache_dir: Path | None = Field(
+        None, description="Where builds are kept. By default, in the user's cache folder."
+    )
+    build_cache_mb: int = Field(2048, ge=0, description="MiB of builds to keep; 0 keeps none.")
+
+    def build_cache(self) -> BuildCache:
+        folder = self.build_cache_dir or user_cache_path("kernelfeed") / "builds"
+        return BuildCache(folder, self.build_cache_mb << 20)
 
     def limits(self) -> Limits:
         megabytes = self.kernel_memory_mb or int(available_memory() * _SHARE) >> 20

@@ -35,6 +35,13 @@ def solutions_in(place: Path) -> list[Path]:
     return problem_format.solutions(folder) if problem_format else []
 
 
+def solution_file(place: Path, solution: Path | None) -> Path | None:
+    """The one that `read_bundle` reads, unless that is a saved bundle's own."""
+    folder = Folder.at(place, {})
+    problem_format = _format_of(folder)
+    return _choose(folder, problem_format, solution) if problem_format else solution
+
+
 def _format_of(folder: Folder) -> ProblemFormat | None:
     """None for a file of data, which can only be a saved bundle."""
     if found := next((each for each in FORMATS.values() if each.recognises(folder)), None):

@@ -1,5 +1,6 @@
 """CUDA C++, built with nvcc. Torch's own builder would refuse to work without a CUDA torch."""
 
+import hashlib
 import importlib.util
 import shlex
 import shutil
@@ -118,9 +119,14 @@ def _tvm_ffi(part: str = "") -> ModuleType:
 
 
 def _run(command: list[str], folder: Path) -> None:
+    # An earlier run's build is restored only for the very same sources.
+    mark = folder.parent / "build" / f"{hashlib.sha256(repr(command).encode()).hexdigest()}.done"
+    if mark.exists():
+        return print(f"$ {shlex.join(command)}\n(cached)", flush=True)
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     said = done.stdout.decode(errors="replace").replace(f"{folder}/", "")
     print(f"$ {shlex.join(command)}\n{said}", end="", flush=True)
     if done.returncode:
         errors = (line.strip() for line in said.splitlines() if "error" in line.lower())
         raise KernelError("compile_error", f"It did not build: {next(errors, 'see the log.')}")
+    mark.touch()

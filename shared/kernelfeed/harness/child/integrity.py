@@ -14,7 +14,7 @@ from kernelfeed.harness.child.wire import KernelError
 
 _PACKAGE = __name__.rpartition(".")[0]
 # Where the harness's builds, Triton's and torch.compile's put what they make from source.
-_BUILD_FOLDERS = ("build", ".triton", "inductor", ".cache/torch_extensions")
+BUILD_FOLDERS = ("build", ".triton", "inductor", ".cache/torch_extensions")
 
 
 def _hack(reason: str) -> KernelError:
@@ -77,7 +77,7 @@ class Integrity:
                 raise KernelError("policy_violation", f"It loaded a binary of its own, {path}.")
 
     def _is_smuggled(self, path: Path) -> bool:
-        built = (self._home / folder for folder in _BUILD_FOLDERS)
+        built = (self._home / folder for folder in BUILD_FOLDERS)
         if any(map(path.is_relative_to, [Path(sys.prefix), Path(sys.base_prefix), *built])):
             return False
         return str(path).startswith((f"{self._home}/", "/tmp/", "/dev/shm/", "/memfd:"))

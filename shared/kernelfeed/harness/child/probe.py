@@ -7,6 +7,7 @@ from importlib import metadata
 
 import torch
 
+from kernelfeed.harness.child.known_kernels import time_known_kernels
 from kernelfeed.harness.child.tensors import use_device
 from kernelfeed.harness.child.timers import Cupti
 from kernelfeed.harness.child.wire import KernelError, Message
@@ -36,6 +37,9 @@ class Probe:
             "libraries": {name: v for name, dist in _LIBRARIES.items() if (v := _version(dist))},
         }
         return facts if device == "cpu" else facts | _gpu(use_device(device))
+
+    def read_timer(self, timer: str) -> Message:
+        return {"readings": time_known_kernels(use_device(self._wanted), timer)}
 
 
 def _gpu(device: torch.device) -> Message:

@@ -47,7 +47,9 @@ def serve(role: str, device: str, descriptor: str) -> None:
         if payload_size:
             request["payload"] = requests.read(payload_size)
         try:
-            reply = {} if step == "ping" else getattr(server, step)(**request) or {}
+            # Any sandbox can answer for the probe, which spares starting one.
+            answering = Probe(device) if hasattr(Probe, step) else server
+            reply = {} if step == "ping" else getattr(answering, step)(**request) or {}
         except Exception as error:
             reply = _fault(error) | {"fatal": _has_lost_its_device()}
         payload = reply.pop("payload", b"")

@@ -10,7 +10,9 @@ import torch
 
 from kernelfeed.harness.child import build, tensors
 from kernelfeed.harness.child.adapters import adapter_named
+from kernelfeed.harness.child.builds import Builds
 from kernelfeed.harness.child.integrity import Integrity
+from kernelfeed.harness.child.layout import Layout
 from kernelfeed.harness.child.tensors import Parcel
 from kernelfeed.harness.child.timers import TIMERS
 from kernelfeed.harness.child.wire import UPDATED, KernelError, Message
@@ -33,6 +35,13 @@ class Solution:
         self._custom, self._parcel = Parcel({}, {}), Parcel({}, {})
         self._untouched: Parcel | None = None
         self._overwrites = False
+        self._builds, self._layout = Builds(), Layout()
+
+    def restore_builds(self, payload: bytes) -> None:
+        self._builds.restore(payload)
+
+    def pack_builds(self, most_bytes: int) -> Message:
+        return self._builds.pack(most_bytes)
 
     def compile(self, solution: Message, architecture: str) -> None:
         """Without a GPU, this is all that can be done with CUDA."""
@@ -79,6 +88,8 @@ class Solution:
         self._parcel, self._rehearsed = Parcel({}, {}), []
         if rehearsals and self._inputs and (self._untouched or not self._overwrites):
             self._rehearsed = [self._last_arguments() for _ in range(rehearsals)]
+        if rehearsals:
+            self._layout.shuffle()
         if self._case["is_large"]:
             self._inputs, self._destinations = {}, []
         # Otherwise the last call's arguments are still held, so no address is used twice running.
@@ -88,6 +99,8 @@ class Solution:
         self._fingerprints = tensors.fingerprints(self._inputs) if watch else {}
         keeps = self._overwrites and rehearsals
         self._untouched = Parcel.of(self._inputs, strided=True) if keeps else None
+        if rehearsals:
+            self._layout.shuffle()
         self._timer.prepare()
 
     def call(self) -> Message:

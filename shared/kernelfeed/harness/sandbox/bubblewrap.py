@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.harness.sandbox import driver, mounts, seccomp
 from kernelfeed.harness.sandbox.limits import Limits
@@ -39,7 +41,9 @@ class Bubblewrap:
 
     @classmethod
     def find(cls, chosen: Path | None) -> "Bubblewrap":
-        program = shutil.which(chosen or "bwrap")
+        # Where `kernelfeed up` and `kernelfeed bench` install it, on a machine that lacks it.
+        fetched = user_cache_path("kernelfeed") / "programs/bubblewrap-0/bin/bwrap"
+        program = shutil.which(chosen) if chosen else shutil.which("bwrap") or shutil.which(fetched)
         if program is None:
             raise unavailable(
                 f"KERNELFEED_BWRAP names {chosen}, which is not a program."

@@ -12,6 +12,7 @@ import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Self
 
 from kernelfeed.harness.child.wire import HEADER, KernelError, Message, head
@@ -57,15 +58,22 @@ class Output:
 class Sandboxed:
     def __init__(self, role: str, within: Confinement, variables: Mapping[str, str]) -> None:
         self.output = Output()
-        self._role, self._within, self._variables = role, within, variables
+        self.role, self._within, self._variables = role, within, variables
+        self._resources: ExitStack | None = None
         self._asked, self._looked = 0, 0.0
 
     def __enter__(self) -> Self:
+        return self if self._resources else self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> Self:
         within = self._within
         with ExitStack() as stack:
             self._channel, theirs = map(stack.enter_context, socket.socketpair())
             self._channel.setblocking(False)
-            self._process = within.start(self._role, theirs.fileno(), self._variables, stack)
+            self._process = within.start(self.role, theirs.fileno(), self._variables, stack)
             theirs.close()
             self._tree = ProcessTree(self._process, in_namespace=within.bubblewrap is not None)
             assert self._process.stdout is not None
@@ -74,10 +82,21 @@ class Sandboxed:
             self._resources = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        with self._resources:
-            self._tree.kill()
-            self._read_output()
+    def close(self) -> None:
+        resources, self._resources = self._resources, None
+        if resources:
+            with resources:
+                self._tree.kill()
+                self._read_output()
+
+    def can_serve(self, within: Confinement) -> bool:
+        same = replace(self._within, stop=within.stop, deadline=within.deadline) == within
+        return same and self._process.poll() is None
+
+    def held_to(self, within: Confinement) -> Self:
+        """For one that was started before its job was known."""
+        self._within = within
+        return self
 
     def ask(
         self,

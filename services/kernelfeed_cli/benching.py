@@ -1,0 +1,97 @@
+"""`kernelfeed bench` on a terminal: its progress, and its report."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal
+
+from rich.status import Status
+
+from kernelfeed.benchmarking.running import measure, open_harness, sandbox_named
+from kernelfeed.benchmarking.selection import Request, select
+from kernelfeed.display import bench as display
+from kernelfeed.errors import KernelfeedError
+from kernelfeed.models.bench import BenchReport
+from kernelfeed_cli.embedded import programs
+from kernelfeed_cli.views.terminal import complain, err, note, plain, print_json, print_table, say
+
+Form = Literal["text", "json", "markdown"]
+_STYLES = {"passed": "green", "not_judged": "yellow"}
+
+
+def once(request: Request, device: str | None, sandbox: str | None, form: Form) -> int:
+    selection = select(request)
+    _provide(sandbox)
+
+    async def run(spinner: Status) -> BenchReport:
+        with await open_harness(request, selection, device, sandbox) as harness:
+            return await measure(harness, request, selection, lambda s: spinner.update(plain(s)))
+
+    with _spinner() as spinner:
+        report = asyncio.run(run(spinner))
+    _print(report, form)
+    return int(not report.passed)
+
+
+def watch(request: Request, device: str | None, sandbox: str | None, form: Form) -> int:
+    from kernelfeed.benchmarking import watching
+
+    def on_progress(step: str) -> None:
+        spinner.update(plain(step))
+        spinner.start()
+
+    def on_result(result: BenchReport | KernelfeedError) -> None:
+        spinner.stop()
+        _print(result, form) if isinstance(result, BenchReport) else complain(str(result))
+        note("Watching for a save. Ctrl-C stops.\n")
+
+    _provide(sandbox)
+    with _spinner() as spinner, suppress(KeyboardInterrupt):
+        asyncio.run(watching.watch(request, device, sandbox, on_progress, on_result))
+    return 0
+
+
+def _provide(sandbox: str | None) -> None:
+    if sandbox_named(sandbox) == "bubblewrap":
+        # If it cannot be had, the harness says what to do instead.
+        with suppress(KernelfeedError):
+            programs.fetch_if_missing()
+        programs.use_fetched()
+
+
+@contextmanager
+def _spinner() -> Iterator[Status]:
+    # It is drawn seldom, since it shares the cores with what is being timed.
+    with err.status("Starting the sandboxes", refresh_per_second=4) as spinner:
+        yield spinner
+
+
+def _print(report: BenchReport, form: Form) -> None:
+    if form == "json":
+        print_json(report.as_json())
+    elif form == "markdown":
+        print(display.as_markdown(report), end="")
+    else:
+        _print_text(report)
+    # A pipe that follows --watch must get each report as it comes.
+    print(end="", flush=True)
+
+
+def _print_text(report: BenchReport) -> None:
+    say(display.heading(report), "bold")
+    columns, rows = display.table(report)
+    at = columns.index("=outcome")
+    print_table(
+        columns,
+        (
+            [*row[:at], plain(row[at], _STYLES.get(row[at] or "", "red")), *row[at + 1 :]]
+            for row in rows
+        ),
+    )
+    for title, lines in display.details(report):
+        say()
+        say(title, "bold")
+        for line in lines:
+            say(f"  {line}")
+    say()
+    say(display.conclusion(report), "bold green" if report.passed else "bold red")

@@ -1,0 +1,1 @@
+"""`kernelfeed bench`: the worker's harness on this machine, with nothing published."""
