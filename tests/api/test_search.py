@@ -33,7 +33,7 @@ CHOICES = {
 async def runs(system, leaderboard):
     chance = random.Random(0)
     for kernel, name in NAMES.items():
-        leaderboard.kernels[kernel] = sol.kernel(kernel, name=name)
+        leaderboard.kernels[kernel] = sol.kernel(kernel, name=name, tags=["other"])
         leaderboard.rows[kernel] = [
             sol.row(
                 number,
@@ -60,7 +60,7 @@ def matches(run, q, author, gpu, maxRank, since):  # noqa: N803
 
 
 WAYS = {
-    "by lanes": (0, 0, CHOICES),
+    "by partitions": (0, 0, CHOICES),
     "by an index": (100, 0, CHOICES),
     # Fewer than the runs since that time, so that only an author's are few.
     "by few authors": (30, 0, CHOICES | {"maxRank": [3]}),
@@ -83,3 +83,28 @@ async def test_any_mix_of_filters_gives_just_the_runs_that_match(
         assert await system.runs(**given, limit=len(expected) // 3 + 1) == expected, given
         sizes.add(len(expected))
     assert len(sizes) > 20
+
+
+def place_in(order, run):
+    if order == "fastest":
+        return run["primary"]["value"], run["id"]
+    if order == "rank":
+        return run["rank"], -run["groupSize"], run["id"]
+    return run["observedAt"], run["id"]
+
+
+@pytest.mark.parametrize("few", [0, 100])
+async def test_each_order_pages_through_just_the_runs_that_match(system, runs, few, monkeypatch):
+    monkeypatch.setattr(search, "_FEW", few)
+    choices = CHOICES | {"q": [None, "ada norm", "17"], "author": [None, "ada"], "gpu": [None]}
+    assert runs != sorted(runs, key=lambda run: run["observedAt"], reverse=True)
+    for order, *values in itertools.product(
+        ("newest", "oldest", "fastest", "rank"), *choices.values()
+    ):
+        wanted = dict(zip(choices, values, strict=True))
+        expected = [
+            r for r in runs if matches(r, **wanted) and (r["rank"] or order in ("newest", "oldest"))
+        ]
+        expected.sort(key=lambda run: place_in(order, run), reverse=order == "newest")
+        given = {name: value for name, value in wanted.items() if value} | {"sort": order}
+        assert await system.runs(**given, limit=len(expected) // 4 + 1) == expected, given

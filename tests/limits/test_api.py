@@ -4,6 +4,8 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from kernelfeed.catalog.reads.groups import MAX_RUNS
+from kernelfeed.catalog.search.question import MAX_QUESTION
+from kernelfeed.catalog.search.resolver import MAX_GROUPS
 from kernelfeed.events.subscriptions import MAX_PER_KEY
 from kernelfeed.infra.cursors import MAX_LIMIT
 from kernelfeed.models.community import MAX_BODY, MAX_NAME, AttestationRequest
@@ -86,6 +88,8 @@ async def test_the_size_of_a_url(api):
 
 async def test_every_filter_fits_in_a_url_and_in_a_body(api, hook, database):
     await database.pool.execute("INSERT INTO sources VALUES ($1), ($2)", "x" * 100, "🙂" * 200)
+    await holds(lambda n: api.get("/find", params={"q": "a" * n}), MAX_QUESTION, 422, "q")
+    await holds(lambda n: api.get("/find", params={"q": "a", "limit": n}), MAX_GROUPS, 422, "limit")
     most = bound(EventFilter, "author", "maxItems")
     names = ("source", "operation", "gpu", "author", "dethroned")
     wanted = {name: ["x" * 100] * most for name in names}

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from kernelfeed.catalog.reads.groups import MAX_RUNS
+from kernelfeed.catalog.search.question import MAX_QUESTION
+from kernelfeed.catalog.search.resolver import MAX_GROUPS
 from kernelfeed.events import subscriptions
 from kernelfeed.files import parsed as files
 from kernelfeed.harness.settings import HarnessSettings, available_memory
@@ -116,6 +118,8 @@ ROWS = {
     "a request to the probe port": (
         "limits/test_services.py::test_the_size_of_a_probe", probes._LONGEST_REQUEST),
     "a list's `limit`": (LISTS, cursors.MAX_LIMIT),
+    "a question": (LISTS, MAX_QUESTION),
+    "groups answered for a question": (LISTS, MAX_GROUPS),
     "runs in a comparison": (LISTS, MAX_RUNS),
     "values of one event filter": (
         LISTS, bound(EventFilter, "author", "maxItems"),

@@ -7,10 +7,10 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelfeed import text
-from kernelfeed.display import counterexamples, labels, wording
+from kernelfeed.display import counterexamples, facts, labels, wording
 from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
-from kernelfeed_api.pages import facts, links
+from kernelfeed_api.pages import links
 from kernelfeed_api.pages.links import asset_url
 
 _HEADERS = {

@@ -4,8 +4,9 @@ from fastapi import APIRouter, Depends, Query
 from pydantic import Field
 
 from kernelfeed.catalog.reads import operations
+from kernelfeed.catalog.search.selection import operations_matching
 from kernelfeed.models.base import Page
-from kernelfeed.models.operations import Operation, OperationDetail
+from kernelfeed.models.operations import Operation, OperationDetail, OperationOrder
 from kernelfeed_api.access import may_read
 from kernelfeed_api.backend import API_PREFIX, Paging, Using
 
@@ -13,17 +14,18 @@ router = APIRouter(prefix=API_PREFIX, tags=["operations"], dependencies=[Depends
 
 
 class OperationQuery(Paging):
-    q: str | None = Field(None, description="Words found in its slug or family.")
+    q: str | None = Field(None, description="A question, as `/find` takes it, or a part of a name.")
+    sort: OperationOrder = Field("slug", description="`contested`: by its largest group.")
 
 
 @router.get("/operations")
 async def list_operations(
     backend: Using, query: Annotated[OperationQuery, Query()]
 ) -> Page[Operation]:
-    """Operations, by slug."""
-    return await operations.list_operations(
-        backend.database.pool, query.q, query.limit, query.cursor
-    )
+    """Operations, by slug unless `sort` says otherwise."""
+    database = backend.database.pool
+    slugs = await operations_matching(database, query.q)
+    return await operations.list_operations(database, slugs, query.limit, query.cursor, query.sort)
 
 
 @router.get("/operations/{slug}")

@@ -17,9 +17,11 @@ class RunQuery(RunFilter, Paging):
 
 
 @router.get("/runs")
-async def list_runs(backend: Using, query: Annotated[RunQuery, Query()]) -> Page[Run]:
-    """Every run, live or not, newest first."""
-    return await search.list_runs(backend.database.pool, query, query.limit, query.cursor)
+async def list_runs(
+    backend: Using, reader: Reader, query: Annotated[RunQuery, Query()]
+) -> Page[Run]:
+    """Every run, live or not: the latest to be published first, unless `sort` says otherwise."""
+    return await search.list_runs(backend.database.pool, query, query.limit, query.cursor, reader)
 
 
 @router.get("/runs/{reference}")

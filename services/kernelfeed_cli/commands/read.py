@@ -14,7 +14,7 @@ app = typer.Typer()
 def runs(
     words: Annotated[
         list[str] | None,
-        typer.Argument(help="Words in operation, author or GPU, or a source id."),
+        typer.Argument(help="A question as for `find`, a part of a name, or a source id."),
     ] = None,
     source: Annotated[str | None, typer.Option(help="Such as sol-execbench.")] = None,
     external_id: Annotated[str | None, typer.Option(help="Its id at its source.")] = None,
@@ -28,6 +28,12 @@ def runs(
     flag: Annotated[str | None, typer.Option(help="Such as FAILS_AUDIT or NOT_AUDITED.")] = None,
     since: Annotated[str | None, typer.Option(help="Observed on or after this date.")] = None,
     max_rank: Annotated[int | None, typer.Option(help="1 shows only first places.")] = None,
+    code: Annotated[
+        bool, typer.Option("--code", help="Only runs whose code you can have.")
+    ] = False,
+    sort: Annotated[
+        str, typer.Option(help="newest, oldest, fastest, rank, or published (as they arrived).")
+    ] = "newest",
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -54,6 +60,8 @@ def runs(
                 flag=flag and flag.upper(),
                 since=since,
                 max_rank=max_rank,
+                code=code or None,
+                sort=sort,
             )
         except ValidationError as error:
             raise UsageError("BAD_FILTER", explain(error)) from None
@@ -70,7 +78,7 @@ def runs(
 
 @app.command()
 def operations(
-    words: Annotated[list[str] | None, typer.Argument(help="Words in its name or family.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(help="Words, as for `find`.")] = None,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:

@@ -87,6 +87,7 @@ class Methods:
     pages = _Iterate(calls.pages)
     request = _Call(calls.request)
 
+    find = _Call(catalog.find)
     runs = _Iterate(catalog.runs)
     run = _Call(catalog.run)
     group = _Call(catalog.group)

@@ -1,10 +1,12 @@
 """Figures, names and digests as people see them."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from kernelfeed.models.runs import Run
-from kernelfeed.text import format_measurement
+from kernelfeed.text import NANOSECONDS, format_measurement
 
 _TERMS = """
     AdaLN ALiBi AltUp AMD ConvNeXt ConvNeXtV2 CPU CUDA DeepSeek DeltaNet DSA FFN FFT Flux GDN GeGLU
@@ -18,6 +20,7 @@ _STATISTICS = {"geomean": "geometric mean", "unspecified": "statistic not given"
 _CAPITALS = re.compile(r"(nv|mx)?(fp|bf|tf|int)\d+|e\dm\d|\dd")
 _NUMBER = re.compile(r"\d+[_-](?=\w)")
 ABSENT = "–"
+_PRECISE = 6
 
 
 def readable_name(name: str) -> str:
@@ -67,6 +70,27 @@ def result(run: Run) -> str:
     return format_measurement(run.primary.value, run.primary.unit) if run.primary else ABSENT
 
 
+def precise(run: Run, among: Iterable[Run] = ()) -> str:
+    """With more digits, and with as many as it takes to tell it from those that differ."""
+    if run.primary is None:
+        return ABSENT
+    others = {each.primary.value for each in among if each.primary} - {run.primary.value}
+    for digits in range(_PRECISE, 17):
+        text = _figure(run.primary.value, run.primary.unit, digits)
+        if all(_figure(other, run.primary.unit, digits) != text for other in others):
+            break
+    return text
+
+
+def _figure(value: float, unit: str, digits: int) -> str:
+    if unit in NANOSECONDS:
+        value, unit = value * NANOSECONDS[unit], "ns"
+        for larger in ("µs", "ms", "s"):
+            if abs(value) >= 1000:
+                value, unit = value / 1000, larger
+    return f"{value:,.{digits}g} {unit}"
+
+
 def duration(nanoseconds: float | None) -> str:
     return ABSENT if nanoseconds is None else format_measurement(nanoseconds, "ns")
 
@@ -108,3 +132,18 @@ def elapsed(seconds: float) -> str:
 
 def ago(moment: datetime) -> str:
     return f"{elapsed((datetime.now(UTC) - moment).total_seconds())} ago"
+
+
+def unique_names(titles: Mapping[str, str]) -> dict[str, str]:
+    """By slug. Operations that would read alike keep their source's number, or else their slug."""
+    names = {slug: readable_name(title) for slug, title in titles.items()}
+    for mark in (_source_number, str):
+        uses = Counter(name.casefold() for name in names.values())
+        for slug, name in names.items():
+            if uses[name.casefold()] > 1 and (marked := mark(slug)):
+                names[slug] = f"{readable_name(titles[slug])} ({marked})"
+    return names
+
+
+def _source_number(slug: str) -> str | None:
+    return found[0][:-1] if (found := _NUMBER.match(slug)) else None

@@ -1,7 +1,11 @@
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from kernelfeed.models.base import Model
 from kernelfeed.models.groups import Group
+
+OperationOrder = Literal["slug", "contested", "runs"]
 
 
 class Operation(Model):
@@ -11,6 +15,7 @@ class Operation(Model):
     digest: str
     run_count: int
     group_count: int
+    largest_group: int = Field(0, description="The ranked runs of its most contested group.")
 
 
 class OperationDetail(Operation):

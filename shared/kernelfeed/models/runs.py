@@ -18,6 +18,7 @@ Flag = Literal[
     "MODEL_WRITTEN",
     "OUTPUTS_UNCHECKED",
 ]
+RunOrder = Literal["published", "newest", "oldest", "fastest", "rank"]
 
 
 class Primary(Model):
@@ -103,9 +104,15 @@ class RunFilter(Model):
     flag: Flag | None = None
     since: datetime | None = Field(None, description="Observed at or after; UTC without a zone.")
     q: str | None = Field(
-        None, description="Words in the operation, author or GPU; or a source id."
+        None, description="A question, as `/find` takes it; a part of a name; or a source id."
     )
     max_rank: int | None = Field(None, ge=1, le=2**31 - 1)
+    code: bool | None = Field(None, description="Whether this reader can have its code.")
+    sort: RunOrder = Field(
+        "published",
+        description="`published`: the latest to arrive here first. `newest` and `oldest`: by "
+        "observation. `fastest` and `rank` leave out runs that have no rank.",
+    )
 
 
 class Comparison(Model):

@@ -13,10 +13,12 @@ from kernelfeed.catalog.reads.operations import (
 )
 from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.catalog.reads.totals import totals
+from kernelfeed.catalog.search.selection import operations_matching
+from kernelfeed.display import facts
 from kernelfeed.errors import ConflictError
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages import facts, plots
+from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.feed import read_feed
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.trouble import FEED, trouble
@@ -49,7 +51,12 @@ async def home_page(
 async def operations_page(
     request: Request, backend: Using, q: str = "", cursor: str | None = None
 ) -> Response:
-    page = await list_operations(backend.database.pool, q, DEFAULT_LIMIT, cursor)
+    page = await list_operations(
+        backend.database.pool,
+        await operations_matching(backend.database.pool, q),
+        DEFAULT_LIMIT,
+        cursor,
+    )
     return render(request, "operations", page=page, q=q)
 
 

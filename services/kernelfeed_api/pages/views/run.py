@@ -10,6 +10,7 @@ from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.reads.groups import case_sizes, get_group
 from kernelfeed.catalog.reads.runs import manifests_by_digest, run_detail, runs_starting_with
 from kernelfeed.catalog.runs import runs_by_id
+from kernelfeed.display import facts
 from kernelfeed.display.labels import case_of, statistic_of
 from kernelfeed.errors import ConflictError
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
@@ -20,7 +21,7 @@ from kernelfeed.reruns.obstacles import obstacle_to_rerun
 from kernelfeed.sources.registry import source_of
 from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages import facts, plots
+from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router

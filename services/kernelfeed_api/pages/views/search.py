@@ -12,6 +12,7 @@ from kernelfeed.catalog.reads.operations import list_operations
 from kernelfeed.catalog.reads.totals import get_author
 from kernelfeed.catalog.references import find_run_id
 from kernelfeed.catalog.search.lists import list_runs
+from kernelfeed.catalog.search.selection import operations_matching
 from kernelfeed.catalog.state import EVIDENCE_LEVELS
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError, explain
 from kernelfeed.infra.cursors import DEFAULT_LIMIT
@@ -42,9 +43,11 @@ async def runs_page(request: Request, backend: Using, cursor: str | None = None)
             return RedirectResponse(f"/runs/{await find_run_id(database, words)}", 303)
     operations = None
     if words and not cursor:
-        operations = await list_operations(database, words, _OPERATIONS_SUGGESTED, None)
+        operations = await list_operations(
+            database, await operations_matching(database, words), _OPERATIONS_SUGGESTED, None
+        )
     page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor)
-    filters = wanted.model_dump(mode="json", exclude_none=True)
+    filters = wanted.model_dump(mode="json", exclude_defaults=True)
     return render(
         request,
         "runs",

@@ -90,7 +90,7 @@ async def compare(database: Executor, references: Sequence[str]) -> Comparison:
     found = await runs_by_id(database, ids)
     runs = [found[run_id] for run_id in ids]
     rows = await database.fetch(SQL["conditions"], [run.comparison_key for run in runs])
-    mismatch = first_mismatch([Conditions(*row) for row in rows])
+    mismatch = first_mismatch([Conditions(*row[:-1]) for row in rows])
     winner, summary = _outcome(runs, mismatch)
     return Comparison(
         runs=runs,

@@ -1,30 +1,44 @@
+from collections.abc import Collection
+
 from kernelfeed.catalog.reads.groups import groups_by_id
 from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.errors import NotFoundError
-from kernelfeed.infra.cursors import Text, decode_cursor, page_of
+from kernelfeed.infra.cursors import Int64, Text, decode_cursor, page_of
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.base import Page
-from kernelfeed.models.operations import Operation, OperationDetail
+from kernelfeed.models.operations import Operation, OperationDetail, OperationOrder
 from kernelfeed.text import clip
 
 SQL = load_queries(__file__)
 MAX_GROUPS = 500
+_COUNTS = {"slug": "0::bigint", "contested": "largest_group::bigint", "runs": "run_count"}
 
 
 async def list_operations(
-    database: Executor, search: str | None, limit: int, cursor: str | None
+    database: Executor,
+    slugs: Collection[str] | None,
+    limit: int,
+    cursor: str | None,
+    order: OperationOrder = "slug",
 ) -> Page[Operation]:
-    after = decode_cursor(cursor, Text) or ""
-    words = (search or "").lower().replace("_", " ").split()
-    rows = await database.fetch(SQL["operations"], after, None, words, limit + 1)
-    return page_of([Operation.model_validate(dict(r)) for r in rows], limit, lambda op: op.slug)
+    """Those of `slugs`, or all."""
+    by_count = order != "slug"
+    place = decode_cursor(cursor, tuple[Int64, Text] if by_count else Text)
+    count, after = (place or (None, "")) if by_count else (0, place or "")
+    query = SQL["operations"].format(count=_COUNTS[order])
+    rows = await database.fetch(
+        query, None if slugs is None else list(slugs), count, after, limit + 1
+    )
+    places = {row["slug"]: (row["count"], row["slug"]) if by_count else row["slug"] for row in rows}
+    operations = [Operation.model_validate(dict(row)) for row in rows]
+    return page_of(operations, limit, lambda operation: places[operation.slug])
 
 
 async def operation_detail(
     database: Executor, slug: str, limit: int = MAX_GROUPS, skip: int = 0
 ) -> OperationDetail:
     """Its newest definition, and the largest groups of all its definitions."""
-    row = await database.fetchrow(SQL["operations"], "", slug, [], 1)
+    row = await database.fetchrow(SQL["operations"].format(count=_COUNTS["slug"]), [slug], 0, "", 1)
     if row is None:
         raise NotFoundError("OPERATION_NOT_FOUND", f"There is no operation {clip(slug, 100)!r}.")
     group_ids = [

@@ -60,28 +60,25 @@ LIMIT $7;
 
 -- name: conditions
 SELECT operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key,
-    metric
+    metric, key
 FROM groups WHERE key = ANY($1);
 
 -- name: operations
-SELECT newest.*, totals.*
-FROM (
+-- The largest count first, after the count $2 and the slug $3.
+WITH newest AS (
     SELECT DISTINCT ON (slug) slug, digest, name, family FROM operations
-    WHERE slug > $1 AND ($2::text IS NULL OR slug = $2)
-        AND NOT EXISTS (
-            SELECT FROM unnest($3::text[]) AS word WHERE strpos(slug || ' ' || family, word) = 0
-        )
-    ORDER BY slug, created_at DESC LIMIT $4
-) AS newest, LATERAL (
-    SELECT coalesce(sum(run_count), 0) AS run_count, count(*) AS group_count
-    FROM operations JOIN groups ON operation_digest = operations.digest
-    WHERE operations.slug = newest.slug
+    WHERE $1::text[] IS NULL OR slug = ANY($1) ORDER BY slug, created_at DESC
+)
+SELECT newest.*, totals.*, {count} AS count FROM newest, LATERAL (
+    SELECT coalesce(sum(run_count), 0) AS run_count, count(*) AS group_count,
+        coalesce(max(size), 0) AS largest_group
+    FROM groups WHERE id IN (SELECT group_id FROM partitions WHERE operation = newest.slug)
 ) AS totals
-ORDER BY slug;
+WHERE $2::bigint IS NULL OR {count} < $2 OR ({count} = $2 AND slug > $3)
+ORDER BY count DESC, slug LIMIT $4;
 
 -- name: groups_of_operation
-SELECT id FROM operations JOIN groups ON operation_digest = operations.digest
-WHERE slug = $1
+SELECT id FROM groups WHERE id IN (SELECT group_id FROM partitions WHERE operation = $1)
 -- Shorter titles first puts rows=8 before rows=128.
 ORDER BY size DESC, length(workload), workload, gpu, key LIMIT $2 OFFSET $3;
 
@@ -136,3 +133,29 @@ SELECT
     min(observed_at) AS first_observed_at,
     max(observed_at) AS last_observed_at
 FROM runs WHERE author = $1;
+
+-- name: manifests
+SELECT digest, body FROM manifests WHERE digest = ANY($1);
+
+-- name: directory_version
+SELECT count(*), max(created_at), count(*) FILTER (WHERE models <> ''), (SELECT count(*) FROM partitions)
+FROM operations;
+
+-- name: operation_names
+SELECT DISTINCT ON (slug) slug, name, string_agg(models, ' ') OVER (PARTITION BY slug) AS models
+FROM operations ORDER BY slug, created_at DESC;
+
+-- name: gpu_names
+SELECT DISTINCT gpu FROM partitions ORDER BY gpu;
+
+-- name: codes
+SELECT id, code_traits, bundle_digest AS bundle,
+    ARRAY(SELECT reader FROM artifact_readers WHERE digest = bundle_digest) AS readers,
+    CASE WHEN code_traits IS NOT NULL THEN (
+        SELECT implementation.body FROM manifests AS run JOIN manifests AS implementation
+            ON implementation.digest = substring(
+                encode(run.body, 'escape') FROM '"implementationDigest":"(sha256:[0-9a-f]{64})"'
+            ) COLLATE "C"
+        WHERE run.digest = runs.digest
+    ) END AS implementation
+FROM runs LEFT JOIN run_bundles ON run_digest = digest WHERE id = ANY($1);

@@ -50,6 +50,22 @@ WHERE manifests.digest = runs.digest AND traits <> '{}' AND traits.digest = subs
     encode(body, 'escape') FROM '"spec":.*"implementationDigest":"([^"]*)"'
 ) COLLATE "C";
 
+-- A view keeps the columns that `*` meant when it was made.
+DROP VIEW ranked_runs;
+CREATE VIEW ranked_runs AS
+SELECT
+    runs.*,
+    groups.key AS comparison_key,
+    groups.gpu,
+    groups.metric,
+    groups.size AS group_size,
+    CASE WHEN eligible THEN coalesce((
+        SELECT ranks_before + width_bucket(value, floors) FROM tie_floors
+        WHERE tie_floors.group_id = runs.group_id AND floors[1] <= value
+        ORDER BY floors[1] DESC LIMIT 1
+    ), 1) END AS rank
+FROM runs JOIN groups ON groups.id = runs.group_id;
+
 CREATE INDEX runs_with_code ON runs (group_id, value)
     WHERE code_traits IS NOT NULL OR evidence <> 'reported';
 CREATE INDEX runs_verified ON runs (group_id, value) WHERE evidence IN ('verified', 'replicated');

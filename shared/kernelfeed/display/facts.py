@@ -1,7 +1,7 @@
 """Manifests as labelled facts. They are walked, not listed, so that no field can be left out."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelfeed.display.labels import duration, number, statistic_name
@@ -137,3 +137,27 @@ def _variable(sizes: Mapping[str, int], operation: Spec) -> dict[str, int]:
     """Some sources repeat the signature's constant and derived axes in every case."""
     fixed = {name for name, axis in operation["axes"].items() if axis["role"] != "variable"}
     return {name: value for name, value in sizes.items() if name not in fixed}
+
+
+def differences(kind: str, specs: Sequence[Spec]) -> dict[str, list[str]]:
+    """By label, each spec's value of the fields in which they differ. `kind` is the condition."""
+    readers = {"protocol": protocol_facts, "environment": environment_facts}
+    for read in (readers.get(kind, _every_field), _every_field):
+        told = [dict(read(spec)) for spec in specs]
+        labels = dict.fromkeys(label for facts in told for label in facts)
+        values = {label: [facts.get(label, "not given") for facts in told] for label in labels}
+        if differing := {label: each for label, each in values.items() if len(set(each)) > 1}:
+            return differing
+    return {}
+
+
+def _every_field(value: Any, path: str = "") -> Facts:
+    if isinstance(value, dict):
+        parts = [(_label(name), part) for name, part in value.items()]
+        # Two digests that differ tell a reader nothing.
+        parts = [part for part in parts if part[0] != "operation spec digest"]
+    elif isinstance(value, list) and any(isinstance(part, dict) for part in value):
+        parts = [(str(number), part) for number, part in enumerate(value, 1)]
+    else:
+        return [(path, str(value) if isinstance(value, list) else _plain(value))]
+    return [fact for name, part in parts for fact in _every_field(part, f"{path} {name}".strip())]

@@ -1,0 +1,98 @@
+"""Groups as a question sees them. What their manifests say never changes, so it is kept at hand."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import orjson
+
+from kernelfeed.catalog.search import cases
+from kernelfeed.catalog.search.cases import Machine, Mismatch, Signature, Sizes, Spec, Workload
+from kernelfeed.catalog.search.names import Names
+from kernelfeed.catalog.search.question import Term
+from kernelfeed.catalog.search.vocabulary import joined
+from kernelfeed.infra.database import Executor, load_queries
+
+SQL = load_queries(__file__)
+T = TypeVar("T")
+_KEPT = 10_000
+
+
+class Candidate(NamedTuple):
+    """A group, under one source and one name for its operation."""
+
+    partition: int
+    id: int
+    key: str
+    operation: str
+    source: str
+    size: int
+    signature: str
+    workload: str
+    environment: str
+
+
+class _Specs(Generic[T]):
+    """By digest, the latest that were read."""
+
+    def __init__(self, convert: Callable[[Spec], T]) -> None:
+        self._convert, self._kept = convert, OrderedDict[str, T]()
+
+    async def load(self, database: Executor, digests: Iterable[str]) -> dict[str, T]:
+        wanted = set(digests)
+        found = {digest: self._kept[digest] for digest in wanted if digest in self._kept}
+        if missing := wanted - found.keys():
+            for digest, body in await database.fetch(SQL["manifests"], list(missing)):
+                found[digest] = self._kept[digest] = self._convert(orjson.loads(body)["spec"])
+            while len(self._kept) > _KEPT:
+                self._kept.popitem(last=False)
+        return found
+
+
+SIGNATURES, WORKLOADS, MACHINES = _Specs(Signature.of), _Specs(Workload.of), _Specs(Machine.of)
+
+
+class Matcher:
+    """Holds a question's terms against groups."""
+
+    def __init__(self, operations: Iterable[Names]) -> None:
+        self.names = {names.slug: names for names in operations}
+        self.signatures: dict[str, Signature] = {}
+        self.workloads: dict[str, Workload] = {}
+        self.machines: dict[str, Machine] = {}
+
+    async def load(
+        self, database: Executor, groups: Collection[Candidate], terms: Sequence[Term]
+    ) -> None:
+        self.signatures = await SIGNATURES.load(database, (group.signature for group in groups))
+        self.machines = await MACHINES.load(database, (group.environment for group in groups))
+        if any(term.field in cases.SIZE_FIELDS for term in terms):
+            self.workloads = await WORKLOADS.load(database, (group.workload for group in groups))
+
+    def mismatches(
+        self, groups: Iterable[Candidate], terms: Sequence[Term]
+    ) -> list[list[Mismatch]]:
+        """For each group, in all that its runs share."""
+        machines = {digest: each.mismatches(terms) for digest, each in self.machines.items()}
+        sources = [term.value for term in terms if term.field == "from"]
+        has_sizes = any(term.field in cases.SIZE_FIELDS for term in terms)
+        operations: dict[tuple[str, str], tuple[list[Mismatch], Sizes | None]] = {}
+        workloads: dict[tuple[str, str], list[Mismatch]] = {}
+        found = []
+        for group in groups:
+            if (operation := (group.operation, group.signature)) not in operations:
+                names, signature = self.names[group.operation], self.signatures[group.signature]
+                operations[operation] = (
+                    cases.type_mismatches(terms, names, signature),
+                    Sizes(terms, names, signature) if has_sizes else None,
+                )
+            of_types, sizes = operations[operation]
+            if (case := (group.operation, group.workload)) not in workloads:
+                workloads[case] = sizes.mismatches(self.workloads[group.workload]) if sizes else []
+            of_source = [
+                Mismatch("from", source, group.source, cases.CONDITION)
+                for source in sources
+                if not joined(group.source).startswith(source)
+            ]
+            found.append([*machines[group.environment], *of_types, *workloads[case], *of_source])
+        return found
