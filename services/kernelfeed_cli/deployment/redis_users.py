@@ -25,7 +25,7 @@ USERS = {
         f"{_TRANSACT} +script|load",
         _may("raw", "xadd xlen memory|usage"),
         _may("scrape-requests", _JOIN_A_GROUP, _MEASURE, "xtrim"),
-        _may("scraper:*", "get set del exists pttl pexpire hget hmget hkeys hset hdel"),
+        _may("scraper:*", "get set del exists pttl pexpire hget hmget hkeys hvals hset hdel"),
         # What a script does is checked too, command by command.
         _may("raw scraper:*", "eval evalsha"),
         _may("alive:scraper", _BE_PRESENT),
