@@ -44,11 +44,12 @@ class EventQuery(StreamQuery, Paging):
     pass
 
 
-class EventPage(Page[Event]):
+class Page_Event_(Page[Event]):  # noqa: N801
+    # Clients that are generated from the OpenAPI document know it by this name.
     warnings: list[str] = Field(description="Values of the filter that nothing matches yet.")
 
 
-@router.get("/events", response_model=EventPage)
+@router.get("/events", response_model=Page_Event_)
 async def list_events(backend: Using, query: Annotated[EventQuery, Query()]) -> Response:
     """Events in order, from the oldest that is kept unless `after` is given."""
     database = backend.database.pool
