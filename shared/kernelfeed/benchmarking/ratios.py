@@ -9,9 +9,8 @@ from kernelfeed.models.bench import Ratio
 
 # Each kernel has a process of its own, and the same code runs a little faster in one process than
 # in the next for as long as both live. More samples cannot show that, so it is allowed for.
-BETWEEN_PROCESSES = 0.025
+BETWEEN_PROCESSES = 0.035
 _BLOCKS, _T_FOR_BLOCKS = 10, 2.262
-_TRIMMED = 0.25
 
 
 def ratio_of(samples: Sequence[int], baseline: Sequence[int]) -> Ratio:
@@ -22,7 +21,7 @@ def ratio_of(samples: Sequence[int], baseline: Sequence[int]) -> Ratio:
         ratio=math.exp(centre),
         confidence95=(low, high),
         difference="faster" if high < 1 else "slower" if low > 1 else "none",
-        pairs=len(samples),
+        pairs=min(len(samples), len(baseline)),
     )
 
 
@@ -32,16 +31,13 @@ def sampling_error(samples: Sequence[int], baseline: Sequence[int]) -> float:
 
 
 def _estimate(samples: Sequence[int], baseline: Sequence[int]) -> tuple[float, float]:
-    """Of the log of the ratio. Load slows both of a pair alike, or one by far, which is trimmed.
-
-    Neighbouring pairs are not independent, so the error comes from blocks of them.
-    """
-    logs = [math.log(max(a, 1) / max(b, 1)) for a, b in zip(samples, baseline, strict=True)]
-    edges = [len(logs) * number // _BLOCKS for number in range(_BLOCKS + 1)]
-    blocks = [_middle_mean(logs[start:end]) for start, end in pairwise(edges)]
-    return _middle_mean(logs), _T_FOR_BLOCKS * stdev(blocks) / math.sqrt(_BLOCKS)
+    """Of the log of the ratio, from blocks of rounds: within one, both met the same machine."""
+    pairs = min(len(samples), len(baseline))
+    edges = pairwise(pairs * number // _BLOCKS for number in range(_BLOCKS + 1))
+    logs = [_faster_half(samples[a:b]) - _faster_half(baseline[a:b]) for a, b in edges]
+    return fmean(logs), _T_FOR_BLOCKS * stdev(logs) / math.sqrt(_BLOCKS)
 
 
-def _middle_mean(values: list[float]) -> float:
-    cut = int(len(values) * _TRIMMED)
-    return fmean(sorted(values)[cut : len(values) - cut])
+def _faster_half(samples: Sequence[int]) -> float:
+    """Load only ever adds time, so these calls say the most about the kernel."""
+    return fmean(math.log(max(ns, 1)) for ns in sorted(samples)[: (len(samples) + 1) // 2])

@@ -14,7 +14,7 @@ from kernelfeed.benchmarking.selection import Entry, Request, Selection, select
 from kernelfeed.display.counterexamples import replay_command
 from kernelfeed.harness.harness import Harness
 from kernelfeed.harness.measurement import Attempt, CaseMeasurement, Checks
-from kernelfeed.models.bench import BenchCase, BenchReport, BenchSolution
+from kernelfeed.models.bench import BenchCase, BenchReport, BenchSolution, Ratio
 from kernelfeed.models.checking import worst_outcome
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.overrides import Overrides
@@ -97,8 +97,8 @@ async def measure(
 ) -> BenchReport:
     checks, baseline, first = request.checks, selection.baseline, selection.solutions[0].bundle
     room = _room(harness, first) - bool(baseline)
-    # The reference is timed as a solution is, in turn with them.
-    yardstick = [(first.with_reference_as_solution(), replace(checks, audit=False))]
+    # The reference is timed as a solution is, in turn with them. It may be far slower than they.
+    yardstick = [(first.with_reference_as_solution(), replace(checks, audit=False, briefly=True))]
     yardstick = yardstick if checks.timed and room > 1 else []
     size = min(max(room - len(yardstick), 1), _AT_ONCE)
     solutions, baselines, reference_output = [], [], ""
@@ -153,7 +153,6 @@ def _is_enough(
     gate: float | None, baseline: int | None, samples: Sequence[Sequence[int]], seconds: float
 ) -> bool:
     """`samples` are by job, and empty for one that is not being timed."""
-    seconds /= sum(map(bool, samples))
     if seconds < _SECONDS or baseline is None or not samples[baseline]:
         return seconds >= _SECONDS
     for each in filter(None, samples[:baseline]):
@@ -181,14 +180,11 @@ def _solution(
             case.replay_command = replay_command(
                 example, request.problem, workload.name, entry.argument
             ) + "".join(f" --set {quote(f'{n}={v}')}" for n, v in request.overrides.items())
-        if measured.samples_ns and reference and (theirs := reference.cases[number].samples_ns):
-            case.speedup = ratios.ratio_of(theirs, measured.samples_ns).ratio
-        if measured.samples_ns and baseline and (theirs := baseline.cases[number].samples_ns):
-            case.vs_baseline, gate = (
-                ratios.ratio_of(measured.samples_ns, theirs),
-                request.fail_if_slower,
-            )
-            case.too_slow = gate is not None and case.vs_baseline.exceeds(gate)
+        if gain := _ratio(reference, attempt, number):
+            case.speedup = gain.ratio
+        if ratio := _ratio(attempt, baseline, number):
+            case.vs_baseline, gate = ratio, request.fail_if_slower
+            case.too_slow = gate is not None and ratio.exceeds(gate)
         cases.append(case)
     return BenchSolution(
         name=entry.name,
@@ -198,6 +194,12 @@ def _solution(
         cases=cases,
         output=as_the_users(attempt.output, entry),
     )
+
+
+def _ratio(first: Attempt | None, second: Attempt | None, number: int) -> Ratio | None:
+    if first and second and first.cases[number].latency and second.cases[number].latency:
+        return ratios.ratio_of(first.samples[number], second.samples[number])
+    return None
 
 
 def _case(name: str, measured: CaseMeasurement) -> BenchCase:

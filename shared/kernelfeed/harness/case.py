@@ -171,6 +171,7 @@ class Case:
                 self._calls.rehearsals = REHEARSALS
 
     def sample(self, seed: int, *, checked: bool) -> int:
+        """Gives its time, less any that it spent on a CPU waiting for a core."""
         call = self._call(seed)
         self._samples.append(call)
         # The kernel learns that a call is checked only after it has been timed.
@@ -179,7 +180,8 @@ class Case:
                 self._clocks.append(clock)
             self._checker.check(call, timed=True)
             self._pings.append(self._reference.ping())
-        return call.report.ns
+        ns, waited = call.report.ns, call.report.waited_ns
+        return ns - waited if waited < ns and not self._machine.gpu else ns
 
     def finish(self) -> CaseMeasurement:
         helpers = self._kernel.helpers_seconds() - self._helpers_seconds if self._samples else 0

@@ -79,16 +79,20 @@ def _load_reference(bundle: Bundle, process: Sandboxed) -> ReferenceProcess:
 
 def _alternate(jobs: Sequence[Job], is_enough: IsEnough) -> None:
     """A round gives each the same inputs, in an order of its own, so that drift favours none."""
-    random, start = secrets.SystemRandom(), time.monotonic()
+    random, seconds = secrets.SystemRandom(), 0.0
     early = set(random.sample(range(MIN_SAMPLES), CHECKED_SAMPLES))
     for done in range(_MAX_ROUNDS):
-        if not (timed := [job for job in jobs if job.is_sampling]):
+        timed = [job for job in jobs if job.is_sampling]
+        if not (lasting := [job for job in timed if not job.checks.briefly]):
             return
-        if done >= MIN_SAMPLES and done % _ROUNDS_AT_ONCE == 0:
-            samples = [job.samples if job.is_sampling else [] for job in jobs]
-            if is_enough(samples, time.monotonic() - start):
+        if done >= MIN_SAMPLES:
+            timed = lasting
+            samples = [job.samples[-1] if job in timed else [] for job in jobs]
+            if done % _ROUNDS_AT_ONCE == 0 and is_enough(samples, seconds):
                 return
         seed = fresh_seed()
         checked = done in early if done < MIN_SAMPLES else random.randrange(MIN_SAMPLES) == 0
         for job in random.sample(timed, len(timed)):
+            start = time.monotonic()
             job.sample(seed, checked=checked)
+            seconds += (time.monotonic() - start) / len(lasting) if job in lasting else 0

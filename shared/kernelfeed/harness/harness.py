@@ -114,7 +114,7 @@ class Harness:
     ) -> list[Attempt]:
         """Solutions of one problem, each in a sandbox of its own, timed in turn."""
         jobs, reference_output = await self._execute(solutions, is_enough, on_progress)
-        return [Attempt(job.results, job.output, reference_output) for job in jobs]
+        return [Attempt(job.results, job.samples, job.output, reference_output) for job in jobs]
 
     async def read_timer(self) -> list[Reading]:
         """On kernels of known length. A disagreement has to last, since load may be its cause."""

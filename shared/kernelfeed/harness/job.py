@@ -31,8 +31,10 @@ class Job:
     def __init__(
         self, bundle: Bundle, checks: Checks, machine: Machine, builds: BuildCache | None
     ) -> None:
-        self.bundle, self.samples = bundle, list[int]()
-        self._checks, self._machine, self._builds = checks, machine, builds
+        self.bundle, self.checks = bundle, checks
+        # For each case that it has begun, those that were taken in alternation.
+        self.samples: list[list[int]] = []
+        self._machine, self._builds = machine, builds
         self._language = language_of(bundle.solution)
         self._interpreted = self._language == "triton" and machine.gpu is None
         self._compiles_only = self._language == "cuda" and machine.gpu is None
@@ -131,7 +133,7 @@ class Job:
     def sample(self, seed: int, *, checked: bool) -> None:
         if case := self._case:
             with self._ending_the_case(case):
-                self.samples.append(case.sample(seed, checked=checked))
+                self.samples[-1].append(case.sample(seed, checked=checked))
 
     def finish_case(self) -> None:
         if case := self._case:
@@ -176,10 +178,8 @@ class Job:
     def _next_case(self, reference: ReferenceProcess) -> Case | None:
         if self.is_running:
             bundle, workload = self.bundle, self.bundle.workloads[len(self._results)]
-            self._case = Case(
-                bundle, workload, reference, self._kernel, self._machine, self._checks
-            )
-            self.samples = []
+            self._case = Case(bundle, workload, reference, self._kernel, self._machine, self.checks)
+            self.samples.append([])
         return self._case
 
     def _record(self, case: Case, result: CaseMeasurement, *, lost: bool = False) -> None:

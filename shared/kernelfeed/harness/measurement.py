@@ -22,6 +22,8 @@ class Checks:
     audit: bool = True
     # A counterexample's `replay`. Its input is tried first.
     replay: str | None = None
+    # In alternation, it takes part in the first rounds only.
+    briefly: bool = False
 
     def __post_init__(self) -> None:
         if self.replay is not None and not re.fullmatch(REPLAY_PATTERN, self.replay):
@@ -71,12 +73,14 @@ class Measurement(Model):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One of several solutions that ran in alternation. Their samples of a case pair off."""
+    """One of several solutions that ran in alternation."""
 
     cases: list[CaseMeasurement]
+    # By case, and without waits for a core. Where two solutions passed, theirs pair off.
+    samples: list[list[int]]
     output: str
     reference_output: str
 
 
-# Whether to stop timing a case, given each solution's samples so far and the seconds they took.
+# Whether to stop timing a case, given each solution's samples, and the seconds spent on each.
 IsEnough = Callable[[Sequence[Sequence[int]], float], bool]

@@ -62,6 +62,8 @@ class Report(Reply):
     """What a kernel's process says of one call."""
 
     ns: Count
+    # For a core, in or just around that time.
+    waited_ns: Count = 0
     # The CPU time of its other threads: while it was timed, and until its outputs were copied.
     beside_ns: Count
     late_ns: Count

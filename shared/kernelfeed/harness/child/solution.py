@@ -12,7 +12,7 @@ from kernelfeed.harness.child import build, tensors
 from kernelfeed.harness.child.adapters import adapter_named
 from kernelfeed.harness.child.builds import Builds
 from kernelfeed.harness.child.integrity import Integrity
-from kernelfeed.harness.child.layout import Layout
+from kernelfeed.harness.child.noise import Layout, RunQueue
 from kernelfeed.harness.child.tensors import Parcel
 from kernelfeed.harness.child.timers import TIMERS
 from kernelfeed.harness.child.wire import UPDATED, KernelError, Message
@@ -35,7 +35,7 @@ class Solution:
         self._custom, self._parcel = Parcel({}, {}), Parcel({}, {})
         self._untouched: Parcel | None = None
         self._overwrites = False
-        self._builds, self._layout = Builds(), Layout()
+        self._builds, self._layout, self._run_queue = Builds(), Layout(), RunQueue()
 
     def restore_builds(self, payload: bytes) -> None:
         self._builds.restore(payload)
@@ -110,7 +110,9 @@ class Solution:
             for rehearsed in self._rehearsed:
                 self._kernel(*rehearsed)
             before = self._integrity.other_threads_ns()
+            waited = self._run_queue.waited_ns()
             nanoseconds, result = self._timer.time(self._kernel, arguments)
+            waited = self._run_queue.waited_ns() - waited
             stopped = self._integrity.other_threads_ns()
         except TypeError as error:
             if not self._passes_destinations or "positional argument" not in str(error):
@@ -131,6 +133,7 @@ class Solution:
         copied = self._integrity.other_threads_ns()
         return {
             "ns": nanoseconds,
+            "waited_ns": waited,
             "beside_ns": max(stopped - before, 0),
             "late_ns": max(copied - stopped, 0),
             "rehearsals": len(self._rehearsed),
