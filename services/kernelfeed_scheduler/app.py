@@ -13,6 +13,8 @@ from kernelfeed_scheduler import dispatch, leaders, reports, requests, results
 from kernelfeed_scheduler.context import Context, SchedulerSettings
 
 _BUSY_PAUSE = 0.2
+# A result is published in two steps of some 30 ms, and somebody waits for it.
+_PUBLISHING_PAUSE = 0.05
 _FORGET_EVERY = 600
 
 
@@ -50,5 +52,5 @@ async def _sweep(context: Context) -> bool:
     await dispatch.dispatch_queued(context)
     publishing = await results.settle(context)
     if running or publishing:
-        await asyncio.sleep(_BUSY_PAUSE)
+        await asyncio.sleep(_PUBLISHING_PAUSE if publishing else _BUSY_PAUSE)
     return running or publishing

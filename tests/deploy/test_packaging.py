@@ -1,6 +1,8 @@
 """Kernelfeed, installed away from this checkout."""
 
 import os
+import re
+import shutil
 import site
 import sys
 import sysconfig
@@ -15,6 +17,7 @@ from tests.support.programs import ROOT, run_program
 from tests.support.servers import scratch_folder
 
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
+NO_SOLUTION = shutil.ignore_patterns("solution.json", "kernel.py")
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +43,7 @@ def test_the_wheel_holds_every_file_of_the_packages(wheel):
 
 @pytest.mark.skipif(os.environ.get("CI") != "true", reason="it is slow: set CI=true")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_does_the_main_job(wheel, origin):
+def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
     with scratch_folder() as folder:
         folder.chmod(0o711)
         venv.create(folder / "venv")
@@ -58,4 +61,9 @@ def test_an_installed_copy_does_the_main_job(wheel, origin):
         said = run_program(
             command, "up", "--once", "--port", 0, "--data-dir", folder / "data", **away
         )
+        shutil.copytree(ROOT / "docs/examples/softcap", folder / "softcap", ignore=NO_SOLUTION)
+        for name in ("v1.py", "v2.py"):
+            shutil.copy(ROOT / "docs/examples/softcap/kernel.py", folder / name)
+        compared = run_program(command, "bench", "softcap", "-s", "v2.py", "-b", "v1.py", **away)
     assert "KernelOpt" in said
+    assert re.search(r" v2 +passed .* \(\d\.\d\d to \d\.\d\d\)", compared)

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 import psutil
+import pytest
 
 from kernelfeed.harness.build_cache import BuildCache
 from kernelfeed.harness.harness import Harness
@@ -38,6 +39,16 @@ async def test_a_build_serves_the_same_code_again_and_no_other(cpu_harness, tmp_
     assert f"found {built_at} False" in await log_of(BUILDS_ONCE)
     assert "found False False" in await log_of(f"{BUILDS_ONCE}# another sender's")
     assert (tmp_path / "builds").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("room", [1 << 20, 100])
+def test_a_build_past_the_limit_is_not_kept(tmp_path, monkeypatch, room):
+    from kernelfeed.harness.child.builds import Builds
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/kernel.o").write_bytes(bytes(1000))
+    assert bool(Builds().pack(room)) == (room > 1000)
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path):

@@ -10,6 +10,7 @@ from kernelfeed.catalog.search.question import MAX_QUESTION
 from kernelfeed.catalog.search.resolver import MAX_GROUPS
 from kernelfeed.events import subscriptions
 from kernelfeed.files import parsed as files
+from kernelfeed.harness import job
 from kernelfeed.harness.settings import HarnessSettings, available_memory
 from kernelfeed.infra import cursors, probes, settings
 from kernelfeed.models import community
@@ -180,6 +181,10 @@ ROWS = {
     "printed output": (ENDINGS, SANDBOX.output_bytes),
     "threads": (RUNNING_OUT, SANDBOX.threads),
     "`/tmp` and `/dev/shm`, each": (RUNNING_OUT, SANDBOX.scratch_bytes),
+    "a build that is kept": (
+        "harness/test_quick_loop.py::test_a_build_past_the_limit_is_not_kept", job._BUILD_BYTES),
+    "MiB of all such builds": (
+        "harness/test_quick_loop.py::test_the_cache_drops_what_was_used_longest_ago",),
 }  # fmt: skip
 
 

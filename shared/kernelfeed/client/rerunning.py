@@ -13,7 +13,8 @@ from kernelfeed.models.reruns import Rerun, RerunRequest, RerunState
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.reruns import comparison
 
-_LOOK_EVERY = 0.5
+# Seconds between looks: a twentieth of the wait so far, within these.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5
 
 
 def rerun(
@@ -92,4 +93,4 @@ def wait_for_rerun(
             seen = current
         if timeout is not None and time.monotonic() - started >= timeout:
             raise TimeoutError(f"Rerun {rerun_id} has not ended after {timeout:g} s.")
-        yield Pause(_LOOK_EVERY)
+        yield Pause(min(max((time.monotonic() - started) / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE))

@@ -14,6 +14,7 @@ from kernelfeed.harness.sandbox import driver
 PACKAGE = Path(__file__).resolve().parents[2]
 # Never a whole prefix: /usr/src, /usr/local/etc and a venv's own folder are places for secrets.
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64", "libexec", "include")
+_PACKAGE_FOLDERS = ("/site-packages", "/dist-packages")
 _SYSTEM_FILES = ("/etc/ld.so.cache", "/etc/alternatives", "/etc/nvcc.profile")
 
 
@@ -51,8 +52,13 @@ def readable(*, gpu: bool) -> list[Path]:
 
 
 def _user_packages() -> list[str]:
-    """Where `pip install --user` puts torch. Python looks under HOME, which a sandbox changes."""
-    return [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    """Where `pip install --user` puts torch, and what is borrowed from another environment.
+
+    Python finds these through HOME or PYTHONPATH, which a sandbox changes, or through a .pth file.
+    """
+    folders = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    borrowed = (p for p in sys.path if p.startswith("/") and p.endswith(_PACKAGE_FOLDERS))
+    return [p for p in dict.fromkeys([*folders, *borrowed]) if p not in site.getsitepackages()]
 
 
 def environment(home: Path) -> dict[str, str]:
