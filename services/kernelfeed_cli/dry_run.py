@@ -47,6 +47,8 @@ class DryRun:
             source=source,
             fetched_at=found.fetched_at,
             file=found.file,
+            listing=found.listing,
+            authority=found.authority,
             **given,
         )
         page = await map_page(raw, None)

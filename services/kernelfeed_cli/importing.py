@@ -1,12 +1,15 @@
 """`kernelfeed import`, from its arguments to its outcome."""
 
+import getpass
+import os
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kernelfeed.catalog.ingest.attribution import TRACE_SOURCES, is_reserved
 from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.errors import KernelfeedError, NotFoundError, UsageError
 from kernelfeed.infra import presence
@@ -18,7 +21,7 @@ from kernelfeed.reruns.results import restore_signed_results
 from kernelfeed.sources.imports.importer import is_url
 from kernelfeed.sources.items import Notice, Scrape, ScrapeItem, SignedResult
 from kernelfeed.sources.scrapes import saved_scrape
-from kernelfeed.text import counted
+from kernelfeed.text import counted, storable
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.scraping import Outcome, ingest
 from kernelfeed_cli.views.terminal import progress, warn
@@ -32,7 +35,13 @@ async def import_files(
     full: bool,
     dry_run: bool,
     share_code: bool = False,
+    override: bool = False,
 ) -> Outcome:
+    if source and is_reserved(source) and source not in TRACE_SOURCES:
+        raise UsageError(
+            "RESERVED_SOURCE", f"Only {source} speaks for {source}. Give a name of your own."
+        )
+    full |= override
     saved_responses = _saved_responses(targets, source)
     settings = Settings.load()
     async with AsyncExitStack() as stack:
@@ -45,6 +54,9 @@ async def import_files(
                     raise
         lookups = Lookups(database)
         scrape = saved_responses or _files(targets, lookups, source, full, share_code)
+        assert scrape.imported is not None
+        imported = scrape.imported.model_copy(update={"who": _user(), "override": override})
+        scrape = replace(scrape, imported=imported)
         if not dry_run:
             if saved_responses:
                 return await ingest(settings, scrape, wait=wait, full=full)
@@ -55,6 +67,13 @@ async def import_files(
             warn("No catalog can be reached, so everything counts as new.")
         with progress("Reading") as show:
             return await DryRun(lookups).run(scrape, show)
+
+
+def _user() -> str:
+    # A container's user may have no name.
+    with suppress(KeyError, OSError):
+        return storable(getpass.getuser())
+    return f"user {os.getuid()}"
 
 
 async def _ingest_files(

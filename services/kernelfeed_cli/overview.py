@@ -10,7 +10,7 @@ SECTIONS = {
     "Read the catalog": ("runs", "operations", "show", "group", "compare"),
     "Measure kernels": ("bench", "rerun", "reruns", "doctor", "runners"),
     "Follow events": ("watch", "webhooks"),
-    "Bring results in and out": ("scrape", "import", "export", "validate"),
+    "Bring results in and out": ("scrape", "import", "imports", "export", "validate"),
     "Look after it": ("review", "retract", "share-code", "dead-letters", "keys", "check"),
     "Deploy it": ("serve", "secrets", "setup", "migrate", "health"),
 }

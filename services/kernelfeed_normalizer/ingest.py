@@ -10,10 +10,10 @@ from uuid import UUID, uuid5
 import asyncpg
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from kernelfeed.catalog.ingest.batch import store_batch
+from kernelfeed.catalog.ingest.batch import Stored, import_in, store_batch
+from kernelfeed.catalog.ingest.clock import by_our_clock
 from kernelfeed.catalog.ingest.pages import MappedPage, dead_letter_for, map_page
-from kernelfeed.catalog.ingest.stats import IngestStats, add_stats, update_health
-from kernelfeed.catalog.write import Added
+from kernelfeed.catalog.ingest.stats import IngestStats, add_stats, count_for_import, update_health
 from kernelfeed.events.pending import add_pending
 from kernelfeed.infra import dead_letters
 from kernelfeed.infra.bus import Bus
@@ -50,7 +50,8 @@ class Normalizer:
 
     async def handle(self, deliveries: Batch) -> None:
         """Each batch is mapped while Postgres stores the one before."""
-        batches = list(_batches(deliveries))
+        timed = [Delivery(by_our_clock(d.message, d.entry.id), d.entry) for d in deliveries]
+        batches = list(_batches(timed))
         mapping = asyncio.create_task(_map(batches[0]))
         try:
             for batch, following in zip_longest(batches, batches[1:], fillvalue=()):
@@ -91,19 +92,23 @@ class Normalizer:
     )
     async def _store(self, batch: Batch, pages: Sequence[MappedPage]) -> None:
         messages = [delivery.message for delivery in batch]
+        pages = list({page.raw.id: page for page in pages}.values())
         snapshots = [message for message in messages if isinstance(message, ListingSnapshot)]
         reports = [message for message in messages if isinstance(message, ScrapeReport)]
         undeliverable = [each for page in pages for each in page.undeliverable]
         undeliverable += [_dead_letter(m) for m in messages if isinstance(m, Unreadable)]
         all_stats = {m.id: IngestStats(m.scrape_id, m.id) for m in messages}
         async with self._database.transaction() as transaction:
-            added, reconciled = await store_batch(transaction, pages, snapshots)
+            stored = await store_batch(transaction, messages, pages)
+            added, reconciled = stored.added, stored.reconciled
             await dead_letters.keep(transaction, undeliverable)
             for report in reports:
                 await dead_letters.close_mended(transaction, report.read_through)
             pending = await update_health(transaction, reports, {s.source for s in snapshots})
             await add_pending(transaction, pending)
-            _count(pages, added, reconciled.changed, all_stats)
+            _count(stored, all_stats)
+            if stored.import_id and (added.new or reconciled.changed):
+                await count_for_import(transaction, stored.import_id, all_stats.values())
             for message_id, fault in reconciled.faults.items():
                 all_stats[message_id].faults.append(fault)
             await add_stats(transaction, all_stats.values())
@@ -119,9 +124,15 @@ def _batches(deliveries: Batch) -> Iterator[Batch]:
     start = size = 0
     for end, delivery in enumerate(deliveries, start=1):
         size += _weight(delivery.message)
-        if size >= _RECORDS_PER_TRANSACTION or end == len(deliveries):
+        last = end == len(deliveries) or _import_id(deliveries[end]) != _import_id(delivery)
+        if size >= _RECORDS_PER_TRANSACTION or last:
             yield deliveries[start:end]
             start, size = end, 0
+
+
+def _import_id(delivery: Delivery[RawMessage]) -> UUID | None:
+    """A transaction holds no more than one import, and nothing beside it."""
+    return delivery.message.scrape_id if import_in(delivery.message) else None
 
 
 async def _map(batch: Batch) -> list[MappedPage]:
@@ -140,14 +151,10 @@ def _weight(message: RawMessage) -> int:
     return sum(1 + size // _BYTES_PER_RECORD for size in sizes)
 
 
-def _count(
-    pages: Sequence[MappedPage],
-    added: Added,
-    changed: set[UUID],
-    all_stats: dict[UUID, IngestStats],
-) -> None:
+def _count(stored: Stored, all_stats: dict[UUID, IngestStats]) -> None:
+    added, changed = stored.added, stored.reconciled.changed
     uncounted = set(added.new)
-    for page in {page.raw.id: page for page in pages}.values():
+    for page in stored.pages:
         stats = all_stats[page.raw.id]
         stats.counts.update(page.counts())
         stats.faults += [dead_letter.fault for dead_letter in page.undeliverable]
@@ -155,7 +162,12 @@ def _count(
             run_id = added.ids[candidate.run.digest]
             new = run_id in uncounted
             stats.counts["changed" if run_id in changed else "new" if new else "unchanged"] += 1
+            stats.counts["held"] += new and (candidate.implausible or bool(candidate.doubt))
             uncounted.discard(run_id)
+    # A correction counts once. Any other run that changed with no record of its own counts too.
+    read, replaced = set(added.ids.values()), stored.reconciled.replaced
+    others = sum(replaced.get(run_id) not in changed for run_id in changed - read)
+    next(iter(all_stats.values())).counts.update(changed=others, refused=stored.refused)
 
 
 def _dead_letter(message: Unreadable) -> Undeliverable:

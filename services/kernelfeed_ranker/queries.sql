@@ -72,3 +72,7 @@ RETURNING leader_id;
 
 -- name: save_announced
 UPDATE groups SET announced_id = $2 WHERE id = $1;
+
+-- name: has_native_run
+-- One whose import was undone no longer decides how its group ties.
+SELECT EXISTS (SELECT FROM runs WHERE group_id = $1 AND source_native AND authority >= 0);

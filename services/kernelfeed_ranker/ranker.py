@@ -17,7 +17,7 @@ from kernelfeed.catalog.ranking import (
     strict_floors,
 )
 from kernelfeed.catalog.runs import run_from_row
-from kernelfeed.catalog.state import ChangeKind
+from kernelfeed.catalog.state import Authority, ChangeKind
 from kernelfeed.events.pending import PendingEvent, add_pending, pending_event
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
@@ -85,6 +85,8 @@ async def _rank_group(
     native = group["comparison"] == "source_native" or any(
         r["source_native"] for r in rows.values()
     )
+    if native and any(r["authority"] == Authority.UNDONE for r in rows.values()):
+        native = await transaction.fetchval(SQL["has_native_run"], group["id"])
     comparison: Comparison = "source_native" if native else "strict_exact"
     size, floors, records = await _standings(transaction, group["id"], comparison)
     await transaction.execute(SQL["save_floors"], group["id"], floors)

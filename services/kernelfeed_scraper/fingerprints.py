@@ -35,7 +35,10 @@ _PUBLISH_PAGE = """#!lua
 local id
 if ARGV[2] == '' then id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1])
 else id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1], 'traceparent', ARGV[2]) end
-local late = tonumber(ARGV[3]) < tonumber(redis.call('HGET', KEYS[2], '#newest') or 0)
+local newest = tonumber(redis.call('HGET', KEYS[2], '#newest') or 0)
+-- No fetch takes an hour to be published, so a clock was ahead.
+if newest > tonumber(ARGV[3]) + 3600 then redis.call('DEL', KEYS[2]); newest = 0 end
+local late = tonumber(ARGV[3]) < newest
 if not late then redis.call('HSET', KEYS[2], '#newest', ARGV[3]) end
 local marks = cjson.decode(ARGV[4])
 if late then for i = 1, #marks, 2 do redis.call('HDEL', KEYS[2], marks[i]) end
@@ -43,6 +46,16 @@ else redis.call('HSET', KEYS[2], unpack(marks)) end
 return id
 """
 _KEPT_FOR = timedelta(days=1)
+
+
+def saved_cache(source: str) -> str:
+    return f"saved:{source}"
+
+
+async def forget_saved(bus: Bus) -> None:
+    """After an undo, any saved files are news again."""
+    async for key in bus.redis.scan_iter(f"kernelfeed:scraper:seen:{saved_cache('*')}"):
+        await bus.redis.delete(key)
 
 
 class FingerprintCache:

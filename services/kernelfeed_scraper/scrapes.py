@@ -36,7 +36,7 @@ from kernelfeed.sources.messages import (
     Unreadable,
 )
 from kernelfeed.text import clip, storable
-from kernelfeed_scraper.fingerprints import FingerprintCache
+from kernelfeed_scraper.fingerprints import FingerprintCache, saved_cache
 
 _FAILURES_KEPT = 1000
 
@@ -75,8 +75,10 @@ class ScrapePublisher:
     ) -> None:
         self._bus, self._reading = bus, scrape
         self._full, self._accept_losses = full, accept_losses
-        self._fingerprints = FingerprintCache(bus, scrape.source)
         self._summary = ScrapeSummary(rest=scrape.rest)
+        # What saved files gave, a scrape must still confirm.
+        cache = saved_cache(scrape.source) if scrape.imported else scrape.source
+        self._fingerprints = FingerprintCache(bus, cache)
 
     async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> ScrapeSummary:
         with span("scrape", source=self._reading.source):
@@ -133,9 +135,17 @@ class ScrapePublisher:
                 records=records,
                 file=found.file,
                 first_fetched_at=found.first_fetched_at,
+                saved_at=found.saved_at,
+                newest=found.newest,
+                authority=found.authority,
+                kept=found.kept,
             )
             publish = self._publish_imported if found.file else self._fingerprints.publish_page
             await self._send(partial(publish, page))
+        if found.listing and self._reading.imported and not found.file:
+            overridden = news if self._reading.imported.override else []
+            live = FingerprintCache(self._bus, self._reading.source)
+            await retry_outages(partial(live.forget, found.listing, overridden), "forget records")
         self._summary.published += len(news) * found.counted
 
     async def _publish_exported(self, found: ExportedSnapshot) -> None:
@@ -193,6 +203,7 @@ class ScrapePublisher:
             "scrape_id": self._summary.id,
             "source": source or self._reading.source,
             "origin": storable(origin),
+            "imported": self._reading.imported,
             "fetched_at": fetched_at or datetime.now(UTC),
         }
 

@@ -14,4 +14,4 @@ def test_only_the_write_path_adds_or_changes_runs():
     ]
     writers = [file.name for file in files for _ in WRITES_A_RUN.findall(file.read_text())]
     users = [file.name for file in files if 'SQL["change_run"]' in file.read_text()]
-    assert (sorted(writers), users) == (["queries.sql", "write.py"], ["write.py"])
+    assert (sorted(writers), users) == (["queries.sql"] * 2 + ["write.py"], ["write.py"])

@@ -2,18 +2,24 @@
 
 import io
 import json
+import os
+import time
 
 import pytest
 
+from kernelfeed.catalog.check import check_catalog
 from kernelfeed.catalog.export.writer import write_export
+from kernelfeed.catalog.undoing.imports import list_imports, undo_import
 from kernelfeed.infra import presence
 from kernelfeed.infra.schema import migrate
+from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed.manifests import BenchmarkRun, ImplementationRevision, make
 from kernelfeed.problems import mapping
 from kernelfeed.problems.definition import Definition, Workload
 from kernelfeed.sources.imports.traces import mapper as trace_manifests
 from kernelfeed_cli.importing import import_files
 from kernelfeed_cli.views.scrapes import account_of
+from kernelfeed_scraper.fingerprints import forget_saved
 
 DEFINITION = {
     "name": "scale_h64",
@@ -136,12 +142,14 @@ async def exported(database, path):
 
 
 async def catalog_as_seen(system):
-    """Runs and record histories, by digest: ids belong to one installation."""
+    """Runs and record histories, by digest."""
     runs = await system.runs()
     digests = {run["id"]: run["digest"] for run in runs}
     seen = {}
     for run in runs:
-        links = {name: digests.get(run[name]) for name in ("supersedes", "supersededBy")}
+        links = {
+            name: digests.get(run[name]) for name in ("supersedes", "supersededBy", "failedBy")
+        }
         seen[run["digest"]] = run | links | {"id": None, "publishedAt": None}
     for key in {run["comparisonKey"] for run in runs}:
         seen[key] = [each["run"]["digest"] for each in await system.items(f"/groups/{key}/history")]
@@ -160,12 +168,51 @@ def start_afresh(system):
         await system.idle()
         running = system.running
         await system.stop()
-        tables = await system.database.pool.fetch(
-            "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
-        )
-        await system.database.pool.execute(f"DROP TABLE {', '.join(t[0] for t in tables)} CASCADE")
+        await system.database.pool.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         await system.bus.redis.flushdb()
         await migrate(system.database)
         await system.start(*running)
 
     return empty
+
+
+def written(path, days_ago):
+    """A file or a folder, as if it had been saved that long ago."""
+    moment = time.time() - days_ago * 86400
+    for file in (path, *(path.rglob("*") if path.is_dir() else ())):
+        os.utime(file, (moment, moment))
+    return path
+
+
+def trace_by(author, latency_ms=0.5, workload=WORKLOAD, **evaluation):
+    """A solution of that author's, and a trace of it."""
+    name = f"scale_{latency_ms}" if evaluation.pop("own_name", False) else f"scale_{author!a}"
+    sources = [{"path": "main.py", "content": f"# {name}\ndef run(X, k, Y): ...\n"}]
+    solution = SOLUTION | {"name": name, "author": author, "sources": sources}
+    return solution, trace(latency_ms, **evaluation) | {"solution": name, "workload": workload}
+
+
+async def ranked(system, **filters):
+    """Each ranked run's author and value, best first."""
+    runs = [run for run in await system.runs(**filters) if run["rank"]]
+    runs.sort(key=lambda run: (run["rank"], run["author"]))
+    return [(run["author"], run["primary"]["value"]) for run in runs]
+
+
+async def is_sound(system):
+    """As `kernelfeed check` finds it, with nothing left to rank."""
+    await system.idle()
+    found = await check_catalog(system.database, lambda done, total: None)
+    assert (found.differences, found.groups_in_flight) == ([], 0)
+    return True
+
+
+async def undone(system, import_id=None):
+    """The newest import, unless one is named."""
+    import_id = import_id or (await list_imports(system.database.pool, 1))[0].id
+    async with system.database.transaction() as transaction:
+        undoing = await undo_import(transaction, import_id)
+    await forget_saved(system.bus)
+    await system.bus.notify(GROUPS_TOUCHED)
+    await system.idle()
+    return undoing

@@ -61,6 +61,12 @@ def import_(
     share_code: Annotated[
         bool, typer.Option("--share-code", help="Let anybody read the traces' code and logs.")
     ] = False,
+    override: Annotated[
+        bool,
+        typer.Option(
+            "--override", help="Let an export or saved files change what is here already."
+        ),
+    ] = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
@@ -74,7 +80,13 @@ def import_(
         raise typer.BadParameter("--source takes a name such as our-team.")
     targets = ["/dev/stdin" if target == "-" else target for target in targets]
     work = import_files(
-        targets, source=source, wait=wait, full=full, dry_run=dry_run, share_code=share_code
+        targets,
+        source=source,
+        wait=wait,
+        full=full,
+        dry_run=dry_run,
+        share_code=share_code,
+        override=override,
     )
     raise typer.Exit(report(connections.run(work), as_json=as_json, dry_run=dry_run))
 

@@ -39,6 +39,15 @@ def account_of(outcome: Outcome, *, dry_run: bool = False) -> dict[str, Any]:
         )
     if totals and (wrong := totals.counts["wrong digest"]):
         notices.append(f"The file gives the wrong digest for {counted(wrong, 'run')}; ours stands.")
+    if totals and (held := totals.counts["held"]):
+        notices.append(
+            f"{counted(held, 'run')} came that cannot be right; see `kernelfeed review`."
+        )
+    if totals and (refused := totals.counts["refused"] + totals.counts["skipped:WOULD_OVERRIDE"]):
+        notices.append(
+            f"{counted(refused, 'row')} spoke of what this catalog holds on other authority, and "
+            "changed nothing. If you trust the file, import it with --override."
+        )
     read = {"read": summary.seen, "published": 0 if dry_run else summary.published}
     return read | _counts(summary, totals) | {"faults": faults, "notices": notices}
 

@@ -19,10 +19,13 @@ async def get_artifact(database: Executor, digest: str) -> tuple[str, bytes] | N
     return (row["media_type"], row["body"]) if row else None
 
 
-async def link_bundles(database: Executor, bundles: Mapping[str, str]) -> None:
+async def link_bundles(
+    database: Executor, bundles: Mapping[str, str], import_id: int | None = None
+) -> None:
     """From a run's digest to that of the bundle that reruns it. The first link stands."""
     if bundles:
-        await database.execute(SQL["link_bundles"], *zip(*sorted(bundles.items()), strict=True))
+        columns = zip(*sorted(bundles.items()), strict=True)
+        await database.execute(SQL["link_bundles"], *columns, import_id)
 
 
 async def bundle_digest_of(database: Executor, run_digest: str) -> str | None:

@@ -13,8 +13,9 @@ from kernelfeed.catalog.comparison import (
     correctness_key,
     primary_measurement,
 )
+from kernelfeed.catalog.metrics import ranking_value, scale_of
 from kernelfeed.catalog.ranking import Comparison, Contender, record_history, tie_floors
-from kernelfeed.catalog.state import reasons_unranked
+from kernelfeed.catalog.state import Authority, reasons_unranked
 from kernelfeed.infra.database import Connection, Database, Row, load_queries
 from kernelfeed.manifests import BenchmarkRun, WorkloadCase, WorkloadSuite, parse_manifest, seal
 from kernelfeed.models.base import Model
@@ -97,7 +98,7 @@ async def _check_group(found: CheckReport, transaction: Connection, group: Row) 
             found.compare(f"Group {group['key']}", group, conditions._asdict())
         if not row["has_implementation"]:
             found.differ(f"Run {row['id']} has no implementation manifest.")
-        native |= facts["source_native"]
+        native |= facts["source_native"] and row["authority"] != Authority.UNDONE
         if eligible:
             ids[row["digest"]] = row["id"]
             value, observed_at, low, high = (
@@ -125,7 +126,8 @@ def _facts_of(run: BenchmarkRun) -> dict[str, Any]:
     low, high = (primary and primary.confidence95) or (None, None)
     return {
         "status": run.spec.status,
-        "value": primary and primary.value,
+        "value": primary and ranking_value(primary.metric, primary.unit, primary.value),
+        "unknown_metric": bool(primary and not scale_of(primary.metric, primary.unit)),
         "low": low,
         "high": high,
         "source_native": run.spec.source_native is not None,

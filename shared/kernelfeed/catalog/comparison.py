@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from kernelfeed.catalog.metrics import in_usual_unit
 from kernelfeed.manifests import WorkloadCase, WorkloadSuite
 from kernelfeed.manifests.digests import digest
 from kernelfeed.manifests.run import Observation
@@ -38,7 +39,8 @@ def primary_measurement(run: Observation) -> PrimaryMeasurement | None:
         return PrimaryMeasurement("latency", statistic, "ns", value, bounds)
     if run.measurements:
         first = run.measurements[0]
-        return PrimaryMeasurement(first.metric, first.statistic, first.unit, first.value)
+        unit, measured = in_usual_unit(first.metric, first.unit, first.value)
+        return PrimaryMeasurement(first.metric, first.statistic, unit, measured)
     return None
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from kernelfeed.catalog.failures import apply_failures
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.catalog.write import (
     Update,
@@ -38,4 +39,7 @@ async def awaiting_review(database: Executor, limit: int) -> list[Run]:
 async def _decide(transaction: Connection, run_id: UUID, reason: str, **decided: Any) -> bool:
     """False if that was already so."""
     (run,) = await lock_runs(transaction, [run_id])
-    return bool(await change_runs(transaction, [Update(run, decided, reason)]))
+    changed = await change_runs(transaction, [Update(run, decided, reason)])
+    await transaction.execute(SQL["adopt_decisions"], run["digest"], list(decided))
+    await apply_failures(transaction, [run["id"]], [run["group_id"]])
+    return bool(changed)

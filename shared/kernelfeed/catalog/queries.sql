@@ -48,8 +48,8 @@ UPDATE raw_contexts SET private = false WHERE private AND id IN (
 );
 
 -- name: link_bundles
-INSERT INTO run_bundles (run_digest, bundle_digest)
-SELECT * FROM unnest($1::text[], $2::text[])
+INSERT INTO run_bundles (run_digest, bundle_digest, import_id)
+SELECT *, $3::integer FROM unnest($1::text[], $2::text[])
 ON CONFLICT DO NOTHING;
 
 -- name: bundle_digest_of
@@ -110,7 +110,7 @@ SELECT id, key, comparison, run_count, size, records, leader_id, metric,
 FROM groups ORDER BY id;
 
 -- name: runs_to_check
-SELECT runs.*, groups.key AS comparison_key, run.body,
+SELECT runs.*, coalesce(published_key, groups.key) AS comparison_key, run.body,
     EXISTS (
         SELECT FROM manifests
         WHERE digest = substring(encode(run.body, 'escape') FROM '"spec":.*"implementationDigest":"([^"]*)"')
@@ -233,17 +233,29 @@ SELECT id, digest FROM runs WHERE digest >= $1 AND digest < $1 || 'g' ORDER BY d
 -- name: groups_by_prefix
 SELECT id, key AS digest FROM groups WHERE key >= $1 AND key < $1 || 'g' ORDER BY key LIMIT 2;
 
+-- name: groups_by_published_key
+SELECT id, key, published_key, operation, work, published FROM groups
+WHERE key = ANY($1) OR published_key = ANY($1) ORDER BY id;
+
+-- name: change_group
+UPDATE groups SET key = $2, published_key = nullif($3, $2), work = $4, published = $5 WHERE id = $1;
+
 -- name: add_groups
--- Here and for partitions, NOT EXISTS keeps a known row from using up an id or waiting for a lock.
 INSERT INTO groups (
     key, operation, gpu, workload, protocol, operation_digest, workload_digest, protocol_digest,
-    environment_digest, correctness_key, metric
+    environment_digest, correctness_key, metric, published_key, published, work
 )
-SELECT * FROM unnest(
+SELECT key, operation, gpu, workload, protocol, operation_digest, workload_digest, protocol_digest,
+    environment_digest, correctness_key, metric, nullif(published_key, key), published,
+    CASE WHEN name IS NOT NULL THEN ARRAY[name, reference, its_case] END
+FROM unnest(
     $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
-    $9::text[], $10::text[], $11::text[]
-) AS new (key)
-WHERE NOT EXISTS (SELECT FROM groups WHERE key = new.key)
+    $9::text[], $10::text[], $11::text[], $12::text[], $13::boolean[], $14::text[], $15::text[],
+    $16::text[]
+) AS new (
+    key, operation, gpu, workload, protocol, operation_digest, workload_digest, protocol_digest,
+    environment_digest, correctness_key, metric, published_key, published, name, reference, its_case
+)
 ORDER BY key COLLATE "C"
 ON CONFLICT DO NOTHING;
 
@@ -251,6 +263,7 @@ ON CONFLICT DO NOTHING;
 SELECT key, id FROM groups WHERE key = ANY($1);
 
 -- name: add_partitions
+-- NOT EXISTS keeps a known row from using up an id or waiting for a lock.
 INSERT INTO partitions (group_id, source, operation, gpu)
 SELECT new.*, (SELECT gpu FROM groups WHERE id = group_id)
 FROM unnest($1::integer[], $2::text[], $3::text[]) AS new (group_id, source, operation)
@@ -279,10 +292,50 @@ WHERE NOT EXISTS (
 ON CONFLICT (slug, digest) DO UPDATE SET models = excluded.models WHERE known.models = '';
 
 -- name: add_authors
-INSERT INTO authors SELECT * FROM unnest($1::text[]) ON CONFLICT DO NOTHING;
+INSERT INTO authors (author, key) SELECT * FROM unnest($1::text[], $2::text[]) ON CONFLICT DO NOTHING;
+
+-- name: spellings
+-- How each source has these names already, leaving out some runs.
+SELECT source, key, min(author) AS author
+FROM unnest($1::text[], $2::text[]) AS wanted (source, key) JOIN authors USING (key)
+WHERE EXISTS (
+    SELECT FROM runs
+    WHERE (runs.author, runs.source) = (authors.author, wanted.source)
+        AND authority >= 0 AND id <> ALL($3)
+)
+GROUP BY source, key;
+
+-- name: taken_ids
+SELECT id FROM runs WHERE id = ANY($1);
+
+-- name: date_runs
+UPDATE runs SET published_at = least(kept.at, now())
+FROM unnest($1::uuid[], $2::timestamptz[]) AS kept (id, at) WHERE runs.id = kept.id;
+
+-- name: failures_near
+-- Runs that gave a wrong output or cheated, on the workloads of these groups.
+SELECT runs.id, source, authority, observed_at, gpu, work, workload_digest, body,
+    withdrawal IS NULL AND retraction IS NULL AND superseded_by IS NULL AS stands
+FROM groups JOIN runs ON group_id = groups.id JOIN manifests USING (digest)
+WHERE workload_digest IN (SELECT workload_digest FROM groups WHERE id = ANY($1))
+    AND status IN (
+        'incorrect_shape', 'incorrect_dtype', 'incorrect_numerical', 'policy_violation',
+        'suspected_reward_hack'
+    )
+ORDER BY observed_at, digest;
+
+-- name: passes_to_judge
+-- Those among $1 on the workloads $2, and all on the workloads $3.
+SELECT runs.id, source, authority, observed_at, failed_by, gpu, work, workload_digest, body
+FROM groups JOIN runs ON group_id = groups.id JOIN manifests USING (digest)
+WHERE status = 'passed'
+    AND ((runs.id = ANY($1) AND workload_digest = ANY($2)) OR workload_digest = ANY($3));
+
+-- name: groups_of_runs
+SELECT DISTINCT group_id FROM runs WHERE id = ANY($1);
 
 -- name: run_ids
-SELECT digest, id FROM runs WHERE digest = ANY($1);
+SELECT digest, id, group_id FROM runs WHERE digest = ANY($1);
 
 -- name: lock_runs
 SELECT * FROM runs WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE;
@@ -294,11 +347,19 @@ FROM unnest($1::text[], $2::bytea[]) AS new (digest, body)
 WHERE manifests.digest = new.digest AND manifests.body <> new.body;
 
 -- name: change_run
-UPDATE runs SET (
-    withdrawal, supersedes, superseded_by, source_rank, author, bound_ns, implausible, retraction,
-    accepted, disputed, flags, evidence
-) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-WHERE id = $1;
+UPDATE runs SET ({columns}) = ({values}) WHERE id = $1;
+
+-- name: recount_groups
+UPDATE groups SET run_count = run_count + moved.count
+FROM unnest($1::integer[], $2::integer[]) AS moved (id, count) WHERE groups.id = moved.id;
 
 -- name: add_changes
 INSERT INTO run_changes (group_id, kind, data, traceparent, run_ids) VALUES ($1, $2, $3, $4, $5);
+
+-- name: adopt_decisions
+-- What a maintainer has decided is no longer an import's to take back.
+UPDATE annotations SET
+    retraction = CASE WHEN 'retraction' <> ALL($2) THEN retraction END,
+    accepted = accepted AND 'accepted' <> ALL($2),
+    disputed = disputed AND 'disputed' <> ALL($2)
+WHERE run_digest = $1 AND applied;

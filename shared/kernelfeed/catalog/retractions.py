@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from uuid import UUID
 
+from kernelfeed.catalog.state import Authority
 from kernelfeed.sources.mapped import PRIVATE, UNFINISHED
 from kernelfeed.sources.messages import ARCHIVE, OLDEST_SHOWN
 
@@ -19,7 +20,7 @@ VANISHED = "It is no longer listed at the source."
 
 
 class Version(NamedTuple):
-    """One content that a record has had. These sort with the one that wins last."""
+    """One content that a record has had, as one scrape or file gave it."""
 
     authoritative: bool
     fetched_at: datetime
@@ -33,6 +34,16 @@ class Version(NamedTuple):
     score: float
     twin: str | None
     source_rank: int | None
+    authority: int = Authority.LIVE
+    # For a file: a time that its content shows it to be no older than, and when it was written.
+    as_of: datetime | None = None
+    saved_at: datetime | None = None
+
+    @property
+    def precedence(self) -> tuple[int, bool, datetime, datetime, datetime]:
+        """The greatest wins."""
+        saved_at = self.saved_at or self.fetched_at
+        return self.authority, self.authoritative, self.as_of or saved_at, saved_at, self.fetched_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +56,7 @@ class Snapshot:
         """A row that gave way to its owner's better score is history, not missing."""
         best = self.entries.get(version.owner)
         missing = self.covers(version.owner) if best is None else best < version.score
-        return self.fetched_at > version.fetched_at and missing
+        return self.fetched_at > (version.as_of or version.fetched_at) and missing
 
     def covers(self, owner: str) -> bool:
         """A window says nothing of rows that are older than all that it shows."""
@@ -64,11 +75,13 @@ class Standing(NamedTuple):
 class Resolution:
     standings: dict[UUID, Standing]
     # For each run, the version whose labels it shows.
-    newest: dict[UUID, UUID]
+    newest: dict[UUID, Version]
     # Runs that came from several versions.
     repeated: set[UUID]
     # Listings whose last snapshot missed a record for the first time.
     unconfirmed: set[str]
+    # For a board's earlier rows, their owner's newest.
+    named_by: dict[UUID, Version]
 
 
 def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]:
@@ -89,8 +102,8 @@ def believed(snapshots: Iterable[Snapshot]) -> tuple[list[Snapshot], str | None]
 
 def resolve(versions: Sequence[Version], snapshots: Mapping[str, Sequence[Snapshot]]) -> Resolution:
     """For the versions of one scope, given each listing's believed snapshots."""
-    resolution = Resolution({}, {}, set(), set())
-    lineages = [sorted(lineage) for lineage in _lineages(versions)]
+    resolution = Resolution({}, {}, set(), set(), {})
+    lineages = [_in_order(lineage) for lineage in _lineages(versions)]
     renamed = _renamed(lineages)
     for lineage in lineages:
         runs = _runs_in_order(lineage, resolution)
@@ -102,17 +115,40 @@ def resolve(versions: Sequence[Version], snapshots: Mapping[str, Sequence[Snapsh
         recent = snapshots.get(listed.listing, ())[-SNAPSHOTS_TO_VANISH:]
         missed = [snapshot.misses(listed) and snapshot.misses(alias) for snapshot in recent]
         withdrawal = current.skip_detail
-        if withdrawal is None and sum(missed) == SNAPSHOTS_TO_VANISH:
+        # What only a file has ever listed, one reading of the source outweighs.
+        only_a_file = listed.authority < Authority.LIVE and missed[-1:] == [True]
+        if withdrawal is None and (only_a_file or sum(missed) == SNAPSHOTS_TO_VANISH):
             withdrawal = VANISHED
         elif withdrawal is None and missed and missed[-1]:
             resolution.unconfirmed.add(listed.listing)
+        if not current.listing:
+            # Two results that one file gives together do not correct each other.
+            for run in runs[:-1]:
+                if resolution.newest[run].precedence == current.precedence:
+                    resolution.standings[run] = Standing()
+                    runs.remove(run)
         for older, run, newer in zip([None, *runs], runs, [*runs[1:], None], strict=False):
             resolution.standings[run] = (
                 Standing(None, older, newer, None)
                 if newer
                 else Standing(withdrawal, older, None, _source_rank(lineage, snapshots))
             )
+    resolution.named_by.update(_earlier_rows(resolution, renamed))
     return resolution
+
+
+def _earlier_rows(resolution: Resolution, renamed: Mapping[str, str]) -> dict[UUID, Version]:
+    on_boards = {
+        run: version
+        for run, version in resolution.newest.items()
+        if version.listing and not version.authoritative and version.owner != version.key
+    }
+    in_order = sorted(on_boards.values(), key=lambda v: (v.precedence, v.fingerprint))
+    latest = {version.owner: version for version in in_order}
+    named_by = {
+        run: latest.get(renamed.get(v.owner, v.owner), v) for run, v in on_boards.items()
+    }
+    return {run: v for run, v in named_by.items() if v.precedence > on_boards[run].precedence}
 
 
 def _lineages(versions: Sequence[Version]) -> Iterator[list[Version]]:
@@ -131,6 +167,23 @@ def _lineages(versions: Sequence[Version]) -> Iterator[list[Version]]:
     return iter(by_key.values())
 
 
+def _in_order(lineage: list[Version]) -> list[Version]:
+    """The one that wins comes last.
+
+    A saved row still outranks the provisional one that a scrape gave, as long as the two agree.
+    """
+    if len(lineage) == 1:
+        return lineage
+    lineage.sort(key=lambda version: (version.precedence, version.fingerprint))
+    last = lineage[-1]
+    if last.authority == Authority.LIVE and not last.authoritative and last.run_id:
+        saved = [v for v in lineage if v.authority == Authority.SAVED and v.authoritative][-1:]
+        if saved and saved[0].run_id and saved[0].twin == last.twin:
+            lineage.remove(saved[0])
+            lineage.append(saved[0])
+    return lineage
+
+
 def _runs_in_order(lineage: Sequence[Version], resolution: Resolution) -> list[UUID]:
     """Each run once, where it last appears: A, B, A gives B, A."""
     runs: list[UUID] = []
@@ -139,7 +192,7 @@ def _runs_in_order(lineage: Sequence[Version], resolution: Resolution) -> list[U
             if version.run_id in runs:
                 runs.remove(version.run_id)
                 resolution.repeated.add(version.run_id)
-            resolution.newest[version.run_id] = version.fingerprint
+            resolution.newest[version.run_id] = version
             runs.append(version.run_id)
     return runs
 
@@ -147,7 +200,7 @@ def _runs_in_order(lineage: Sequence[Version], resolution: Resolution) -> list[U
 def _current(lineage: Sequence[Version]) -> Version:
     """The authoritative word wins, unless it was "not yet" and the result has appeared since."""
     if lineage[-1].skip_reason in (UNFINISHED, PRIVATE):
-        return max(lineage, key=lambda version: (version.fetched_at, version))
+        return max(lineage, key=lambda v: (v.authority, v.precedence[2:], v.authoritative))
     return lineage[-1]
 
 

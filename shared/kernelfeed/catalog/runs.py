@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from uuid import UUID
 
+from kernelfeed.catalog.metrics import ranking_value
 from kernelfeed.catalog.state import reasons_unranked
 from kernelfeed.infra.database import Executor, Row
 from kernelfeed.manifests.fields import MAX_INTEGER
@@ -15,6 +16,7 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
     value, primary, flags = row["value"], None, row["flags"]
     if value is not None:
         metric, statistic, unit = row["metric"].split(":")
+        value = ranking_value(metric, unit, value)
         value = int(value) if value.is_integer() and abs(value) <= MAX_INTEGER else value
         primary = {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
         if row["bound_ns"] is not None and value < row["bound_ns"]:
@@ -28,6 +30,7 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
             "group_size": max(row["group_size"], row["rank"] or 0),
             "ineligible": reasons_unranked(row),
             "flags": flags,
+            "held_reason": row["doubt"] if row["implausible"] and not row["accepted"] else None,
             "retraction_reason": row["retraction"] or row["withdrawal"],
         }
     )

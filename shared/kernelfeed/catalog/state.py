@@ -1,7 +1,7 @@
 """A run's state: why it has no rank, and how far it can be trusted. Both follow from facts."""
 
 from collections.abc import Collection, Sequence
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any, Literal, Protocol, get_args
 
 Evidence = Literal["reported", "reproducible", "verified", "replicated"]
@@ -9,6 +9,25 @@ EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
 # What an audit can find, and the flags that follow from a run's audits.
 Finding = Literal["passed", "fails_audit", "wrong"]
 AUDIT_FLAGS = ("FAILS_AUDIT", "FAILED_OTHER_CASE", "NOT_AUDITED")
+
+
+class Authority(IntEnum):
+    """Who gave a raw record. No version of a record overrides one of higher authority."""
+
+    # Its import was taken back.
+    UNDONE = -1
+    # The sample, and a manifest that only says that it is a source's.
+    HEARSAY = 0
+    # An export, added to a catalog that had runs of its source.
+    MERGED = 1
+    # Traces and manifests.
+    FILE = 2
+    # KernelIndex's catalog.
+    RELAYED = 3
+    # A source's own saved files.
+    SAVED = 4
+    # A scrape, or a rerun.
+    LIVE = 5
 
 
 class Columns(Protocol):
@@ -25,6 +44,8 @@ def ineligibility(
     superseded: bool = False,
     implausible: bool = False,
     disputed: bool = False,
+    unknown_metric: bool = False,
+    failed_later: bool = False,
 ) -> list[str]:
     """The reason codes that stand in place of a rank. A run with none is ranked."""
     reasons = {
@@ -34,6 +55,8 @@ def ineligibility(
         "MISSING_PRIMARY_METRIC": not has_primary,
         "IMPLAUSIBLE": implausible,
         "DISPUTED": disputed,
+        "UNKNOWN_METRIC": unknown_metric,
+        "FAILED_LATER": failed_later,
     }
     return [code for code, holds in reasons.items() if holds]
 
@@ -73,6 +96,8 @@ def reasons_unranked(row: Columns) -> list[str]:
         superseded=row["superseded_by"] is not None,
         implausible=row["implausible"] and not row["accepted"],
         disputed=row["disputed"],
+        unknown_metric=row["unknown_metric"],
+        failed_later=row["failed_by"] is not None,
     )
 
 
@@ -88,13 +113,16 @@ class ChangeKind(StrEnum):
     AMENDED = "amended"
 
 
+_WITHDRAWN = {"RETRACTED", "SUPERSEDED", "DISPUTED", "FAILED_LATER"}
+
+
 def change_between(before: Sequence[str], after: Sequence[str]) -> ChangeKind:
     """What to announce when a run's reasons for having no rank go from `before` to `after`."""
     gained = set(after) - set(before)
     if "SUPERSEDED" in gained:
         return ChangeKind.SUPERSEDED
-    if gained & {"RETRACTED", "DISPUTED"}:
+    if gained & _WITHDRAWN:
         return ChangeKind.RETRACTED
-    if set(before) - set(after) and not {"RETRACTED", "SUPERSEDED", "DISPUTED"} & set(after):
+    if set(before) - set(after) and not _WITHDRAWN & set(after):
         return ChangeKind.REINSTATED
     return ChangeKind.AMENDED

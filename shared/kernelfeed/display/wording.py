@@ -61,7 +61,9 @@ _UNRANKED = {
     "RETRACTED": "It was retracted.",
     "SUPERSEDED": "Its source has since changed the record.",
     "MISSING_PRIMARY_METRIC": "It has no measurement to be ranked by.",
-    "IMPLAUSIBLE": "It is faster than the hardware allows, and is held until it has been reviewed.",
+    "IMPLAUSIBLE": "It cannot be right as it stands, and is held until it has been reviewed.",
+    "UNKNOWN_METRIC": "Its metric or unit is not one that Kernelfeed knows how to rank.",
+    "FAILED_LATER": "The same code later failed this very case, on the same GPU.",
     "DISPUTED": "A rerun found it incorrect, and it is held until it has been reviewed.",
 }
 

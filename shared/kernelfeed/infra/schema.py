@@ -21,6 +21,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _OLDEST_POSTGRES = 15
 # What SQL cannot do, and must be done just before a migration.
 _BEFORE = {"0008_encrypted_webhooks": encrypt_webhooks}
+_NEW_RULES = "0014_authority"
 
 
 async def pending_migrations(database: Executor) -> list[Path]:
@@ -56,6 +57,11 @@ async def migrate(database: Database, settings: Settings | None = None) -> list[
                 await before(transaction, settings)
             await transaction.execute(file.read_text(encoding="utf-8"))
             await transaction.execute("INSERT INTO migrations (name) VALUES ($1)", file.stem)
+        if any(file.stem == _NEW_RULES for file in pending):
+            # It uses today's write path, so it comes after the last migration.
+            from kernelfeed.catalog.upgrade import apply_new_rules
+
+            await apply_new_rules(transaction)
     return [file.stem for file in pending]
 
 

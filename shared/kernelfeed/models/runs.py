@@ -52,6 +52,8 @@ class Run(Model):
     supersedes: UUID | None
     superseded_by: UUID | None
     retraction_reason: str | None
+    held_reason: str | None = Field(None, description="Why it is `IMPLAUSIBLE`, if we hold it so.")
+    failed_by: UUID | None = Field(None, description="The later run in which its code failed.")
     observed_at: datetime
     published_at: datetime
 

@@ -8,6 +8,7 @@ from kernelfeed.manifests import parse_manifest, seal
 from kernelfeed.models.base import Model
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
+from kernelfeed.problems.work import Work
 
 OUTLINE_MEDIA_TYPE = "application/vnd.kernelfeed.outline+json"
 
@@ -15,6 +16,7 @@ OUTLINE_MEDIA_TYPE = "application/vnd.kernelfeed.outline+json"
 class CaseOutline(Model):
     name: str
     workload: dict[str, Any]
+    work: Work | None = None
 
 
 class Outline(Model):
@@ -30,7 +32,7 @@ class Outline(Model):
         definition, solution = bundle.definition, bundle.solution
         operation = mapping.operation_manifest(definition)
         workloads = (
-            (given.name, mapping.case_manifest(definition, operation.digest, given))
+            (given, mapping.case_manifest(definition, operation.digest, given))
             for given in bundle.workloads
         )
         return cls(
@@ -38,7 +40,14 @@ class Outline(Model):
             implementation=orjson.loads(
                 implementation_manifest(definition, operation.digest, solution).body
             ),
-            cases=[CaseOutline(name=n, workload=orjson.loads(w.body)) for n, w in workloads],
+            cases=[
+                CaseOutline(
+                    name=given.name,
+                    workload=orjson.loads(case.body),
+                    work=Work.of(definition, given),
+                )
+                for given, case in workloads
+            ],
             slug=mapping.operation_slug(definition),
             solution=solution.name,
             author=solution.author,

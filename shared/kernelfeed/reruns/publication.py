@@ -125,6 +125,7 @@ def publication_of(result: Result, outline: Outline) -> Publication:
             source=SOURCE,
             external_id=f"rerun/{result.rerun_id}",
             author=outline.author,
+            work=given.work,
             implausible=case.implausible,
         )
         cases.append(CaseRun(name, run.digest, record, case))

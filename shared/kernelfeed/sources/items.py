@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from kernelfeed.sources.messages import FileRead, Listing, RawRecord
+from kernelfeed.catalog.state import Authority
+from kernelfeed.sources.messages import FileRead, Import, Kept, Listing, RawRecord
 
 PAGE_RECORDS, PAGE_BYTES = 500, 1 << 20
 # Of something unreadable, a dead letter keeps this much.
@@ -27,6 +28,11 @@ class Records:
     first_fetched_at: datetime | None = None
     # False for what is no result, such as a credit, and so is left out of the counts.
     counted: bool = True
+    # Of two saved files, the one that mentions the later time is the newer; else the later written.
+    newest: datetime | None = None
+    saved_at: datetime | None = None
+    authority: Authority | None = None
+    kept: dict[str, Kept] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,3 +142,5 @@ class Scrape:
     revisions: dict[str, Revision] = field(default_factory=dict)
     # The least seconds before the next scrape on a schedule.
     rest: float = 0
+    # None for a source that speaks for itself.
+    imported: Import | None = None

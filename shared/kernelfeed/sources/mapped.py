@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol, Self
 
 from kernelfeed.catalog.comparison import PrimaryMeasurement, primary_measurement
+from kernelfeed.catalog.state import Authority
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.manifests import (
     BenchmarkProtocol,
@@ -22,7 +23,8 @@ from kernelfeed.manifests.fields import Envelope
 from kernelfeed.models.credits import Credit
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.mapping import operation_manifest
-from kernelfeed.sources.imports.records import Annotation
+from kernelfeed.problems.work import Work
+from kernelfeed.sources.imports.records import Annotation, Result
 
 # Flags that a source gives a run.
 MODEL_WRITTEN, OUTPUTS_UNCHECKED = "MODEL_WRITTEN", "OUTPUTS_UNCHECKED"
@@ -63,6 +65,13 @@ class Candidate:
     bound_ns: int | None = None
     # Such as `MODEL_WRITTEN`.
     flags: tuple[str, ...] = ()
+    work: Work | None = None
+    result: Result | None = None
+    # The write path sets the rest.
+    authority: Authority = Authority.LIVE
+    # A source has published its comparison key.
+    published: bool = True
+    doubt: str | None = None
 
     def manifests(self) -> list[Sealed[Envelope]]:
         parts = (self.run, self.implementation, self.project, self.operation, self.workload)

@@ -8,8 +8,18 @@ from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, Field
 
+from kernelfeed.catalog.state import Authority
 from kernelfeed.infra.streams import Stream
 from kernelfeed.models.base import Model
+
+
+class Import(Model, frozen=True):
+    """What messages came from, if not from a scrape. Its id is their `scrape_id`."""
+
+    kind: Literal["files", "saved", "sample"]
+    what: str
+    who: str | None = None
+    override: bool = Field(False, description="It may change what the catalog holds.")
 
 
 class Fetched(Model):
@@ -18,6 +28,7 @@ class Fetched(Model):
     source: str
     origin: str = Field(description="The URL or the file's name.")
     fetched_at: AwareDatetime
+    imported: Import | None = None
 
 
 class Listing(Model, frozen=True):
@@ -49,6 +60,16 @@ class RawRecord(Model):
     score: float = 0
 
 
+class Kept(Model):
+    """What an export says that a run had, which its raw records do not give back."""
+
+    id: UUID
+    published_at: AwareDatetime
+    author: str
+    comparison_key: str
+    withdrawal: str | None = None
+
+
 class RawPage(Fetched):
     """Records that are new or changed, with what is needed to read them."""
 
@@ -59,6 +80,10 @@ class RawPage(Fetched):
     records: list[RawRecord]
     file: FileRead | None = Field(None, description="Where they were imported from.")
     first_fetched_at: AwareDatetime | None = Field(None, description="If an export knows it.")
+    saved_at: AwareDatetime | None = Field(None, description="When their file was last written.")
+    newest: AwareDatetime | None = Field(None, description="The latest time that it mentions.")
+    authority: Authority | None = Field(None, description="If a catalog's file gives it.")
+    kept: dict[str, Kept] = Field(default_factory=dict, description="By a run's digest.")
 
 
 class ListingSnapshot(Fetched):

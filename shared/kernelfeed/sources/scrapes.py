@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from kernelfeed.errors import UsageError
 from kernelfeed.infra.settings import is_url
-from kernelfeed.sources.items import Complete, Failure, Revision, Scrape, ScrapeItem
-from kernelfeed.sources.messages import FileRead, ScrapeRequest
+from kernelfeed.sources.items import Complete, Failure, Records, Revision, Scrape, ScrapeItem
+from kernelfeed.sources.messages import FileRead, Import, ScrapeRequest
 from kernelfeed.sources.registry import SOURCES, source_named
 from kernelfeed.sources.settings import ScraperSettings
 from kernelfeed.sources.source import Fetch, GivingUpError, UnreadError
@@ -55,7 +55,13 @@ def saved_scrape(folder: Path) -> Scrape | None:
 
 
 def sample_scrapes() -> list[Scrape]:
-    return [source.sample() for source in SOURCES if source.sample]
+    return [
+        replace(
+            source.sample(), imported=Import(kind="sample", what=f"the sample of {source.name}")
+        )
+        for source in SOURCES
+        if source.sample
+    ]
 
 
 def scrape_again(request: ScrapeRequest, settings: ScraperSettings) -> Scrape:
@@ -78,10 +84,28 @@ def _saved(name: str, folder: Path, only: str | None = None) -> Scrape:
     source, folder = source_named(name), folder.resolve()
     assert source.saved is not None
     read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
-    items = (
-        replace(item, file=read) if isinstance(item, Failure) else item
-        async for item in _to_the_first_unread(source.saved.read(folder, only))
-        # Saved files may be old or partial, so a row's absence from them is no evidence.
-        if not isinstance(item, Complete)
+    saved_at, read_files = last_written(folder), source.saved.read
+
+    async def items() -> AsyncIterator[ScrapeItem]:
+        async for item in _to_the_first_unread(read_files(folder, only)):
+            if isinstance(item, Failure):
+                yield replace(item, file=read)
+            elif isinstance(item, Records):
+                yield replace(item, saved_at=saved_at)
+            # Saved files may be old or partial, so a row's absence from them is no evidence.
+            elif not isinstance(item, Complete):
+                yield item
+
+    imported = Import(kind="saved", what=storable(folder.name))
+    whole = [] if only else [read]
+    return Scrape(
+        source.slug, str(folder), folder.name, items(), bool(only), whole, imported=imported
     )
-    return Scrape(source.slug, str(folder), folder.name, items, bool(only), [] if only else [read])
+
+
+def last_written(path: Path) -> datetime:
+    """Of a file, or of the newest file in a folder. For a pipe, now."""
+    files = (file for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+    now = datetime.now(UTC).timestamp()
+    written = max((file.stat().st_mtime for file in files), default=now)
+    return datetime.fromtimestamp(min(max(written, 0), now), UTC)

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 
-import orjson
-
+from kernelfeed.catalog.ingest.stored import record_fields
 from kernelfeed.infra.database import Connection, load_queries
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.sources.imports import export_rows
-from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT, RunRecord
+from kernelfeed.sources.imports.mappers import stand_in
+from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT
 from kernelfeed.sources.mapped import Candidate
 from kernelfeed.sources.registry import mapper_for
 
@@ -28,25 +28,12 @@ async def stand_ins(transaction: Connection) -> AsyncIterator[export_rows.Export
     """For each raw record that holds code or a log, one that gives the same run without."""
     first = True
     async for row in transaction.cursor(SQL["private_records"], prefetch=_ROWS_AT_ONCE):
-        run = mapper_for(row["format"], row["context"].decode()).map(row["body"].decode()).outcome
-        if not isinstance(run, Candidate):
+        mapped = mapper_for(row["format"], row["context"].decode()).map(row["body"].decode())
+        if not isinstance(mapped.outcome, Candidate):
             continue
         if first:
             yield _CONTEXT
             first = False
         yield export_rows.RecordRow(
-            **{n: row[n] for n in ("source", "origin", "first_fetched_at", "last_fetched_at")},
-            context=_CONTEXT.digest,
-            text=_as_manifests(run).model_dump_json(),
+            **record_fields(row), context=_CONTEXT.digest, text=stand_in(mapped).model_dump_json()
         )
-
-
-def _as_manifests(run: Candidate) -> RunRecord:
-    parts = ("run", "implementation", "operation", "workload", "protocol", "environment")
-    return RunRecord(
-        **{name: orjson.loads(getattr(run, name).body) for name in parts},
-        source=run.source,
-        external_id=run.external_id,
-        author=run.author,
-        implausible=run.implausible,
-    )

@@ -48,7 +48,11 @@ SELECT run.*, manifest.body,
         JOIN artifacts AS stored ON stored.digest = found[1] COLLATE "C"
         WHERE position('"digest":' IN manifest.body) > 0
             AND ($1 OR (stored.digest, 'everyone') IN (SELECT digest, reader FROM artifact_readers))
-    ) AS artifacts
+    ) AS artifacts,
+    ARRAY(
+        SELECT to_json(attestations)::text FROM attestations
+        WHERE run_id = run.id AND hidden_at IS NULL ORDER BY id
+    ) AS attestations
 FROM ranked_runs AS run JOIN manifests AS manifest USING (digest)
 ORDER BY run.id;
 
@@ -59,11 +63,12 @@ ORDER BY id;
 
 -- name: records
 -- A version that did not count comes only where it bears on a run: its own row's, or its twin's.
-SELECT record.*, context.digest AS context
+SELECT record.*, context.digest AS context, runs.digest AS run, observed_at
 FROM raw_records AS record JOIN raw_contexts AS context ON context.id = context_id
-WHERE run_id IS NOT NULL AND ($1 OR NOT private)
+JOIN runs ON runs.id = run_id
+WHERE ($1 OR NOT private)
 UNION ALL
-SELECT record.*, NULL FROM raw_records AS record
+SELECT record.*, NULL, NULL, saved_at FROM raw_records AS record
 WHERE run_id IS NULL AND (source, scope, key) IN (
     SELECT source, scope, key FROM raw_records WHERE run_id IS NOT NULL
     UNION ALL
@@ -73,9 +78,10 @@ WHERE run_id IS NULL AND (source, scope, key) IN (
 );
 
 -- name: private_records
-SELECT record.*, context.format, context.body AS context
+SELECT record.*, context.format, context.body AS context, runs.digest AS run, observed_at
 FROM raw_records AS record JOIN raw_contexts AS context ON context.id = context_id
-WHERE run_id IS NOT NULL AND private ORDER BY context_id;
+JOIN runs ON runs.id = run_id
+WHERE private ORDER BY context_id;
 
 -- name: has_private_code
 SELECT EXISTS (SELECT FROM raw_contexts WHERE private) OR EXISTS (

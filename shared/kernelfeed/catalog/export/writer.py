@@ -11,12 +11,13 @@ from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.export import privacy
 from kernelfeed.catalog.ingest.lookups import named_operation
 from kernelfeed.catalog.ingest.snapshots import load_snapshots
+from kernelfeed.catalog.ingest.stored import record_fields
 from kernelfeed.catalog.retractions import SNAPSHOTS_TO_VANISH, believed
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.reruns.results import export_signed_results
 from kernelfeed.sources.imports import export_rows
-from kernelfeed.sources.imports.records import Tombstone
+from kernelfeed.sources.imports.records import ExportedAttestation, Tombstone
 from kernelfeed.sources.mapped import PRIVATE
 from kernelfeed.sources.messages import Listing
 
@@ -95,6 +96,10 @@ def _run(row: Row) -> export_rows.ExportRow:
         superseded_by=row["successor"],
         bundle=row["bundle"],
         artifacts=row["artifacts"],
+        withdrawal=row["withdrawal"],
+        attestations=[
+            ExportedAttestation.model_validate_json(each) for each in row["attestations"]
+        ],
     )
 
 
@@ -105,11 +110,7 @@ def _context(row: Row) -> export_rows.ExportRow:
 
 
 def _record(row: Row) -> export_rows.ExportRow:
-    fields = {name: row[name] for name in ("source", "origin", "first_fetched_at")}
-    fields["last_fetched_at"] = row["last_fetched_at"]
-    if row["listing"]:
-        listing = Listing(scope=row["scope"], name=row["listing"], provisional=row["provisional"])
-        fields |= {"listing": listing} | {name: row[name] for name in ("key", "owner", "score")}
+    fields = record_fields(row)
     if row["run_id"] is None:
         reason, detail = row["skip_reason"], row["skip_detail"]
         fields["tombstone"] = Tombstone(reason=reason, detail=detail, twin=row["twin"])

@@ -5,10 +5,13 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
+from kernelfeed.catalog.ingest.attribution import attribute, authority_of, place_of
+from kernelfeed.catalog.state import Authority
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
 from kernelfeed.manifests.digests import digest_bytes
@@ -24,7 +27,9 @@ class MappedRecord(NamedTuple):
     raw: RawRecord
     mapped: Mapped
     outcome: Candidate | Skip
+    scope: str
     key: str
+    provisional: bool
     # Tells this version of the record from its others.
     fingerprint: UUID
 
@@ -39,6 +44,11 @@ class MappedPage:
     read: list[tuple[RawRecord, Mapped]] = field(default_factory=list)
     undeliverable: list[Undeliverable] = field(default_factory=list)
 
+    # An export's is lowered if the catalog has its source already.
+    authority: Authority = Authority.LIVE
+    # Why records that were read are not stored.
+    set_aside: Counter[str] = field(default_factory=Counter)
+
     @cached_property
     def context_digest(self) -> str:
         return digest_bytes(f"{self.raw.format}\n{self.raw.context}".encode())
@@ -48,7 +58,8 @@ class MappedPage:
 
     def counts(self) -> Counter[str]:
         """All of its stats that does not depend on what is stored."""
-        counts = Counter(rejected=len(self.raw.records) - len(self.read))
+        counts = Counter(rejected=len(self.raw.records) - len(self.read) - self.set_aside.total())
+        counts.update(self.set_aside)
         counts.update(m.extras.note for _, m in self.read if m.extras and m.extras.note)
         counts.update(
             f"skipped:{skip.reason}" for r in self.records if isinstance(skip := r.outcome, Skip)
@@ -64,7 +75,7 @@ class MappedPage:
 
 def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
     """Ready for `_map_records`, or wholly a dead letter if its context cannot be read."""
-    page = MappedPage(raw, traceparent)
+    page = MappedPage(raw, traceparent, authority=authority_of(raw))
     try:
         page.mapper = mapper_for(raw.format, raw.context)
     except (ValueError, RecursionError) as error:
@@ -83,6 +94,7 @@ def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
 def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
     if page.mapper is None:
         return
+    now, listing, sighting = datetime.now(UTC), page.raw.listing, _sighting(page)
     for record in records:
         try:
             mapped = page.mapper.map(record.text)
@@ -94,10 +106,26 @@ def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
             continue
         # The run's digest is part of it, so that a mended mapper gives a new version.
         run_digest = outcome.run.digest if isinstance(outcome, Candidate) else ""
-        content = f"{page.context_digest}{run_digest}{record.text}".encode()
+        content = f"{sighting}{page.context_digest}{run_digest}{record.text}".encode()
         fingerprint = UUID(bytes=hashlib.blake2b(content, digest_size=16).digest())
-        key = record.key or run_digest
-        page.records.append(MappedRecord(record, mapped, outcome, key, fingerprint))
+        if isinstance(outcome, Candidate):
+            attribute(outcome, page.authority, now, listed=listing is not None)
+        place = ("", record.key or "", False)
+        if listing:
+            place = (listing.scope, record.key or run_digest, listing.provisional)
+        elif isinstance(outcome, Candidate):
+            place = place_of(outcome, page.authority, record.key)
+        page.records.append(MappedRecord(record, mapped, outcome, *place, fingerprint))
+
+
+def _sighting(page: MappedPage) -> str:
+    """A file's copy of a version is stored beside the source's, so that it can be taken back."""
+    raw = page.raw
+    if raw.imported and raw.imported.override:
+        return str(raw.scrape_id)
+    if page.authority == Authority.LIVE:
+        return ""
+    return f"{page.authority} {raw.saved_at} {raw.newest}"
 
 
 async def map_page(raw: RawPage, traceparent: str | None) -> MappedPage:

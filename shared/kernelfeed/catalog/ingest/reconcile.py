@@ -1,27 +1,39 @@
-"""Bringing stored runs into line with what their lineage now says."""
+"""Bringing stored runs into line with what their raw records now say.
+
+Several scrapes and files may give one run. One of them is its home, which decides its standing and
+its labels: a listing if it is on one, and otherwise whoever gave it first.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
+from kernelfeed.catalog.ingest.annotations import take_back
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.snapshots import Scope, add_snapshot, load_snapshots
+from kernelfeed.catalog.ingest.stored import records_of
+from kernelfeed.catalog.partitions import partitions_at
 from kernelfeed.catalog.retractions import Snapshot, Standing, Version, believed, resolve
-from kernelfeed.catalog.state import ChangeKind
+from kernelfeed.catalog.state import Authority, ChangeKind
 from kernelfeed.catalog.write import (
     Added,
     Update,
-    author_of,
     change_runs,
+    labels_of,
     lock_runs,
     relabel,
+    spell_authors,
 )
-from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.sources.mapped import Candidate
+from kernelfeed.infra.database import Connection, Row, load_queries
+from kernelfeed.sources.mapped import Candidate, Skip
 from kernelfeed.sources.messages import ListingSnapshot
 
 SQL = load_queries(__file__)
+UNDONE = "The import that brought it was undone."
+# A change in these counts as a change of the run.
+_SHOWN = ("author", "source")
 _REASONS = {
     ChangeKind.SUPERSEDED: "The source has replaced this record with another version.",
     ChangeKind.REINSTATED: "The source stands by it again.",
@@ -30,11 +42,23 @@ _REASONS = {
 
 @dataclass
 class Reconciled:
-    # Runs that replace another, or whose own standing changed.
+    # Runs that replace another, or whose own standing or labels changed.
     changed: set[UUID] = field(default_factory=set)
+    # Those among them that gave way to another run, with that run.
+    replaced: dict[UUID, UUID] = field(default_factory=dict)
     faults: dict[UUID, str] = field(default_factory=dict)
     # Source, scope and listing of each snapshot that must be taken once more.
     unconfirmed: set[tuple[str, str, str]] = field(default_factory=set)
+
+
+@dataclass
+class _Decided:
+    standings: dict[UUID, Standing] = field(default_factory=dict)
+    # The version whose labels each run shows.
+    newest: dict[UUID, Version] = field(default_factory=dict)
+    repeated: set[UUID] = field(default_factory=set)
+    # A board's earlier rows follow their owner's new name, which this version gives.
+    named_by: dict[UUID, Version] = field(default_factory=dict)
 
 
 async def reconcile(
@@ -42,49 +66,86 @@ async def reconcile(
     pages: Sequence[MappedPage],
     new_snapshots: Sequence[ListingSnapshot],
     added: Added,
+    import_id: int | None,
 ) -> Reconciled:
-    """The caller holds the lock of every scope in `pages` and `new_rolls`."""
-    result = Reconciled()
+    """The caller holds the lock of every scope in `pages` and `new_snapshots`."""
+    result, decided = Reconciled(), _Decided()
     keys: dict[Scope, set[str]] = defaultdict(set)
+    unlisted: set[str] = set()
+    skipped: set[str] = set()
     candidates: dict[UUID, Candidate] = {}
     for page in pages:
-        if page.raw.listing and page.records:
+        candidates.update((record.fingerprint, c) for record, c in page.candidates())
+        if not page.raw.listing:
+            unlisted.update(record.scope for record, _ in page.candidates())
+        elif page.records:
             keys[page.raw.source, page.raw.listing.scope].update(r.key for r in page.records)
-            candidates.update((record.fingerprint, c) for record, c in page.candidates())
+            skipped.update(r.key for r in page.records if isinstance(r.outcome, Skip))
     snapshotted = {(snapshot.source, snapshot.listing.scope) for snapshot in new_snapshots}
-    if not keys and not snapshotted:
-        return result
-    snapshots = await load_snapshots(transaction, list(snapshotted | keys.keys()))
-    for snapshot in new_snapshots:
-        known = snapshots[snapshot.source, snapshot.listing.scope][snapshot.listing.name]
-        if fault := await add_snapshot(transaction, snapshot, known):
-            result.faults[snapshot.id] = fault
+    if keys or snapshotted:
+        snapshots = await load_snapshots(transaction, list(snapshotted | keys.keys()))
+        for snapshot in new_snapshots:
+            known = snapshots[snapshot.source, snapshot.listing.scope][snapshot.listing.name]
+            if fault := await add_snapshot(transaction, snapshot, known, import_id):
+                result.faults[snapshot.id] = fault
+        for scope, listings in snapshots.items():
+            always = _always_listed(listings) if scope in snapshotted else None
+            versions = await _versions(transaction, scope, keys[scope], always)
+            result.unconfirmed |= {(*scope, n) for n in _decide(versions, listings, decided)}
+        await _apply(transaction, decided, candidates, added.new, result)
+        copies = await transaction.fetch(
+            SQL["scopes_of_copies"], list(added.group_ids), list(skipped)
+        )
+        unlisted.update(row["scope"] for row in copies)
+    if unlisted:
+        await _reconcile_unlisted(transaction, unlisted, candidates, added, result, import_id)
+    return result
 
-    standings: dict[UUID, Standing] = {}
-    labels: dict[UUID, Candidate] = {}
-    for scope, listings in snapshots.items():
-        judged = {name: believed(taken) for name, taken in listings.items()}
-        always_listed = _always_listed(listings) if scope in snapshotted else None
-        versions = await _versions(transaction, scope, keys[scope], always_listed)
-        resolution = resolve(versions, {name: kept for name, (kept, _) in judged.items()})
-        standings |= resolution.standings
-        # A run that was stored before may have come from a file, which knew less about it.
-        labels |= {
-            run: candidates[version]
-            for run, version in resolution.newest.items()
-            if (run in resolution.repeated or run not in added.new) and version in candidates
-        }
-        result.unconfirmed |= {(*scope, n) for n in resolution.unconfirmed if not judged[n][1]}
 
-    result.changed = {run for run in added.new if standings.get(run, Standing()).supersedes}
-    # Most runs are new and live, and were stored so.
-    doubtful = {
-        run: standing
-        for run, standing in standings.items()
-        if run not in added.new or standing != Standing() or run in labels
-    }
-    if doubtful:
-        await _apply(transaction, doubtful, labels, result)
+async def _reconcile_unlisted(
+    transaction: Connection,
+    scopes: Collection[str],
+    candidates: Mapping[UUID, Candidate],
+    added: Added,
+    result: Reconciled,
+    import_id: int | None,
+) -> None:
+    decided = await _decide_unlisted(transaction, scopes)
+    await _apply(transaction, decided, candidates, added.new, result)
+    revised = decided.repeated | {run for run, each in decided.standings.items() if each.supersedes}
+    if revised:
+        # So that going back to what the file said before is news again.
+        results = [f"{decided.newest[run].twin}{decided.newest[run].key}" for run in revised]
+        await transaction.execute(SQL["forget_corrected"], results, import_id)
+
+
+async def reconcile_stored(
+    transaction: Connection,
+    run_ids: Collection[UUID],
+    rows: Collection[tuple[str, str, str]] = (),
+    *,
+    reason: str | None = None,
+) -> Reconciled:
+    """For runs, and rows of listings by source, scope and key, whose records changed in place."""
+    result, decided = Reconciled(), _Decided()
+    keys: dict[Scope, set[str]] = defaultdict(set)
+    unlisted: set[str] = set()
+    for source, scope, key in rows:
+        keys[source, scope].add(key)
+    for row in await transaction.fetch(SQL["places_of_runs"], list(run_ids)):
+        if row["listing"]:
+            keys[row["source"], row["scope"]].add(row["key"])
+        else:
+            unlisted.add(row["scope"])
+    for place, listings in (await load_snapshots(transaction, list(keys))).items() if keys else ():
+        _decide(await _versions(transaction, place, keys[place], None), listings, decided)
+    for row in await transaction.fetch(SQL["undone_runs"], list(run_ids)):
+        decided.standings[row["id"]] = Standing(UNDONE)
+    await _apply(transaction, decided, await _read_again(transaction, decided), (), result, reason)
+
+    copies = await transaction.fetch(SQL["scopes_near"], list(run_ids), [key for *_, key in rows])
+    decided = await _decide_unlisted(transaction, unlisted | {row["scope"] for row in copies})
+    await _apply(transaction, decided, await _read_again(transaction, decided), (), result, reason)
     return result
 
 
@@ -109,23 +170,115 @@ async def _versions(
     return [Version(*row) for row in rows]
 
 
+def _decide(
+    versions: list[Version], listings: Mapping[str, list[Snapshot]], decided: _Decided
+) -> set[str]:
+    """Gives the listings on which a loss awaits a second snapshot."""
+    judged = {name: believed(taken) for name, taken in listings.items()}
+    resolution = resolve(versions, {name: kept for name, (kept, _) in judged.items()})
+    decided.standings |= resolution.standings
+    decided.newest |= resolution.newest
+    decided.repeated |= resolution.repeated
+    decided.named_by |= resolution.named_by
+    return {name for name in resolution.unconfirmed if not judged[name][1]}
+
+
+async def _decide_unlisted(transaction: Connection, scopes: Collection[str]) -> _Decided:
+    decided, by_scope = _Decided(), defaultdict(list)
+    for scope, *version in await transaction.fetch(SQL["unlisted_versions"], list(scopes)):
+        by_scope[scope].append(Version(*version))
+    for versions in by_scope.values():
+        _decide(versions, {}, decided)
+    scope_of = {run: version.twin for run, version in decided.newest.items()}
+    for older, newer, withdrawal, annotated in await transaction.fetch(
+        SQL["outside_word"], list(decided.standings)
+    ):
+        if newer in scope_of and scope_of[newer] == scope_of.get(older):
+            continue
+        if (standing := decided.standings.get(older)) and not standing.superseded_by:
+            decided.standings[older] = standing._replace(
+                superseded_by=newer, withdrawal=None if newer else withdrawal
+            )
+        if annotated and (standing := decided.standings.get(newer)) and not standing.supersedes:
+            decided.standings[newer] = standing._replace(supersedes=older)
+    return decided
+
+
+async def _read_again(transaction: Connection, decided: _Decided) -> dict[UUID, Candidate]:
+    return {
+        row["fingerprint"]: mapped.outcome
+        for row, mapped in await records_of(transaction, decided.newest)
+        if isinstance(mapped.outcome, Candidate)
+    }
+
+
 async def _apply(
     transaction: Connection,
-    standings: dict[UUID, Standing],
-    labels: dict[UUID, Candidate],
+    decided: _Decided,
+    candidates: Mapping[UUID, Candidate],
+    new: Collection[UUID],
     result: Reconciled,
+    reason: str | None = None,
 ) -> None:
-    updates = []
-    for run in await lock_runs(transaction, standings):
-        columns = standings[run["id"]]._asdict()
-        if candidate := labels.get(run["id"]):
-            columns |= {
-                "author": author_of(candidate),
-                "bound_ns": candidate.bound_ns,
-                "implausible": candidate.implausible,
-            }
-        reasons = {ChangeKind.RETRACTED: columns["withdrawal"], **_REASONS}
-        updates.append(Update(run, columns, reasons))
+    """`candidates` are by their version's fingerprint. Without one, a run keeps its labels."""
+    standings, live = decided.standings, Standing()
+    result.changed |= {run for run in new if standings.get(run, live).supersedes}
+    # Most runs are new and live, and were stored so.
+    doubtful = [
+        run
+        for run, standing in standings.items()
+        if run not in new or standing != live or run in decided.repeated or run in decided.named_by
+    ]
+    if not doubtful:
+        return
+    doubtful += {v.run_id for v in decided.named_by.values() if v.run_id}.difference(doubtful)
+    runs = await lock_runs(transaction, doubtful)
+    labels = {
+        run: candidates[version.fingerprint]
+        for run in doubtful
+        if (version := decided.newest.get(run)) and version.fingerprint in candidates
+    }
+    columns = await _label_columns(transaction, runs, labels)
+    names = {run["id"]: run["author"] for run in runs}
+    updates, adopted = [], []
+    for run in runs:
+        run_id, version = run["id"], decided.newest.get(run["id"])
+        state = standings[run_id]._asdict() | columns.get(run_id, {})
+        state["authority"] = version.authority if version else Authority.UNDONE
+        if (naming := decided.named_by.get(run_id)) and naming.run_id:
+            state["author"] = columns.get(naming.run_id, {}).get("author", names[naming.run_id])
+        if run["authority"] == Authority.RELAYED < state["authority"]:
+            adopted.append(run["digest"])
+        if state["superseded_by"]:
+            result.replaced[run_id] = state["superseded_by"]
+        if run_id not in new and any(run[name] != state.get(name, run[name]) for name in _SHOWN):
+            result.changed.add(run_id)
+        reasons = {ChangeKind.RETRACTED: state["withdrawal"], **_REASONS}
+        updates.append(Update(run, state, reason or reasons))
     changed = await change_runs(transaction, updates)
     result.changed |= {run_id for run_id, kind in changed.items() if kind}
     await relabel(transaction, [m for c in labels.values() for m in (c.run, c.implementation)])
+    if adopted:
+        relayed = await transaction.fetch(SQL["drop_relayed_annotations"], adopted)
+        result.changed |= await take_back(transaction, relayed, _REASONS[ChangeKind.REINSTATED])
+
+
+async def _label_columns(
+    transaction: Connection, runs: Sequence[Row], labels: Mapping[UUID, Candidate]
+) -> dict[UUID, dict[str, Any]]:
+    if not labels:
+        return {}
+    authors = await spell_authors(transaction, list(labels.values()), replacing=labels)
+    columns = {
+        run_id: labels_of(candidate) | {"author": author}
+        for (run_id, candidate), author in zip(labels.items(), authors, strict=True)
+    }
+    moved = {
+        run["id"]: (run["group_id"], labels[run["id"]].source, run["operation"])
+        for run in runs
+        if run["id"] in labels and labels[run["id"]].source != run["source"]
+    }
+    partitions = await partitions_at(transaction, list(moved.values())) if moved else []
+    for run_id, partition in zip(moved, partitions, strict=True):
+        columns[run_id]["partition_id"] = partition.id
+    return columns

@@ -30,7 +30,7 @@ async def load_snapshots(
 
 
 async def add_snapshot(
-    transaction: Connection, snapshot: ListingSnapshot, known: list[Snapshot]
+    transaction: Connection, snapshot: ListingSnapshot, known: list[Snapshot], import_id: int | None
 ) -> str | None:
     """Store it, and add it to `known`. Gives the listing's fault, if it now has one."""
     place = (snapshot.source, snapshot.listing.scope, snapshot.listing.name)
@@ -50,6 +50,7 @@ async def add_snapshot(
             snapshot.fetched_at,
             orjson.dumps(entries),
             snapshot.accept_losses,
+            import_id,
         )
     kept, fault = believed(known)
     if fault:

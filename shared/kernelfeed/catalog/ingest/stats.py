@@ -46,6 +46,13 @@ async def add_stats(database: Executor, all_stats: Iterable[IngestStats]) -> Non
     await database.executemany(SQL["add_stats"], rows)
 
 
+async def count_for_import(
+    transaction: Connection, import_id: int, all_stats: Iterable[IngestStats]
+) -> None:
+    counts = sum((stats.counts for stats in all_stats), Counter())
+    await transaction.execute(SQL["count_for_import"], import_id, counts["new"], counts["changed"])
+
+
 async def totals_of(database: Executor, scrape_id: UUID) -> IngestTotals:
     rows = await database.fetch(SQL["stats_of_scrape"], scrape_id)
     counts: Counter[str] = sum((Counter(json.loads(row["counts"])) for row in rows), Counter())

@@ -4,14 +4,15 @@ from typing import Any, ClassVar
 
 from pydantic import AwareDatetime, Field
 
+from kernelfeed.catalog.state import Authority
 from kernelfeed.manifests.fields import Digest
 from kernelfeed.models.base import Model
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.imports.records import Attachment, Tombstone
+from kernelfeed.sources.imports.records import Attachment, ExportedAttestation, Tombstone
 from kernelfeed.sources.messages import Listing
 
 TABLE_PREFIX = "kernelfeed."
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 SIGNED_RESULTS = "signed_results"
 
 
@@ -46,7 +47,7 @@ class ArtifactRow(ExportRow, Attachment):
 
 
 class RunRow(ExportRow):
-    """`run` and `manifest` are for people: an import works both out again, from raw records."""
+    """An import takes only ids and dates from `run`, and works the rest out from raw records."""
 
     table = "runs"
     digest: Digest
@@ -58,6 +59,8 @@ class RunRow(ExportRow):
     superseded_by: Digest | None = None
     bundle: Digest | None = None
     artifacts: list[Digest] = Field(default_factory=list)
+    withdrawal: str | None = Field(None, description="The source's, as it was derived.")
+    attestations: list[ExportedAttestation] = Field(default_factory=list)
 
 
 class ContextRow(ExportRow):
@@ -82,6 +85,11 @@ class RecordRow(ExportRow):
     context: str | None = Field(None, description="Its digest.")
     text: str | None = None
     tombstone: Tombstone | None = None
+    # Version 1 has none of these.
+    run: Digest | None = None
+    authority: Authority | None = None
+    saved_at: AwareDatetime | None = None
+    newest: AwareDatetime | None = None
 
 
 class SnapshotRow(ExportRow):

@@ -26,10 +26,13 @@ from kernelfeed.sources.imports.records import (
 )
 from kernelfeed.sources.imports.staging import Place, StagedRow
 from kernelfeed.sources.items import ExportedSnapshot, Failure, ScrapeItem, SignedResult
-from kernelfeed.sources.messages import RawRecord
+from kernelfeed.sources.mapped import Candidate
+from kernelfeed.sources.messages import Kept, RawRecord
+from kernelfeed.sources.registry import mapper_for
 from kernelfeed.text import clip
 
 SOURCE = "export"
+_KEPT = "ids and dates"
 _ROWS = {row.table: row for row in export_rows.ExportRow.__subclasses__()}
 # A version from the future would outrank every scrape until then.
 _CLOCK_DRIFT = timedelta(hours=1)
@@ -83,7 +86,10 @@ class ExportImporter:
             case export_rows.ManifestRow():
                 return "", orjson.dumps(row.manifest)
             case export_rows.RunRow():
-                row, key = row.model_copy(update={"run": None, "manifest": None}), row.bundle or ""
+                if kept := _kept(row):
+                    self._staging.add(_KEPT, row.digest, place, kept.model_dump_json().encode())
+                row = row.model_copy(update={"run": None, "manifest": None, "withdrawal": None})
+                key = row.bundle or ""
                 if row == export_rows.RunRow(digest=row.digest):
                     return None
             case export_rows.RecordRow():
@@ -113,7 +119,9 @@ class ExportImporter:
             bundle = found.pop(row.bundle or "", None)
             context = bundle.content().decode(errors="replace") if bundle else ""
             header = PageHeader(file, SOURCE, ANNOTATION_FORMAT, context, counted=False)
-            decided = row.model_dump(include={"retraction", "accepted", "disputed"}, by_alias=False)
+            decided = row.model_dump(
+                include={"retraction", "accepted", "disputed", "attestations"}, by_alias=False
+            )
             own = Annotation(
                 run=row.digest, artifacts=list(found.values()), public=public, **decided
             )
@@ -145,7 +153,13 @@ class ExportImporter:
                 owner=row.owner,
                 score=row.score,
             )
-            yield Outgoing(header, record)
+            digest = row.run or _run_of(header, record)
+            kept = digest and self._staging.get(_KEPT, digest)
+            yield Outgoing(
+                header,
+                record,
+                (digest, Kept.model_validate_json(kept)) if digest and kept else None,
+            )
 
     def _header(self, row: export_rows.RecordRow, place: Place) -> PageHeader | None:
         format_name, text = TOMBSTONE_FORMAT, ""
@@ -157,7 +171,17 @@ class ExportImporter:
             format_name, text = context.format, context.text
         fetched = (row.first_fetched_at, row.last_fetched_at)
         return PageHeader(
-            place.file, row.source, format_name, text, True, row.listing, row.origin, fetched
+            place.file,
+            row.source,
+            format_name,
+            text,
+            True,
+            row.listing,
+            row.origin,
+            fetched,
+            row.saved_at,
+            row.newest,
+            row.authority,
         )
 
     def _snapshots(self) -> Iterator[Outgoing | ScrapeItem]:
@@ -169,6 +193,23 @@ class ExportImporter:
     def _missing(self, staged: StagedRow, what: str) -> ScrapeItem:
         cause = f"{what} is not in the file"
         return self._ctx.rejection(staged.place, "MISSING_PART", cause, staged.body)
+
+
+def _kept(row: export_rows.RunRow) -> Kept | None:
+    if row.run is None:
+        return None
+    # Version 1 gives only the reason that is shown, which is the maintainer's if there is one.
+    shown = None if row.retraction else row.run.get("retractionReason")
+    return Kept.model_validate(row.run | {"withdrawal": row.withdrawal or shown})
+
+
+def _run_of(header: PageHeader, record: RawRecord) -> str | None:
+    """Version 1 does not say which run a record gave. The normalizer reports one that fails."""
+    try:
+        outcome = mapper_for(header.format, header.context).map(record.text).outcome
+    except (ValueError, RecursionError):
+        return None
+    return outcome.run.digest if isinstance(outcome, Candidate) else None
 
 
 def _check_version(start: export_rows.Start) -> None:
@@ -190,6 +231,8 @@ def _page_key(row: export_rows.RecordRow) -> str:
     _check_past(row.last_fetched_at)
     if row.listing and not row.key:
         raise ValueError("key: a row of a listing needs one")
-    shared = row.model_dump_json(include={"source", "origin", "listing", "context"})
+    shared = row.model_dump_json(
+        include={"source", "origin", "listing", "context", "saved_at", "newest", "authority"}
+    )
     times = f"{row.first_fetched_at.timestamp():020.6f} {row.last_fetched_at.timestamp()}"
     return f"{times} {bool(row.tombstone)} {blake2b(shared.encode(), digest_size=16).hexdigest()}"

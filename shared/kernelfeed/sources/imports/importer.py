@@ -11,11 +11,12 @@ from uuid import UUID
 
 import orjson
 
+from kernelfeed.catalog.state import Authority
 from kernelfeed.files.documents import Document
 from kernelfeed.sources.imports.records import MANIFEST_FORMAT
 from kernelfeed.sources.imports.staging import Place, StagedRow, StagingDatabase
 from kernelfeed.sources.items import Failure, ScrapeItem
-from kernelfeed.sources.messages import FileRead, Listing, RawRecord
+from kernelfeed.sources.messages import FileRead, Kept, Listing, RawRecord
 from kernelfeed.sources.sol_execbench import responses
 
 
@@ -36,6 +37,7 @@ class InputFile:
     # Public, so it leaves out where the file is.
     origin: str
     read: FileRead
+    saved_at: datetime
     # The user named it, so it cannot be a stray.
     named: bool = False
 
@@ -64,11 +66,16 @@ class PageHeader(NamedTuple):
     listing: Listing | None = None
     origin: str | None = None
     fetched: tuple[datetime, datetime] | None = None
+    saved_at: datetime | None = None
+    newest: datetime | None = None
+    authority: Authority | None = None
 
 
 class Outgoing(NamedTuple):
     header: PageHeader
     record: RawRecord
+    # With its run's digest.
+    kept: tuple[str, Kept] | None = None
 
 
 def outgoing(header: PageHeader, line: int, text: bytes | str) -> Outgoing:

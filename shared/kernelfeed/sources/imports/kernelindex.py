@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator
 
+from kernelfeed.catalog.state import Authority
 from kernelfeed.files.documents import Document
 from kernelfeed.manifests import BenchmarkRun, present, seal
 from kernelfeed.manifests.operation import model_labels
@@ -131,7 +132,9 @@ class KernelIndexImporter:
             except UnusableError as error:
                 yield self._ctx.unusable(staged, error)
                 continue
-            header = PageHeader(staged.place.file, SOURCE, RUN_RECORD_FORMAT, context)
+            header = PageHeader(
+                staged.place.file, SOURCE, RUN_RECORD_FORMAT, context, authority=Authority.RELAYED
+            )
             yield outgoing(header, staged.place.line, text)
 
     def _context(self, row: dict[str, Any]) -> str:

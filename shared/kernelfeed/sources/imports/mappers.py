@@ -26,7 +26,13 @@ from kernelfeed.manifests.fields import Envelope
 from kernelfeed.manifests.spelling import validated
 from kernelfeed.models.credits import Credit
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.sources.imports.records import Annotation, GroupManifests, RunEntry, Tombstone
+from kernelfeed.sources.imports.records import (
+    Annotation,
+    GroupManifests,
+    RunEntry,
+    RunRecord,
+    Tombstone,
+)
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed, Skip, StoredBundle
 
 M = TypeVar("M", bound=Envelope)
@@ -79,12 +85,30 @@ class RunRecordMapper:
             source=entry.source,
             external_id=entry.external_id,
             author=entry.author,
-            implementation_name=_name_of(implementation.manifest),
+            implementation_name=entry.implementation_name or _name_of(implementation.manifest),
             implausible=entry.implausible,
+            bound_ns=entry.bound_ns,
+            flags=entry.flags,
+            work=entry.work,
+            result=entry.result,
         )
         _check_references(candidate)
         agrees = entry.claimed_digest in (None, candidate.run.digest)
-        return Mapped(candidate, extras=None if agrees else _WRONG_DIGEST)
+        return Mapped(candidate, entry.twin, entry.source_rank, None if agrees else _WRONG_DIGEST)
+
+
+def stand_in(mapped: Mapped) -> RunRecord:
+    """A record that gives the same run in the same standing, and holds only manifests."""
+    run = mapped.outcome
+    assert isinstance(run, Candidate)
+    parts = ("run", "implementation", "operation", "workload", "protocol", "environment")
+    said = ("source", "external_id", "author", "implementation_name", "implausible", "bound_ns")
+    return RunRecord(
+        **{name: orjson.loads(getattr(run, name).body) for name in parts},
+        **{name: getattr(run, name) for name in (*said, "flags", "work", "result")},
+        twin=mapped.twin,
+        source_rank=mapped.source_rank,
+    )
 
 
 def _sealed(kind: type[M], document: dict[str, Any]) -> Sealed[M]:

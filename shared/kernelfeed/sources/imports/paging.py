@@ -24,6 +24,7 @@ async def in_pages(
                 yield page
             header, page, size = item.header, _empty_page(item.header, ctx), 0
         page.records.append(item.record)
+        page.kept.update([item.kept] if item.kept else [])
         size += len(item.record.text)
     if page:
         yield page
@@ -63,6 +64,9 @@ def _empty_page(header: PageHeader, ctx: ImportContext) -> Records:
         source=header.source,
         first_fetched_at=first,
         counted=header.counted,
+        newest=header.newest,
+        saved_at=header.saved_at if header.fetched else file.saved_at,
+        authority=header.authority,
     )
 
 

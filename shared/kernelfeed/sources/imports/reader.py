@@ -23,7 +23,8 @@ from kernelfeed.sources.imports.paging import in_pages, only_news
 from kernelfeed.sources.imports.staging import Place, StagingDatabase
 from kernelfeed.sources.imports.traces.importer import TraceImporter
 from kernelfeed.sources.items import Failure, Notice, Progress, Scrape, ScrapeItem, Withheld
-from kernelfeed.sources.messages import FileRead
+from kernelfeed.sources.messages import FileRead, Import
+from kernelfeed.sources.scrapes import last_written
 from kernelfeed.sources.source import FetchError
 from kernelfeed.text import clip, counted, storable
 
@@ -69,7 +70,10 @@ def scrape(
                 cause = f"The temporary file cannot be written ({error}). Set TMPDIR to more room."
                 raise KernelfeedError("NO_ROOM", cause) from None
 
-    return Scrape(SOURCE, SOURCE, SOURCE, items(), partial=True, read_through=read_through)
+    imported = Import(kind="files", what=storable(", ".join(map(public_name, targets))))
+    return Scrape(
+        SOURCE, SOURCE, SOURCE, items(), partial=True, read_through=read_through, imported=imported
+    )
 
 
 class _Import:
@@ -121,7 +125,8 @@ class _Import:
         for file in found:
             inside = "" if file == path else f"/{file.relative_to(path)}"
             read = self._read_of(location + inside)
-            files.append(InputFile(file, storable(name + inside), read, named=file == path))
+            origin, saved_at = storable(name + inside), last_written(file)
+            files.append(InputFile(file, origin, read, saved_at, named=file == path))
             self._bytes_in_all += file.stat().st_size
         for fault in errors:
             yield Failure(str(fault.filename), f"it cannot be read ({fault.strerror})")

@@ -3,17 +3,19 @@
 from base64 import b64decode
 from datetime import datetime
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from kernelfeed.manifests import OperationSpec
 from kernelfeed.manifests.fields import Digest, Slug, Text50, Text100, Text2000
 from kernelfeed.models.base import Model
+from kernelfeed.models.community import AttestationRequest
 from kernelfeed.problems.definition import Definition
 from kernelfeed.problems.formats import FormatName
 from kernelfeed.problems.solution import Solution
+from kernelfeed.problems.work import Work
 from kernelfeed.sources.messages import Listing, RawRecord
 
 # Each record is a trace, and the context a `TraceContext`.
@@ -28,6 +30,14 @@ ANNOTATION_FORMAT = "kernelfeed/annotation"
 TOMBSTONE_FORMAT = "kernelfeed/tombstone"
 
 RUN_RECORD_FORMAT = "kernelfeed/run"
+
+
+class Result(NamedTuple):
+    """Which measurement a record without a key reports. A correction reports the same one."""
+
+    name: str
+    # The digest of the code that was measured. A record without it gives way to one with it.
+    code: str | None = None
 
 
 class TraceContext(Model):
@@ -49,6 +59,15 @@ class Attachment(Model):
         return b64decode(self.base64)
 
 
+class ExportedAttestation(AttestationRequest):
+    """A file's is checked as a reader's is, since a page will link to its evidence."""
+
+    model_config = ConfigDict(extra="ignore", defer_build=True)
+
+    id: UUID
+    created_at: AwareDatetime
+
+
 class Annotation(Model):
     """What a catalog says of a run, beyond its manifests. It cannot name an evidence level."""
 
@@ -59,6 +78,7 @@ class Annotation(Model):
     superseded_by: Digest | None = None
     artifacts: list[Attachment] = Field(default_factory=list)
     public: list[Digest] = Field(default_factory=list, description="Of those, and of the bundle.")
+    attestations: list[ExportedAttestation] = Field(default_factory=list)
 
 
 class Tombstone(Model):
@@ -105,6 +125,14 @@ class RunEntry(Model):
     author: str
     implausible: bool = False
     claimed_digest: str | None = Field(None, description="Its file's word, which is only checked.")
+    work: Work | None = None
+    # The rest is for one that stands in for a record whose text cannot be passed on.
+    result: Result | None = None
+    implementation_name: str | None = None
+    bound_ns: int | None = Field(None, ge=0, lt=2**63)
+    flags: tuple[Literal["MODEL_WRITTEN", "OUTPUTS_UNCHECKED"], ...] = ()
+    twin: Text100 | None = None
+    source_rank: int | None = Field(None, ge=1, lt=2**31)
 
 
 class RunRecord(RunEntry, GroupManifests):

@@ -1,13 +1,20 @@
 """Saved SOL-ExecBench responses: `kernels/<id>.json` and `submissions/<id>.json`."""
 
+import re
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from kernelfeed.files.documents import data_suffix
 from kernelfeed.sources.files import LocalFiles
 from kernelfeed.sources.items import PAGE_RECORDS, Failure, Progress, Records, ScrapeItem
+from kernelfeed.sources.messages import RawRecord
 from kernelfeed.sources.sol_execbench import responses
 from kernelfeed.sources.source import UnreadError
+from kernelfeed.text import parse_time
+
+_TIME = re.compile(r'"(?:submitted|finished)_at":"([^"]{10,40})"')
 
 
 def recognises(path: Path) -> bool:
@@ -44,10 +51,22 @@ async def _read_kernel(
     definition = await files.read(kernel, responses.kernel, kernel_id)
     page = await files.read(submissions, responses.list_page, kernel_id) if submissions else None
     records, context = page.records if page else [], responses.context(definition)
-    listing = responses.list_of(kernel_id)
+    listing, newest = responses.list_of(kernel_id), _newest(records, fetched_at)
     for start in range(0, len(records) or 1, PAGE_RECORDS):
         some = records[start : start + PAGE_RECORDS]
-        yield Records(responses.LIST_FORMAT, listing, origin, fetched_at, context, some)
+        yield Records(
+            responses.LIST_FORMAT, listing, origin, fetched_at, context, some, newest=newest
+        )
+
+
+def _newest(records: list[RawRecord], now: datetime) -> datetime | None:
+    """Copying a folder renews its files' times, but not those in its rows."""
+    times = _TIME.findall("".join(record.text for record in records))
+    for text in sorted(times, reverse=True):
+        with suppress(ValueError):
+            if (moment := parse_time(text)) <= now:
+                return moment
+    return None
 
 
 def _by_id(folder: Path) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Traces of SOL-ExecBench and FlashInfer-Bench, with the definitions and solutions they name."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -21,6 +22,7 @@ from kernelfeed.sources.imports.importer import (
 from kernelfeed.sources.imports.records import TRACE_FORMAT
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_definition, is_solution
+from kernelfeed.sources.imports.traces.trace import result_name
 from kernelfeed.sources.items import Notice, ScrapeItem
 from kernelfeed.text import clip, counted
 
@@ -52,16 +54,22 @@ class TraceImporter:
             yield record
         key, without_bundle, rerunnable = None, 0, False
         page: PageHeader | UnusableError | None = None
+        met: dict[str, dict[int, int]] = {}
         for row in self._staging.unused(_TRACES):
             if row.key != key:
-                key = row.key
+                key, met = row.key, {}
                 try:
                     page, rerunnable = await self._header(*orjson.loads(key))
                 except UnusableError as error:
                     page = error
             if isinstance(page, PageHeader):
                 without_bundle += not rerunnable
-                yield outgoing(page, row.place.line, row.body)
+                # Two lines of one file are two results, however alike. A repeated line is one.
+                record = outgoing(page, row.place.line, row.body)
+                alike = met.setdefault(result_name(json.loads(row.body)), {})
+                if earlier := alike.setdefault(hash(row.body), len(alike)):
+                    record.record.key = str(earlier)
+                yield record
             elif page:
                 yield self._ctx.unusable(row, page)
         if without_bundle:

@@ -23,8 +23,10 @@ from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.definition import Definition, Workload
 from kernelfeed.problems.formats import FORMATS, TRACES
 from kernelfeed.problems.mapping import definition_from, in_manifest_spelling
-from kernelfeed.sources.imports.records import Annotation, TraceContext
-from kernelfeed.sources.imports.traces.trace import Environment, Performance, Trace
+from kernelfeed.problems.solution import Solution
+from kernelfeed.problems.work import Work
+from kernelfeed.sources.imports.records import Result, TraceContext
+from kernelfeed.sources.imports.traces.trace import Environment, Performance, Trace, result_name
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped, Observed, StoredBundle
 from kernelfeed.text import clip, format_time
 
@@ -45,6 +47,7 @@ class TraceMapper:
             self._operation = seal(given.operation)
         else:
             raise ValueError("it has no definition")
+        self._code = _code_of(given.solution)
         self._implementation = given.solution and implementation_manifest(
             self._definition, self._operation.digest, given.solution
         )
@@ -54,22 +57,19 @@ class TraceMapper:
 
     def map(self, text: str) -> Mapped:
         # The standard parser reads the bare NaN that Python's harnesses write.
-        trace, context = Trace.model_validate(json.loads(text)), self._context
+        document = json.loads(text)
+        trace, context = Trace.model_validate(document), self._context
         definition, operation = self._definition, self._operation
         workload = trace.workload if context.definition else in_manifest_spelling(trace.workload)
         case = mapping.case_manifest(definition, operation.digest, workload)
-        named = named_implementation(definition, operation.digest, trace.solution)
-        run = run_of(context.harness, trace, case.digest, named.digest)
-        replaced = None
-        if self._implementation:
-            # The same trace, imported without its solution, must not rank beside this one.
-            bare = run.digest
-            run = run_of(context.harness, trace, case.digest, self._implementation.digest)
-            replaced = Annotation(run=bare, superseded_by=run.digest)
+        implementation = self._implementation or named_implementation(
+            definition, operation.digest, trace.solution
+        )
+        run = run_of(context.harness, trace, case.digest, implementation.digest)
         candidate = Candidate(
             run=run,
             observed=Observed.of(run),
-            implementation=self._implementation or named,
+            implementation=implementation,
             project=None,
             operation=operation,
             workload=case,
@@ -79,10 +79,11 @@ class TraceMapper:
             external_id=None,
             author=context.solution.author if context.solution else _NO_AUTHOR,
             implementation_name=trace.solution,
+            work=Work.of(definition, workload),
+            result=Result(result_name(document), self._code),
         )
         log = trace.evaluation.log_bytes()
         extras = Extras(
-            annotation=replaced,
             bundle=self._bundle(workload),
             artifacts=[(_LOG_MEDIA_TYPE, log)] if log else [],
             public=context.share_code,
@@ -102,6 +103,13 @@ class TraceMapper:
             notice=self.notice,
         )
         return StoredBundle(bundle.as_bytes(), self._implementation.digest)
+
+
+def _code_of(solution: Solution | None) -> str | None:
+    """Of its files alone, so that correcting its author or its targets makes no second result."""
+    if solution is None:
+        return None
+    return mapping.short_hash(ascii(sorted((f.path, f.content) for f in solution.sources)))
 
 
 @lru_cache

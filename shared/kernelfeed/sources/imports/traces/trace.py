@@ -1,9 +1,11 @@
 """One evaluation of one solution on one workload, as the two harnesses write it."""
 
+import json
 import math
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
+from hashlib import blake2b
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 
@@ -79,3 +81,19 @@ class Trace(KernelFile):
     workload: Workload
     solution: Annotated[str, Field(min_length=1)]
     evaluation: Evaluation
+
+
+def result_name(trace: dict[str, Any]) -> str:
+    """Equal for two lines that tell of one evaluation: one solution, workload, GPU and moment.
+
+    It takes any JSON that names a definition and a solution, since it also numbers a file's lines.
+    """
+    try:
+        workload, evaluation = Workload.model_validate(trace["workload"]), trace["evaluation"]
+        gpu = Environment.model_validate(evaluation["environment"]).hardware
+        moment = _time(evaluation["timestamp"]).isoformat()
+    except (ValueError, KeyError, TypeError):
+        return ""
+    facts = (trace["definition"], trace["solution"], workload.model_dump(exclude_none=True))
+    text = json.dumps([*facts, gpu, moment], sort_keys=True)
+    return blake2b(text.encode(), digest_size=16).hexdigest()

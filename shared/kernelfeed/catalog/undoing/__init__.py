@@ -1,0 +1,1 @@
+"""Taking things back: an import, or a person's name and code."""
