@@ -21,7 +21,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _OLDEST_POSTGRES = 15
 # What SQL cannot do, and must be done just before a migration.
 _BEFORE = {"0008_encrypted_webhooks": encrypt_webhooks}
-_NEW_RULES = "0014_authority"
+_NEW_RULES = "0015_authority"
 
 
 async def pending_migrations(database: Executor) -> list[Path]:
