@@ -145,9 +145,7 @@ def _earlier_rows(resolution: Resolution, renamed: Mapping[str, str]) -> dict[UU
     }
     in_order = sorted(on_boards.values(), key=lambda v: (v.precedence, v.fingerprint))
     latest = {version.owner: version for version in in_order}
-    named_by = {
-        run: latest.get(renamed.get(v.owner, v.owner), v) for run, v in on_boards.items()
-    }
+    named_by = {run: latest.get(renamed.get(v.owner, v.owner), v) for run, v in on_boards.items()}
     return {run: v for run, v in named_by.items() if v.precedence > on_boards[run].precedence}
 
 

@@ -143,3 +143,5 @@ CREATE FUNCTION originals_of(copy runs) RETURNS SETOF uuid LANGUAGE sql STABLE A
         AND (observed_at, group_id, source) = (copy.observed_at, copy.group_id, copy.source)
         AND (value = copy.value OR implementation = copy.implementation)
 $$;
+
+ALTER TABLE run_changes ADD IF NOT EXISTS backfill uuid[], ADD IF NOT EXISTS is_first_scrape boolean;
