@@ -1,6 +1,7 @@
 import pytest
 
 from kernelfeed.errors import ConflictError
+from kernelfeed.sources.imports.export_rows import EXPORT_VERSION
 from tests.support.commands import kernelfeed
 from tests.support.imports import imported, manifests, run_manifest, save
 
@@ -34,7 +35,7 @@ async def test_what_holds_no_results_is_a_failure(tmp_path):
 
 
 async def test_a_newer_releases_export_is_refused_whole(tmp_path):
-    start = {"version": 2, "exportedAt": "2026-08-01T12:00:00Z"}
+    start = {"version": EXPORT_VERSION + 1, "exportedAt": "2026-08-01T12:00:00Z"}
     file = save(tmp_path / "e.jsonl", {"table": "kernelfeed.start", "row": start})
     with pytest.raises(ConflictError, match="Upgrade Kernelfeed"):
         await imported(file, dry_run=True)

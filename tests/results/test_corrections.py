@@ -48,7 +48,7 @@ async def test_a_corrected_manifest_replaces_the_wrong_one(system, tmp_path):
 
 
 async def test_lines_of_one_file_do_not_correct_each_other(system, tmp_path):
-    for latencies in ([1], [1, 2], [1, 2, 2, 3]):
+    for latencies in ([2], [1, 2], [1, 2, 2, 3]):
         await imported(save(tmp_path / "t.jsonl", DEFINITION, SOLUTION, *map(trace, latencies)))
     assert [value for _, value in await ranked(system)] == [1e6, 2e6, 3e6]
 

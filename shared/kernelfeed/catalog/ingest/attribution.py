@@ -60,7 +60,7 @@ def attribute(run: Candidate, authority: Authority, now: datetime, *, listed: bo
     """Sets the fields that are the write path's."""
     run.authority, run.doubt = authority, doubt_about(run, now)
     run.published = listed or (authority >= Authority.RELAYED and run.source != RERUNS)
-    if listed or authority >= Authority.RELAYED:
+    if listed or not Authority.UNDONE < authority < Authority.RELAYED:
         return
     if run.result:
         if is_reserved(run.source) and run.source not in TRACE_SOURCES:
@@ -74,7 +74,7 @@ def attribute(run: Candidate, authority: Authority, now: datetime, *, listed: bo
         run.source = "manifests"
 
 
-def place_of(run: Candidate, authority: Authority, repeat: str | None) -> tuple[str, str, bool]:
+def place_of(run: Candidate, authority: Authority) -> tuple[str, str, bool]:
     """The scope and key of a record that is on no listing, and whether it is provisional.
 
     The scope covers the source's name, so one team's file never corrects another's.
@@ -92,6 +92,6 @@ def place_of(run: Candidate, authority: Authority, repeat: str | None) -> tuple[
             run.observed.primary and run.observed.primary[:2],
         )
     speaker = "" if run.result and run.source in TRACE_SOURCES else run.source
-    facts = ascii((speaker, authority == Authority.RELAYED, name, repeat or ""))
+    facts = ascii((speaker, authority == Authority.RELAYED, name))
     code = run.result.code if run.result else ""
     return blake2b(facts.encode(), digest_size=16).hexdigest(), code or "", code is None

@@ -12,6 +12,7 @@ from kernelfeed.catalog.ingest.clock import repair_times
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.reconcile import Reconciled, reconcile, reconcile_stored
 from kernelfeed.catalog.ingest.records import link_own_bundles, store_extras, store_pages
+from kernelfeed.catalog.state import Authority
 from kernelfeed.catalog.write import Added
 from kernelfeed.infra.database import Connection, load_queries, lock
 from kernelfeed.sources.messages import Import, ListingSnapshot, RawMessage, RawPage
@@ -69,8 +70,11 @@ async def _store(transaction: Connection, admitted: Admitted) -> Stored:
     # The first link stands, and a run from an export keeps the very bundle that it had.
     await link_own_bundles(transaction, (p for p in pages if p.raw.first_fetched_at), import_id)
     changed = applied.changed
-    if applied.linked:
-        changed |= (await reconcile_stored(transaction, applied.linked)).changed
+    undone = (page for page in pages if page.authority == Authority.UNDONE)
+    if unsure := applied.linked | {
+        added.ids[c.run.digest] for p in undone for _, c in p.candidates()
+    }:
+        changed |= (await reconcile_stored(transaction, unsure)).changed
 
     touched = {*added.ids.values(), *reconciled.changed, *changed}
     elsewhere = reconciled.changed or changed

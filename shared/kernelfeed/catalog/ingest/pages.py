@@ -114,7 +114,7 @@ def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
         if listing:
             place = (listing.scope, record.key or run_digest, listing.provisional)
         elif isinstance(outcome, Candidate):
-            place = place_of(outcome, page.authority, record.key)
+            place = place_of(outcome, page.authority)
         page.records.append(MappedRecord(record, mapped, outcome, *place, fingerprint))
 
 

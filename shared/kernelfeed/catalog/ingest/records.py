@@ -127,8 +127,8 @@ def _outcome(page: MappedPage, record: MappedRecord, run_ids: dict[str, UUID]) -
         # The snapshots that would show it are not taken.
         withdrawal = kept.withdrawal and storable(kept.withdrawal)
     if not page.raw.listing:
-        # `owner` keeps the number of a repeat, and every key of a scope is a twin of the others.
-        entry = (record.raw.key or "", 0, record.scope, None)
+        # Every key of a scope is a twin of the others.
+        entry = ("", 0, record.scope, None)
     return (record.raw.text.encode(), run_ids[outcome.run.digest], None, withdrawal, *entry)
 
 

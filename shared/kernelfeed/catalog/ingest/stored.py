@@ -45,6 +45,4 @@ def record_fields(row: Row) -> dict[str, Any]:
         fields |= {"listing": listing} | {name: row[name] for name in ("key", "owner", "score")}
         # Where it is the row's own time, the page that it came on gave none.
         fields["newest"] = None if row["as_of"] == row["observed_at"] else row["as_of"]
-    else:
-        fields["key"] = row["owner"] or None
     return fields

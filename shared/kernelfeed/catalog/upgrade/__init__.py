@@ -58,7 +58,7 @@ async def _place(transaction: Connection, run_ids: Sequence[UUID]) -> None:
         assert isinstance(run, Candidate)
         records[row["run_id"]].append(row)
         if not row["listing"]:
-            place = place_of(run, Authority(row["authority"]), None)
+            place = place_of(run, Authority(row["authority"]))
             places.append((row["run_id"], row["fingerprint"], *place, run.authority))
         if row["run_id"] not in runs or run.published:
             runs[row["run_id"]] = run

@@ -6,6 +6,7 @@ from dataclasses import replace
 from kernelfeed.sources.imports.importer import Catalog, ImportContext, Outgoing, PageHeader
 from kernelfeed.sources.imports.records import import_keys
 from kernelfeed.sources.items import PAGE_BYTES, PAGE_RECORDS, Records, ScrapeItem, Withheld
+from kernelfeed.sources.messages import RawRecord
 
 # Each record may become as large as the context: a bundle holds the solution's source.
 _EXPANDED_BYTES = 16 * PAGE_BYTES
@@ -19,7 +20,7 @@ async def in_pages(
         if not isinstance(item, Outgoing):
             yield item
             continue
-        if page is None or item.header != header or _is_full(page, size):
+        if page is None or item.header != header or _is_full(page, size, item.record):
             if page:
                 yield page
             header, page, size = item.header, _empty_page(item.header, ctx), 0
@@ -70,8 +71,10 @@ def _empty_page(header: PageHeader, ctx: ImportContext) -> Records:
     )
 
 
-def _is_full(page: Records, size: int) -> bool:
+def _is_full(page: Records, size: int, following: RawRecord) -> bool:
     count = len(page.records)
+    if following.key and following.key == page.records[-1].key:
+        count, size = count // 2, size // 2
     expanded = count * len(page.context)
     return count >= PAGE_RECORDS or size >= PAGE_BYTES or expanded >= _EXPANDED_BYTES
 
@@ -85,7 +88,11 @@ async def _news_in(pages: list[Records], catalog: Catalog) -> list[ScrapeItem]:
     withheld = 0
     for page, its_keys in zip(pages, due, strict=True):
         pairs = zip(page.records, its_keys, strict=True)
-        if news := [record for record, import_key in pairs if import_key not in known]:
+        news = [record for record, import_key in pairs if import_key not in known]
+        if not page.listing and (keys := {record.key for record in news} - {None}):
+            # Alone, a line would pass for a correction of those that the file gives beside it.
+            news = [record for record in page.records if record.key in keys]
+        if news:
             items.append(replace(page, records=news))
         withheld += (len(page.records) - len(news)) * page.counted
     return [*items, Withheld(withheld)]

@@ -100,7 +100,11 @@ def import_keys(
     place = f"{listing.scope} {listing.name} {fetched_at.timestamp()}" if listing else ""
     shared = blake2b(f"{format_name}\n{place}\n{context}".encode(), digest_size=16).digest()
     return [
-        UUID(bytes=blake2b(f"{r.key}\n{r.text}".encode(), digest_size=16, key=shared).digest())
+        UUID(
+            bytes=blake2b(
+                f"{listing and r.key}\n{r.text}".encode(), digest_size=16, key=shared
+            ).digest()
+        )
         for r in records
     ]
 

@@ -1,6 +1,5 @@
 """Traces of SOL-ExecBench and FlashInfer-Bench, with the definitions and solutions they name."""
 
-import json
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -17,13 +16,12 @@ from kernelfeed.sources.imports.importer import (
     UnusableError,
     dig,
     loose_manifests,
-    outgoing,
 )
 from kernelfeed.sources.imports.records import TRACE_FORMAT
 from kernelfeed.sources.imports.staging import Place
 from kernelfeed.sources.imports.traces.kernel_files import KernelFiles, is_definition, is_solution
-from kernelfeed.sources.imports.traces.trace import result_name
 from kernelfeed.sources.items import Notice, ScrapeItem
+from kernelfeed.sources.messages import RawRecord
 from kernelfeed.text import clip, counted
 
 _TRACES, _OPERATIONS = "traces", "operations of definitions"
@@ -54,22 +52,18 @@ class TraceImporter:
             yield record
         key, without_bundle, rerunnable = None, 0, False
         page: PageHeader | UnusableError | None = None
-        met: dict[str, dict[int, int]] = {}
         for row in self._staging.unused(_TRACES):
-            if row.key != key:
-                key, met = row.key, {}
+            names, _, moment = row.key.partition("\n")
+            if names != key:
+                key = names
                 try:
                     page, rerunnable = await self._header(*orjson.loads(key))
                 except UnusableError as error:
                     page = error
             if isinstance(page, PageHeader):
                 without_bundle += not rerunnable
-                # Two lines of one file are two results, however alike. A repeated line is one.
-                record = outgoing(page, row.place.line, row.body)
-                alike = met.setdefault(result_name(json.loads(row.body)), {})
-                if earlier := alike.setdefault(hash(row.body), len(alike)):
-                    record.record.key = str(earlier)
-                yield record
+                line = RawRecord(text=row.body.decode(), key=moment, place=f"line {row.place.line}")
+                yield Outgoing(page, line)
             elif page:
                 yield self._ctx.unusable(row, page)
         if without_bundle:
@@ -93,6 +87,8 @@ class TraceImporter:
             if traces.has_marked(trace):
                 self._formats[place.file] = harness
         key = orjson.dumps([place.file, trace["definition"], trace["solution"]]).decode()
+        # Lines that may tell of one evaluation go together.
+        key += f"\n{clip(ascii(dig(trace, 'evaluation', 'timestamp')), 50)}"
         self._staging.add(_TRACES, key, place, document.text.encode())
 
     async def _header(self, file: int, name: str, solution_name: str) -> tuple[PageHeader, bool]:

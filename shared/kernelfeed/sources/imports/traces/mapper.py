@@ -57,8 +57,7 @@ class TraceMapper:
 
     def map(self, text: str) -> Mapped:
         # The standard parser reads the bare NaN that Python's harnesses write.
-        document = json.loads(text)
-        trace, context = Trace.model_validate(document), self._context
+        trace, context = Trace.model_validate(json.loads(text)), self._context
         definition, operation = self._definition, self._operation
         workload = trace.workload if context.definition else in_manifest_spelling(trace.workload)
         case = mapping.case_manifest(definition, operation.digest, workload)
@@ -80,7 +79,7 @@ class TraceMapper:
             author=context.solution.author if context.solution else _NO_AUTHOR,
             implementation_name=trace.solution,
             work=Work.of(definition, workload),
-            result=Result(result_name(document), self._code),
+            result=Result(result_name(trace), self._code),
         )
         log = trace.evaluation.log_bytes()
         extras = Extras(

@@ -5,7 +5,7 @@ import math
 from contextlib import suppress
 from datetime import datetime
 from hashlib import blake2b
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field
 
@@ -83,17 +83,9 @@ class Trace(KernelFile):
     evaluation: Evaluation
 
 
-def result_name(trace: dict[str, Any]) -> str:
-    """Equal for two lines that tell of one evaluation: one solution, workload, GPU and moment.
-
-    It takes any JSON that names a definition and a solution, since it also numbers a file's lines.
-    """
-    try:
-        workload, evaluation = Workload.model_validate(trace["workload"]), trace["evaluation"]
-        gpu = Environment.model_validate(evaluation["environment"]).hardware
-        moment = _time(evaluation["timestamp"]).isoformat()
-    except (ValueError, KeyError, TypeError):
-        return ""
-    facts = (trace["definition"], trace["solution"], workload.model_dump(exclude_none=True))
-    text = json.dumps([*facts, gpu, moment], sort_keys=True)
+def result_name(trace: Trace) -> str:
+    """Equal for two lines that tell of one evaluation: one solution, workload, GPU and moment."""
+    workload, evaluation = trace.workload.model_dump(exclude_none=True), trace.evaluation
+    where_and_when = (evaluation.environment.hardware, evaluation.timestamp.isoformat())
+    text = json.dumps([trace.definition, trace.solution, workload, *where_and_when], sort_keys=True)
     return blake2b(text.encode(), digest_size=16).hexdigest()
