@@ -91,6 +91,8 @@ async def compare(database: Executor, references: Sequence[str]) -> Comparison:
     runs = [found[run_id] for run_id in ids]
     rows = await database.fetch(SQL["conditions"], [run.comparison_key for run in runs])
     mismatch = first_mismatch([Conditions(*row[:-1]) for row in rows])
+    # A reference, a flag or stored inputs, which the manifests leave out.
+    mismatch = mismatch or ("work" if len(rows) > 1 else None)
     winner, summary = _outcome(runs, mismatch)
     return Comparison(
         runs=runs,

@@ -123,6 +123,11 @@ SELECT
     (SELECT count(*) FROM runs WHERE evidence IN ('verified', 'replicated')) AS verified
 FROM groups;
 
+-- name: spelling
+-- The one that was asked for, if it has runs.
+SELECT author FROM authors WHERE key = $2 AND EXISTS (SELECT FROM runs WHERE author = authors.author)
+ORDER BY author <> $1, author LIMIT 1;
+
 -- name: author_totals
 SELECT
     count(*) AS runs,

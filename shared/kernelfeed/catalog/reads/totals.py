@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from kernelfeed.catalog.authors import author_key
 from kernelfeed.errors import NotFoundError
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.text import clip
@@ -30,6 +31,7 @@ class Author:
 
 
 async def get_author(database: Executor, name: str) -> Author:
+    name = await database.fetchval(SQL["spelling"], name, author_key(name)) or name
     (row,) = await database.fetch(SQL["author_totals"], name)
     if not row["runs"]:
         raise NotFoundError("AUTHOR_NOT_FOUND", f"No run is by {clip(name, 100)!r}.")

@@ -49,7 +49,7 @@ _CONDITIONS = {
     "operation": "partitions.operation = {0}",
     "group": "group_id = {0}",
     "gpu": "partitions.gpu = ANY({0})",
-    "author": "author = {0}",
+    "author": "author IN (SELECT author FROM authors WHERE key = {0})",
     "evidence": "evidence = {0}",
     "flag": "flags <> '{{}}' AND flags @> ARRAY[{0}::text]",
     "since": "observed_at >= {0}",

@@ -13,6 +13,7 @@ from uuid import UUID
 from pydantic import AwareDatetime, Field, FiniteFloat
 
 from kernelfeed.catalog import gpus
+from kernelfeed.catalog.authors import author_key
 from kernelfeed.catalog.reads.code import readers_of
 from kernelfeed.catalog.reads.directory import directory_of
 from kernelfeed.catalog.references import find_group_id
@@ -85,6 +86,8 @@ async def _given(database: Executor, wanted: RunFilter, reader: ApiKey | None) -
     if wanted.gpu is not None:
         products = (await directory_of(database)).gpus
         given["gpu"] = [product for product in products if gpus.matches(wanted.gpu, product)]
+    if wanted.author is not None:
+        given["author"] = author_key(wanted.author)
     if wanted.since and not wanted.since.tzinfo:
         given["since"] = wanted.since.replace(tzinfo=UTC)
     if wanted.code is not None:

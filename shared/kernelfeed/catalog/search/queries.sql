@@ -107,7 +107,7 @@ SELECT DISTINCT word FROM operations, string_to_table(words, ' ') AS word WHERE 
 
 -- name: authors_with
 SELECT part, array_agg(author) FROM authors, unnest($1::text[]) AS part
-WHERE strpos(lower(author COLLATE "default"), part) > 0 GROUP BY part;
+WHERE strpos(key, part COLLATE "C") > 0 GROUP BY part;
 
 -- name: authors_of
 SELECT name FROM unnest($1::text[]) AS name WHERE EXISTS (
