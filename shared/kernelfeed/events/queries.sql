@@ -57,7 +57,7 @@ SELECT DISTINCT operation FROM partitions;
 SELECT DISTINCT gpu FROM partitions;
 
 -- name: known_authors
-SELECT author FROM authors WHERE lower(author COLLATE "default") = ANY($1);
+SELECT author FROM authors WHERE key = ANY($1);
 
 -- name: known_groups
 SELECT key FROM groups WHERE key = ANY($1);
