@@ -28,6 +28,7 @@ from kernelfeed.models.runs import Run
 
 SQL = load_queries(__file__)
 _CHANGES_LOOKED_AT, _RUNS_PER_TRANSACTION = 100, 3000
+_BACKFILL = {"backfill": True}
 
 
 class Ranker:
@@ -120,8 +121,10 @@ async def _rank_group(
     for change in changes:
         kind, data = ChangeKind(change["kind"]), orjson.loads(change["data"] or b"{}")
         if kind != ChangeKind.AMENDED:
+            history = set(change["backfill"] or ())
             pending += [
                 run_changed(kind, ranked(run_id), data, change["traceparent"])
+                | (_BACKFILL if run_id in history else {})
                 for run_id in change["run_ids"]
             ]
     if leaders:
@@ -135,6 +138,8 @@ async def _rank_group(
                 reinstated=cause is not None and cause["kind"] == ChangeKind.REINSTATED,
                 traceparent=(cause or changes[-1])["traceparent"],
             )
+            # Later, a new leader is news wherever it comes from.
+            | (_BACKFILL if (cause or changes[-1])["is_first_scrape"] else {})
         )
     return pending
 

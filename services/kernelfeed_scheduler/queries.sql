@@ -6,18 +6,22 @@ SELECT min(sequence) FROM events WHERE sequence > $1;
 
 -- name: leader_changes
 SELECT sequence, body FROM events
-WHERE sequence > $1 AND sequence <= $2 AND type = $3 ORDER BY sequence;
+WHERE sequence > $1 AND sequence <= $2 AND type = ANY($3) ORDER BY sequence;
 
 -- name: move_leader_position
 UPDATE leader_watch SET sequence = $1 WHERE sequence < $1;
 
 -- name: leader_is_due
--- It still leads, has a bundle, and has never been rerun.
+-- It still leads, has a bundle, and has never been rerun. One that only replaced another while its
+-- source's history was read is no new leader.
 SELECT EXISTS (
     SELECT FROM runs JOIN groups ON leader_id = runs.id AND groups.id = group_id
     JOIN run_bundles ON run_digest = digest
     WHERE runs.id = $1 AND source = ANY($2) AND evidence IN ('reported', 'reproducible')
         AND NOT EXISTS (SELECT FROM reruns WHERE claim = $1)
+        AND (supersedes IS NULL OR NOT EXISTS (
+            SELECT FROM sources WHERE name = runs.source AND (published_at > history_until) IS NOT TRUE
+        ))
 );
 
 -- name: measuring

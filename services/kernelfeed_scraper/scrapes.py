@@ -139,6 +139,7 @@ class ScrapePublisher:
                 newest=found.newest,
                 authority=found.authority,
                 kept=found.kept,
+                history=found.history,
             )
             publish = self._publish_imported if found.file else self._fingerprints.publish_page
             await self._send(partial(publish, page))

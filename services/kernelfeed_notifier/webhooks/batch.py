@@ -86,7 +86,7 @@ class DeliveryBatch:
             await self._deliver(delivery)
             if self._over or time.monotonic() > deadline:
                 return
-        selector = _selector(endpoint.filter)
+        selector = _selector(endpoint.filter, is_chat=self._dialect.message is not None)
         while True:
             batch = await context.tail.read(selector, endpoint.position, _EVENTS_PER_READ)
             for sequence, body in batch.events:
@@ -176,5 +176,5 @@ class DeliveryBatch:
 
 
 @lru_cache(maxsize=4096)
-def _selector(stored: bytes) -> Selector:
-    return Selector(EventFilter.model_validate_json(stored))
+def _selector(stored: bytes, *, is_chat: bool) -> Selector:
+    return Selector(EventFilter.model_validate_json(stored), for_people=is_chat)

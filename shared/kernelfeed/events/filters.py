@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from kernelfeed.catalog import gpus
 from kernelfeed.catalog.authors import author_key, is_dethroned
-from kernelfeed.models.events import EventFilter
+from kernelfeed.models.events import EventFilter, EventType
 
 Tag = tuple[str, str]
 _EXACT_FILTERS = ("type", "source", "operation", "group", "author", "dethroned", "evidence", "flag")
+_BACKFILLED = {EventType.RUN_PUBLISHED, EventType.RUN_SUPERSEDED, EventType.LEADER_CHANGED}
+_SUMMARY: Tag = ("type", EventType.SOURCE_BACKFILLED.value)
 
 
 class Facets(NamedTuple):
@@ -17,6 +19,7 @@ class Facets(NamedTuple):
     tags: list[Tag]
     rank: int | None
     gpu: str
+    backfill: bool = False
 
 
 def facets_of(event: Mapping[str, Any]) -> Facets:
@@ -44,22 +47,32 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
     tags = [(name, _folded(name, value)) for name, value in tags]
     if gpu:
         tags += [("gpu", key) for key in gpus.keys_of(gpu)]
-    return Facets(tags, rank, gpu)
+    return Facets(tags, rank, gpu, event.get("backfill", False))
 
 
 class Selector:
-    """A filter, ready to apply. Its groups must be whole keys."""
+    """A filter, ready to apply. Its groups must be whole keys.
 
-    def __init__(self, wanted: EventFilter) -> None:
+    `for_people` leaves backfill out, and gives its summary to whoever might have had some of it.
+    """
+
+    def __init__(self, wanted: EventFilter, *, for_people: bool = False) -> None:
         values = {n: [_folded(n, value) for value in getattr(wanted, n)] for n in _EXACT_FILTERS}
         values["gpu"] = [gpus.key_of(gpu) for gpu in wanted.gpu]
         if wanted.max_rank:
             values["rank"] = [str(band) for band in range(_band(wanted.max_rank) + 1)]
         # An event that is picked has a tag of each clause. An index can find those that do.
         self.clauses = [{(name, value) for value in some} for name, some in values.items() if some]
-        self._max_rank, self._gpus = wanted.max_rank, wanted.gpu
+        self._max_rank, self._gpus, self._for_people = wanted.max_rank, wanted.gpu, for_people
+        if for_people and not (wanted.type and _BACKFILLED.isdisjoint(wanted.type)):
+            for clause in self.clauses:
+                if all(name != "source" for name, _ in clause):
+                    clause.add(_SUMMARY)
+        self.picks_all = not (self.clauses or for_people)
 
     def picks(self, event: Facets) -> bool:
+        if self._for_people and (event.backfill or _SUMMARY in event.tags):
+            return not (event.backfill or any(c.isdisjoint(event.tags) for c in self.clauses))
         if self._max_rank and (event.rank is None or event.rank > self._max_rank):
             return False
         if self._gpus and not any(gpus.matches(gpu, event.gpu) for gpu in self._gpus):

@@ -78,7 +78,7 @@ async def find_events(
             Logged(sequence, body)
             for sequence in maybe
             if (body := bodies.get(sequence))
-            and (not selector.clauses or selector.picks(facets_of(orjson.loads(body))))
+            and (selector.picks_all or selector.picks(facets_of(orjson.loads(body))))
         ]
         if len(maybe) < limit:
             break

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from kernelfeed.catalog.authors import is_dethroned
 from kernelfeed.display import wording
 from kernelfeed.models.events import TEST_EVENT, TYPE_PREFIX, EventType
-from kernelfeed.text import clip, format_measurement, printable
+from kernelfeed.text import clip, counted, format_measurement, printable
 
 Data = Mapping[str, Any]
 MAX_SENTENCE = 700
@@ -38,6 +38,9 @@ def tell(event: Mapping[str, Any], base_url: str) -> EventText:
         sentence, path = f"The source {_name(data['source'])} is failing{_why(data)}", "/status"
     elif kind == EventType.SOURCE_RECOVERED:
         sentence, path = f"The source {_name(data['source'])} has recovered", "/status"
+    elif kind == EventType.SOURCE_BACKFILLED:
+        runs, path = counted(data["runs"], "earlier run"), f"/runs?source={subject}"
+        sentence = f"The catalog took in {runs} from {_name(data['source'])}"
     elif kind == EventType.CATALOG_RESTORED:
         last = int(data["lastKept"])
         sentence, path = f"The catalog was restored from a backup that ends at event {last}", "/"

@@ -53,6 +53,13 @@ class RerunChanged(Model):
     rerun: Rerun
 
 
+class SourceBackfilled(Model):
+    """A scrape or an import brought history, whose own events say `backfill`."""
+
+    source: str
+    runs: int = Field(description="Those that were stored when it ended.")
+
+
 class SourceChanged(Model):
     """A source began to fail, or ceased to."""
 
@@ -80,5 +87,6 @@ EVENT_DATA: dict[EventType, type[Model]] = {
     EventType.RERUN_REJECTED: RerunChanged,
     EventType.SOURCE_FAILING: SourceChanged,
     EventType.SOURCE_RECOVERED: SourceChanged,
+    EventType.SOURCE_BACKFILLED: SourceBackfilled,
     EventType.CATALOG_RESTORED: CatalogRestored,
 }

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
+from operator import not_
 from typing import Annotated, Any, Final, Literal, get_args
 from uuid import UUID
 
@@ -38,6 +39,7 @@ class EventType(StrEnum):
     RERUN_REJECTED = "kernelfeed.rerun.rejected"
     SOURCE_FAILING = "kernelfeed.source.failing"
     SOURCE_RECOVERED = "kernelfeed.source.recovered"
+    SOURCE_BACKFILLED = "kernelfeed.source.backfilled"
     CATALOG_RESTORED = "kernelfeed.catalog.restored"
 
 
@@ -53,6 +55,9 @@ class Event(Model):
     datacontenttype: str = "application/json"
     sequence: str = Field(description="Zero-padded; counts up from 1, and skips only at a restore.")
     traceparent: str | None = None
+    backfill: bool = Field(
+        False, exclude_if=not_, description="It tells of a source's history, and is no news."
+    )
     data: dict[str, Any]
 
     @property

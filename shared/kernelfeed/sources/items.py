@@ -33,6 +33,8 @@ class Records:
     saved_at: datetime | None = None
     authority: Authority | None = None
     kept: dict[str, Kept] = field(default_factory=dict)
+    # They are no news, even from a source that has long been followed.
+    history: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,6 +84,7 @@ class RawPage(Fetched):
     newest: AwareDatetime | None = Field(None, description="The latest time that it mentions.")
     authority: Authority | None = Field(None, description="If a catalog's file gives it.")
     kept: dict[str, Kept] = Field(default_factory=dict, description="By a run's digest.")
+    history: bool = Field(False, description="Its runs are announced as backfill.")
 
 
 class ListingSnapshot(Fetched):

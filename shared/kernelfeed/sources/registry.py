@@ -36,6 +36,11 @@ def source_of(slug: str) -> Source[Any] | None:
     return next((source for source in SOURCES if source.slug == slug), None)
 
 
+def slug_of(name: str) -> str:
+    """What the runs of a source are filed under, whether or not it can be followed."""
+    return next((source.slug for source in SOURCES if source.name == name), name)
+
+
 def source_named(name: str) -> Source[Any]:
     """By its name, or by the slug that its runs are filed under."""
     for source in SOURCES:

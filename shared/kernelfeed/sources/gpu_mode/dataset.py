@@ -88,6 +88,7 @@ class Config:
             start += len(file)
         if not self._scores:
             raise self.files[0].fault("it has no ranked submission")
+        self._bests = {place: scores.bests() for place, scores in self._scores.items()}
         async for item in self._read_kept():
             yield item
         for reason, count in self._skipped.items():
@@ -95,9 +96,9 @@ class Config:
         for board, keys in self._keys.items():
             entries = {
                 _owner(place.runner, author): -best
-                for place, scores in self._scores.items()
+                for place, bests in self._bests.items()
                 if place.board == board
-                for author, best in scores.bests().items()
+                for author, best in bests.items()
             }
             origin = self.files[0].origin
             yield Complete(_listing(board), origin, self.fetched_at, frozenset(keys), entries)
@@ -174,12 +175,15 @@ class Config:
     async def _pages(
         self, rows: list[tuple[_Kept, dict[str, Any]]], origin: str
     ) -> AsyncIterator[ScrapeItem]:
-        pages: dict[tuple[_Kept, bool], list[RawRecord]] = defaultdict(list)
+        pages: dict[tuple[_Kept, bool, bool], list[RawRecord]] = defaultdict(list)
         for place, row in rows:
             # Without its code, a row must never take the place of a version that had it.
             provisional = not row.get("code") and row.get("status") != HACKED
-            pages[place, provisional] += self._records(place.runner, row)
-        for (place, provisional), records in pages.items():
+            best = self._bests.get(place, {}).get(str(row["user_id"]))
+            # The site has told of what it shows, and the steps before a best are past.
+            history = row["submission_id"] in self.boards.shown or row[self._columns.score] != best
+            pages[place, provisional, history] += self._records(place.runner, row)
+        for (place, provisional, history), records in pages.items():
             async for failure in self.problems.read(place.board):
                 yield failure
             self._keys.setdefault(place.board, set()).update(r.key for r in records if r.key)
@@ -188,7 +192,7 @@ class Config:
                 CASE_FORMAT if self._by_case else SUITE_FORMAT,
                 _listing(place.board, provisional),
             )
-            yield Records(kind, listing, origin, self.fetched_at, context, records)
+            yield Records(kind, listing, origin, self.fetched_at, context, records, history=history)
 
     def _records(self, runner: str, row: dict[str, Any]) -> Iterator[RawRecord]:
         key, owner = site.key(row["submission_id"], runner), _owner(runner, str(row["user_id"]))

@@ -1,0 +1,1 @@
+"""A source's history, which is announced as such."""
