@@ -10,9 +10,9 @@ from uuid import UUID, uuid5
 import asyncpg
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from kernelfeed.catalog.backfill.marking import mark_backfill
 from kernelfeed.catalog.ingest.batch import Stored, import_in, store_batch
 from kernelfeed.catalog.ingest.clock import by_our_clock
-from kernelfeed.catalog.backfill.marking import mark_backfill
 from kernelfeed.catalog.ingest.pages import MappedPage, dead_letter_for, map_page
 from kernelfeed.catalog.ingest.stats import IngestStats, add_stats, count_for_import, update_health
 from kernelfeed.events.pending import add_pending
@@ -106,7 +106,9 @@ class Normalizer:
             for report in reports:
                 await dead_letters.close_mended(transaction, report.read_through)
             pending = await update_health(transaction, reports, {s.source for s in snapshots})
-            pending += await mark_backfill(transaction, stored.pages, reports, added, reconciled.changed)
+            pending += await mark_backfill(
+                transaction, stored.pages, reports, added, reconciled.changed
+            )
             await add_pending(transaction, pending)
             _count(stored, all_stats)
             if stored.import_id and (added.new or reconciled.changed):

@@ -13,7 +13,8 @@ from tests.support.sol import row
 from tests.support.waiting import until
 
 KERNELS, RUNS_EACH, WAVES = 20, 500, 2
-EVENTS = KERNELS * (RUNS_EACH + 1)
+# Each run, each leader, and the summary of the first scrape.
+EVENTS = KERNELS * (RUNS_EACH + 1) + 1
 
 
 async def read_as_a_group(redis, seen):

@@ -63,6 +63,10 @@ TOLD = [
         happened("source.failing", source="s", reason="HTTP 500"),
         "The source s is failing: HTTP 500.",
     ),
+    (
+        happened("source.backfilled", source="s", runs=3530),
+        "The catalog took in 3,530 earlier runs from s.",
+    ),
     (happened("source.recovered", source="s", reason="HTTP 500"), "The source s has recovered."),
     (restored_event(318), "The catalog was restored from a backup that ends at event 318."),
 ]

@@ -17,9 +17,9 @@ async def test_the_stream_keeps_its_stated_length_and_is_refilled(
     await system.start("normalizer", "ranker", "notifier")
     leaderboard.show(*(row(n, 0.1) for n in range(1, 6)))
     await system.scrape(leaderboard)
-    assert await entry_ids(system.bus) == ["4-0", "5-0", "6-0"]
+    assert await entry_ids(system.bus) == ["5-0", "6-0", "7-0"]
     await system.bus.redis.flushall()
-    assert await until(lambda: entry_ids(system.bus)) == ["4-0", "5-0", "6-0"]
+    assert await until(lambda: entry_ids(system.bus)) == ["5-0", "6-0", "7-0"]
 
 
 async def test_events_are_appended_only_at_the_head(bus):
@@ -35,4 +35,4 @@ async def test_an_event_carries_the_trace_of_the_scrape_that_caused_it(system, l
         await system.scrape(leaderboard)
     assert [event["traceparent"].split("-")[1] for event in await system.events()] == [
         "ab" * 16
-    ] * 2
+    ] * 3

@@ -37,6 +37,7 @@ async def test_a_first_scrape_is_one_message_in_chat_and_whole_elsewhere(
             "program": {},
             "chat": {"format": "slack"},
             "records": {"format": "slack", "type": "group.leader_changed", "gpu": "B200"},
+            "mine": {"format": "slack", "dethroned": "ada"},
             "reruns": {"format": "slack", "type": "rerun.*"},
             "elsewhere": {"format": "slack", "source": "liger-kernel-bench"},
         }.items()
@@ -64,7 +65,7 @@ async def test_a_first_scrape_is_one_message_in_chat_and_whole_elsewhere(
         ["user-40", "took"],
     ]
     assert said["records"] == [said["chat"][0], said["chat"][2]]
-    assert said["reruns"] == said["elsewhere"] == []
+    assert said["mine"] == said["reruns"] == said["elsewhere"] == []
 
 
 async def test_what_a_failed_first_scrape_missed_is_history_and_what_it_read_is_followed(

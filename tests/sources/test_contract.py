@@ -172,7 +172,13 @@ async def test_results_are_ranked_announced_and_credited_once(system, site, stan
     (provenance,) = (await system.get(f"/runs/{runs[0]['id']}"))["provenance"]
     assert provenance["origin"].startswith(stand_in.url)
     page = await system.http.get(f"{system.url}/runs/{runs[0]['id']}")
-    assert registry.source_named(site.source).credit.name in page.text
+    credit = registry.source_named(site.source).credit
+    assert credit.name in page.text
+    assert credit.licence_url is None or f'href="{credit.licence_url}"' in page.text
+    assert (await system.get(f"/runs/{runs[0]['id']}"))["credit"] == credit.as_json()
+    assert {(r["attribution"], r["licence"]) for r in runs} == {
+        (credit.attribution, credit.licence)
+    }
 
     assert (await scrape()).published == 0
     assert (await scrape(full=True)).published >= 3

@@ -1,6 +1,7 @@
 """The real sources' saved files, from a stand-in and by `import`, against published digests."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,8 +11,11 @@ from kernelfeed.catalog.check import check_catalog
 from kernelfeed.sources.gpu_mode import boards
 from kernelfeed.sources.gpu_mode.manifests import Board, BoardManifests
 from kernelfeed.sources.kernelbench import fetch, mappers
+from kernelfeed.sources.scrapes import sample_scrapes
 from kernelfeed.sources.shapes import compact
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support.imports import imported
+from tests.support.mirror import read_saved
 from tests.support.sites import EAGER, timing
 
 
@@ -121,3 +125,36 @@ def test_the_tables_give_kernelindexs_manifests(reference):
         assert json.loads(run.operation.body)["spec"] == given["operation"]
         assert (case["axes"], case.get("scalars")) == (given["axes"], given.get("scalars"))
         assert json.loads(run.protocol.body)["spec"] == theirs["protocol"]
+
+
+async def test_the_sample_is_a_part_of_each_real_source(system, reference):
+    for sample in sample_scrapes():
+        await ScrapePublisher(system.bus, sample).run()
+    await system.idle()
+    runs = await system.runs()
+    assert Counter(run["source"] for run in runs) == {
+        "sol-execbench": 12,
+        "liger-kernel-bench": 6,
+        "kernelbench": 6,
+    }
+    assert all(run["attribution"] and run["rank"] for run in runs)
+    for name, source in (("liger", "liger-kernel-bench"), ("kernelbench", "kernelbench")):
+        real = {run.run.digest for run in (await read_saved(reference / name)).runs}
+        assert {run["digest"] for run in runs if run["source"] == source} <= real
+
+
+async def test_kernelindexs_copy_and_the_sources_own_are_one_run(
+    system, reference, mirror, monkeypatch
+):
+    """The reference data holds placeholders for code, so the two have different digests."""
+    monkeypatch.setenv("KERNELFEED_REQUEST_INTERVAL", "0")
+    mirror.load_reference(reference)
+    await system.scrape(mirror, name="flashinfer")
+    await imported(*(reference / "kernelindex").glob("catalog-*"))
+    await system.scrape(mirror, name="gpu-mode")
+    live = {run["digest"] for run in await system.runs() if not run["supersededBy"]}
+    rows = [*expected(reference, "flashinfer"), *expected(reference, "gpu-mode")]
+    assert not live & {row.get("publishedDigest") for row in rows}
+    assert {row["runDigest"] for row in rows if "runDigest" in row} <= live
+    news = [event["type"] for event in await system.events() if not event.get("backfill")]
+    assert news == ["kernelfeed.source.backfilled"] * 3

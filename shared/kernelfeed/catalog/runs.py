@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from uuid import UUID
 
+from kernelfeed.catalog.credits import source_credit
 from kernelfeed.catalog.metrics import ranking_value
 from kernelfeed.catalog.state import reasons_unranked
 from kernelfeed.infra.database import Executor, Row
@@ -21,6 +22,7 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
         primary = {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
         if row["bound_ns"] is not None and value < row["bound_ns"]:
             flags = ["BELOW_SOL_BOUND", *flags]
+    credit = source_credit(row)
     return Run.model_validate(
         {
             **row,
@@ -30,6 +32,8 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
             "group_size": max(row["group_size"], row["rank"] or 0),
             "ineligible": reasons_unranked(row),
             "flags": flags,
+            "attribution": credit and credit.attribution,
+            "licence": credit and credit.licence,
             "held_reason": row["doubt"] if row["implausible"] and not row["accepted"] else None,
             "retraction_reason": row["retraction"] or row["withdrawal"],
         }

@@ -10,6 +10,7 @@ from kernelfeed.models.events import EventFilter, EventType
 Tag = tuple[str, str]
 _EXACT_FILTERS = ("type", "source", "operation", "group", "author", "dethroned", "evidence", "flag")
 _BACKFILLED = {EventType.RUN_PUBLISHED, EventType.RUN_SUPERSEDED, EventType.LEADER_CHANGED}
+_BROAD_FILTERS = {"type", "source", "gpu", "maxRank"}
 _SUMMARY: Tag = ("type", EventType.SOURCE_BACKFILLED.value)
 
 
@@ -41,6 +42,7 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
             tags += (("author", previous["author"]), ("dethroned", previous["author"]))
     elif rerun := data.get("rerun"):
         tags += [(name, rerun[name]) for name in ("operation", "author") if rerun.get(name)]
+        tags += [("source", rerun["claimSource"])] if rerun.get("claimSource") else []
         gpu = rerun.get("hardware") or ""
     elif source := data.get("source"):
         tags.append(("source", source))
@@ -53,7 +55,7 @@ def facets_of(event: Mapping[str, Any]) -> Facets:
 class Selector:
     """A filter, ready to apply. Its groups must be whole keys.
 
-    `for_people` leaves backfill out, and gives its summary to whoever might have had some of it.
+    `for_people` leaves backfill out, and gives its summary to whoever would have had much of it.
     """
 
     def __init__(self, wanted: EventFilter, *, for_people: bool = False) -> None:
@@ -64,7 +66,8 @@ class Selector:
         # An event that is picked has a tag of each clause. An index can find those that do.
         self.clauses = [{(name, value) for value in some} for name, some in values.items() if some]
         self._max_rank, self._gpus, self._for_people = wanted.max_rank, wanted.gpu, for_people
-        if for_people and not (wanted.type and _BACKFILLED.isdisjoint(wanted.type)):
+        is_broad = wanted.as_query().keys() <= _BROAD_FILTERS
+        if for_people and is_broad and not (wanted.type and _BACKFILLED.isdisjoint(wanted.type)):
             for clause in self.clauses:
                 if all(name != "source" for name, _ in clause):
                     clause.add(_SUMMARY)

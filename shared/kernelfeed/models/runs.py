@@ -7,6 +7,7 @@ from pydantic import Field
 from kernelfeed.catalog.state import Evidence
 from kernelfeed.models.base import Model
 from kernelfeed.models.community import Attestation
+from kernelfeed.models.credits import Credit
 from kernelfeed.models.reruns import Rerun
 
 # Those that can be filtered by.
@@ -56,6 +57,8 @@ class Run(Model):
     failed_by: UUID | None = Field(None, description="The later run in which its code failed.")
     observed_at: datetime
     published_at: datetime
+    attribution: str | None = Field(None, description="The credit that its source asks for.")
+    licence: str | None = Field(None, description="Its source's, if that grants one.")
 
 
 class RunManifests(Model):
@@ -83,6 +86,7 @@ class Artifact(Model):
 
 class RunDetail(Run):
     manifest: RunManifests
+    credit: Credit | None = None
     provenance: list[Provenance]
     artifacts: list[Artifact]
     bundle: str | None = Field(None, description="The digest of its code and cases, an artifact.")

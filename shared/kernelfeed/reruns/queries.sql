@@ -123,6 +123,7 @@ SELECT * FROM reruns WHERE state = 'running' AND runner_key = $1;
 
 -- name: select_reruns
 SELECT reruns.*, runners.name AS runner, runners.operator,
+    (SELECT source FROM runs WHERE runs.id = claim) AS claim_source,
     state = 'finished' AND runners.revoked_at IS NOT NULL AS withdrawn
 FROM reruns LEFT JOIN runners ON runners.public_key = runner_key
 WHERE {where} ORDER BY reruns.id DESC LIMIT $1;

@@ -6,7 +6,6 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from kernelfeed.catalog.artifacts import artifact_sizes, get_artifact
 from kernelfeed.catalog.code_access import readable
-from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.reads.groups import case_sizes, get_group
 from kernelfeed.catalog.reads.runs import manifests_by_digest, run_detail, runs_starting_with
 from kernelfeed.catalog.runs import runs_by_id
@@ -53,7 +52,8 @@ async def run_page(request: Request, backend: Using, reader: Reader, reference: 
         database, [run.bundle, *(a.digest for a in run.artifacts)], reader
     )
     stored = await artifact_sizes(database, [each.digest for each in run.artifacts])
-    credit, today = await credit_of(database, run.source), datetime.now(UTC).date()
+    credit, today = run.credit, datetime.now(UTC).date()
+    assert credit is not None
     return render(
         request,
         "run",

@@ -17,6 +17,7 @@ COLUMNS = (
     *("rank", "groupSize", "operation", "author", "implementation", "gpu", "value", "unit"),
     *("metric", "statistic", "status", "ineligible", "flags", "evidence", "source", "externalId"),
     *("observedAt", "retractionReason", "id", "digest", "comparisonKey", "supersededBy"),
+    *("attribution", "licence"),
 )
 # Where the decimal mark is a comma, a spreadsheet starts a new cell at each semicolon.
 _FORMULA = re.compile('(^|;)(?=[\\s"]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')

@@ -6,6 +6,7 @@ import orjson
 
 from kernelfeed.catalog.code_access import is_admin, readable
 from kernelfeed.catalog.community import list_attestations
+from kernelfeed.catalog.credits import credit_of_run
 from kernelfeed.catalog.references import find_run_id, is_id
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.display.labels import as_digest
@@ -36,6 +37,7 @@ async def run_detail(database: Database, reference: str, reader: ApiKey | None =
     return RunDetail(
         **dict(run_from_row(row)),
         manifest=RunManifests(**manifests),
+        credit=await credit_of_run(pool, row),
         provenance=[_provenance(raw, reader) for raw in row["provenance"]],
         bundle=row["bundle"],
         code=row["bundle"] and ("public" if is_public else "private"),

@@ -33,6 +33,7 @@ from kernelfeed.models.code import Code
 from kernelfeed.models.finding import Answer, Best, Choice, Difference, Found, Understood
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import Run
+from kernelfeed.sources.registry import source_of
 
 SQL = load_queries(__file__)
 DEFAULT_GROUPS, MAX_GROUPS, MAX_CHOICES = 20, 100, 50
@@ -245,7 +246,8 @@ class _Resolver:
 
     async def _found(self, slug: str, summary: str, answers: list[Answer], **rest: Any) -> Found:
         self.understood.operation, self.understood.name = slug, self.directory.name_of(slug)
-        sources = dict.fromkeys(answer.run.source for answer in answers)
+        runs = (answer.run for answer in answers)
+        sources = dict.fromkeys(r.source for r in runs if r.attribution or not source_of(r.source))
         given = [await credit_of(self.database, source) for source in sources]
         return Found(
             understood=self.understood, summary=summary, answers=answers, credits=given, **rest

@@ -1,6 +1,6 @@
 """KernelBench's baselines: PyTorch's own times on its problems."""
 
-from kernelfeed.sources.kernelbench import fetch, mappers
+from kernelfeed.sources.kernelbench import fetch, mappers, sample
 from kernelfeed.sources.repositories import GITHUB_REST
 from kernelfeed.sources.source import SavedFiles, Source
 
@@ -12,4 +12,5 @@ SOURCE = Source(
     fetch=fetch.fetch,
     mappers={mappers.FORMAT: mappers.TimingMapper},
     saved=SavedFiles(fetch.recognises, fetch.read_saved),
+    sample=sample.scrape,
 )

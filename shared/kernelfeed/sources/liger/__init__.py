@@ -1,7 +1,7 @@
 """Liger-Kernel's own benchmarks: one CSV file in its repository."""
 
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.liger import fetch, mappers
+from kernelfeed.sources.liger import fetch, mappers, sample
 from kernelfeed.sources.repositories import GITHUB_REST
 from kernelfeed.sources.source import SavedFiles, Source
 
@@ -22,4 +22,5 @@ SOURCE = Source(
     mappers={mappers.FORMAT: mappers.RowMapper},
     without_code="Liger’s benchmarks name a provider, and publish no code with a time.",
     saved=SavedFiles(fetch.recognises, fetch.read_saved),
+    sample=sample.scrape,
 )

@@ -21,8 +21,8 @@ _KEY = (
     *("kernel_name", "kernel_provider", "kernel_operation_mode", "metric_name"),
     *("x_name", "x_value", "gpu_name"),
 )
-_TIMES = ("y_value_50", "y_value_20", "y_value_80")
-_NEEDED = (*_KEY, CONFIG, *_TIMES, "metric_unit", "timestamp")
+TIMES = ("y_value_50", "y_value_20", "y_value_80")
+_NEEDED = (*_KEY, CONFIG, *TIMES, "metric_unit", "timestamp")
 _KEPT = (*_NEEDED, "liger_version")
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = _LINES_OF_A_ROW = 20
@@ -62,7 +62,7 @@ def read(body: bytes) -> Table:
             continue
         given = dict(zip(header, values, strict=False))
         cells = _plain({name: given[name] for name in _KEPT if name in given}, delimiter)
-        met[key := _key(cells)] += 1
+        met[key := key_of(cells)] += 1
         table.rows.append(Row(number, key if met[key] == 1 else f"{key}-{met[key]}", cells))
     if not table.rows and not table.faults:
         raise MisshapenError("it has no rows")
@@ -111,7 +111,7 @@ def _plain(cells: dict[str, str], delimiter: str) -> dict[str, str]:
     cells |= {name: cells[name].lower() for name in _LOWER_CASE}
     if re.fullmatch(r"[1-9]\d{0,2}([, ']\d{3})+", cells["x_value"]):
         cells["x_value"] = re.sub(r"\D", "", cells["x_value"])
-    for name in _TIMES:
+    for name in TIMES:
         if cells[name].lower() in _ABSENT:
             cells[name] = "nan"
         # `1,234` could be either, and is left for the mapper to refuse.
@@ -124,7 +124,7 @@ def _names(values: list[str]) -> list[str]:
     return [kebab(value).replace("-", "_") for value in values]
 
 
-def _key(cells: dict[str, str]) -> str:
+def key_of(cells: dict[str, str]) -> str:
     config = cells[CONFIG]
     with suppress(ValueError, RecursionError):
         config = json.dumps(json.loads(config), sort_keys=True)
