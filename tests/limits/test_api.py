@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from kernelfeed.catalog.reads.groups import MAX_RUNS
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS
 from kernelfeed.catalog.search.question import MAX_QUESTION
 from kernelfeed.catalog.search.resolver import MAX_GROUPS
 from kernelfeed.events.subscriptions import MAX_PER_KEY

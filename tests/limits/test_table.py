@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelfeed.catalog.reads.groups import MAX_RUNS
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS
 from kernelfeed.catalog.search.question import MAX_QUESTION
 from kernelfeed.catalog.search.resolver import MAX_GROUPS
 from kernelfeed.events import subscriptions

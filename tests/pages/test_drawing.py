@@ -13,8 +13,11 @@ from kernelfeed_api.pages.plots import MAX_POINTS, record_plot, samples_plot
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(0, 10**7)
 
+RANKED = {"source": "sol-execbench", "external_id": "submission/1", "evidence": "reported"}
+RANKED |= {"rank": 1, "group_size": 2, "flags": []}
 
-def run(value=25829, observed_at=datetime(2026, 4, 27, tzinfo=UTC), author="ada"):
+
+def run(value=25829, observed_at=datetime(2026, 4, 27, tzinfo=UTC), author="ada", **more):
     return Run.model_construct(
         id=UUID(int=1),
         digest="sha256:" + "ab" * 32,
@@ -23,6 +26,7 @@ def run(value=25829, observed_at=datetime(2026, 4, 27, tzinfo=UTC), author="ada"
         gpu="NVIDIA B200",
         primary=Primary(metric="latency", statistic="median", unit="ns", value=value),
         observed_at=observed_at,
+        **more,
     )
 
 
@@ -59,7 +63,7 @@ def test_a_record_stands_until_the_next_and_the_last_runs_on_to_the_edge():
 def test_thinning_many_samples_keeps_the_outlier():
     plot = samples_plot([1000] * 5001 + [90_000] + [1000] * 5000, run(1000))
     assert len(plot.points) <= MAX_POINTS + 2
-    assert (5002, 90_000, "") in plot.points
+    assert (5002, 90_000) in [(point.x, point.y) for point in plot.points]
 
 
 def test_axes_have_units_and_round_ticks():
@@ -82,12 +86,16 @@ def test_axes_have_units_and_round_ticks():
 
 def test_a_name_stays_text_in_bibtex():
     citation = cite(
-        run(author=r"A_B & \input{x"),
+        run(author=r"A_B & \input{x", **RANKED),
+        "RMSNorm",
         "n_rows=8",
         "NVIDIA",
         "https://example.org/",
         date(2026, 9, 1),
     )
     assert r"author = {{A\_B \& \textbackslash{}input\textbraceleft{}x}}," in citation.bibtex
-    assert r"title = {{RMSNorm on NVIDIA B200, at n\_rows=8: 25.8 \textmu{}s}}," in citation.bibtex
+    assert (
+        r"title = {{RMSNorm on NVIDIA B200, at n\_rows=8: 25.8 \textmu{}s, geometric mean}},"
+        in citation.bibtex
+    )
     assert citation.bibtex.count("{") == citation.bibtex.count("}")

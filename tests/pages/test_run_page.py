@@ -71,12 +71,12 @@ async def test_each_fact_of_the_five_reference_pages_is_on_ours(system, site, re
         manifests = re.search(r"^\{$.*?^\}$", theirs, re.M | re.S)[0]
         assert json.loads(html.unescape(ours)) == json.loads(manifests)
 
-        permalink = f"{system.url}/runs/{run['id']}"
+        permalink = f"{system.url}/runs/{run['digest'][7:]}"
         accessed = datetime.fromisoformat(re.search(r"Accessed ([\d-]+)\.", page.text)[1] + "T00Z")
         assert (datetime.now(UTC) - accessed).days in (0, 1)
         assert f"Kernelfeed run {run['digest']}." in page.text
         assert f"url = {{{permalink}}}" in page.text
-        assert page.text.count(permalink) == 2
+        assert page.text.count(permalink) == 4
         assert {f"/api/v1/runs/{run['id']}", f"/operations/{run['operation']}"} <= {*page.links}
 
         leader = (await system.get(f"/groups/{run['comparisonKey']}"))["group"]["leader"]
@@ -124,5 +124,5 @@ async def test_the_source_rank_is_told_apart_from_ours(system, site, leaderboard
     assert "Rank 2 of 2 in its group" in page.text
     assert "The source’s own board puts it at place 1" in page.text
     group = await site.page(f"/groups/{(await system.run_of(1))['comparisonKey']}")
-    assert "2 user-1 submission-1 50.0 µs +25.0% 1 reported" in group.text
+    assert "2 user-1 reported submission-1 50.0 µs +25.0% 1 reported" in group.text
     assert "Source’s rank" in group.text

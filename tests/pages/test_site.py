@@ -32,7 +32,12 @@ async def test_every_link_works_and_names_stay_text_under_a_strict_policy(
     await site.send(f"/runs/{(await system.run_of(1))['id']}/attest", **said)
 
     pages = await crawl(site)
-    assert sum(path.startswith("/authors") and "first" not in path for path in pages) == 5
+    assert (
+        sum(
+            path.startswith("/authors") and not re.search("first|lost|sort", path) for path in pages
+        )
+        == 5
+    )
     pages["search"] = await site.page(
         site.http.base_url.copy_with(path="/runs", params={"q": MARKUP})
     )
@@ -46,7 +51,7 @@ async def test_every_link_works_and_names_stay_text_under_a_strict_policy(
             assert tag != "style"
             assert not [name for name in attributes if name == "style" or name.startswith("on")]
             if tag in ("script", "img"):
-                assert attributes["src"].startswith("/static/"), path
+                assert re.match(r"/static/|/runs/\w+/badge.svg$", attributes["src"]), path
 
 
 async def test_an_empty_catalog_says_what_to_do(system, site):
@@ -97,7 +102,12 @@ async def test_an_operation_shows_its_signature_cases_and_groups(system, site, l
     leaderboard.show(row(1, 0.05, "ada"))
     await system.scrape(leaderboard)
     text = (await site.page("/operations/001-scaled-rmsnorm")).text
-    for fact in ("Scaled RMSNorm", "x bf16[rows, width] eps fp32", "rows 8 512", "ada 50.0 µs 1"):
+    for fact in (
+        "Scaled RMSNorm",
+        "x bf16[rows, width] eps fp32",
+        "rows 8 512",
+        "ada reported 50.0 µs 1",
+    ):
         assert fact in text
 
 

@@ -84,7 +84,7 @@ async def test_every_verdict_is_reached_by_every_way_in(reruns, cpu_harness, tmp
     incorrect = await rerun(run=wrong)
     assert (incorrect["verdict"], incorrect["attempts"]) == ("incorrect", 1)
     assert (await reruns.run(wrong))["ineligible"] == ["DISPUTED"]
-    assert (await reruns.run(incorrect["runs"][0]))["evidence"] == "reproducible"
+    assert (await reruns.run(incorrect["runs"][0]))["evidence"] == "reported"
     table = (await kernelfeed("reruns", "show", incorrect["id"], "--wait", expect=1)).out
     assert all(word in table for word in ("n=4096", "wrong", "1.00 s", "verdict"))
 

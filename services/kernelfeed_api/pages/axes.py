@@ -48,6 +48,21 @@ def value_axis(name: str, unit: str, values: Collection[float]) -> Axis:
     )
 
 
+def size_axis(name: str, sizes: Collection[float]) -> Axis:
+    """Its figures are short, so that they fit side by side on a phone."""
+    low, high = min(sizes), max(sizes)
+    logarithmic = high / low >= _LOGARITHMIC_FROM
+    ticks = _powers(low, high) if logarithmic else _round_steps(low, high)
+    labelled = [(tick, _abbreviated(tick)) for tick in ticks]
+    label = f"{name} (log scale)" if logarithmic else name
+    return Axis(label, ticks[0], ticks[-1], labelled, math.log if logarithmic else float)
+
+
+def _abbreviated(size: float) -> str:
+    thousands = min(int(math.log10(max(size, 1)) + 1e-9) // 3, 4)
+    return f"{size / 1000**thousands:g}{' kMGT'[thousands].strip()}"
+
+
 def count_axis(name: str, count: int) -> Axis:
     ticks = [tick for tick in _round_steps(0, max(count, _TICKS)) if tick <= count + 1]
     return Axis(name, 0, count + 1, [(tick, f"{tick:,.0f}") for tick in ticks])

@@ -6,6 +6,7 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.display.labels import short
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed_api.access import KEY_COOKIE
@@ -31,6 +32,10 @@ def signed_in_url(request: Request, path: str) -> str:
 
 def group_url(key: str) -> str:
     return f"/groups/{key.removeprefix('sha256:')}"
+
+
+def gpu_url(product: str) -> str:
+    return f"/gpus/{hardware_slug(product) or 'unnamed'}"
 
 
 def author_url(name: str) -> str:

@@ -21,6 +21,8 @@ class Point(NamedTuple):
     x: float
     y: float
     title: str = ""
+    # Its place in the legend.
+    series: int = 0
 
 
 class Rule(NamedTuple):
@@ -36,6 +38,7 @@ class Plot:
     points: Sequence[Point]
     lines: Sequence[tuple[Point, Point]] = ()
     rule: Rule | None = None
+    legend: Sequence[str] = ()
 
 
 class Bar(NamedTuple):
@@ -46,14 +49,14 @@ class Bar(NamedTuple):
 
 def samples_plot(samples: Sequence[float], run: Run) -> Plot | None:
     """In the order taken, which shows drift and outliers that a histogram would hide."""
-    if not samples or not all(map(_plottable, samples)):
+    if not samples or not all(map(plottable, samples)):
         return None
     numbered = list(enumerate(samples, start=1))
     stride = -(-len(samples) // MAX_POINTS)
     extremes = (pick(numbered, key=lambda pair: pair[1]) for pick in (min, max))
     points = [Point(*pair) for pair in sorted({*numbered[::stride], *extremes})]
     rule = None
-    if run.primary and run.primary.unit == "ns" and _plottable(run.primary.value):
+    if run.primary and run.primary.unit == "ns" and plottable(run.primary.value):
         rule = Rule(run.primary.value, f"{run.primary.statistic}, {result(run)}")
     summary = (
         f"{counted(len(samples), 'sample')} in the order taken, from {duration(min(samples))} "
@@ -71,7 +74,7 @@ def record_plot(records: Sequence[Run], bound: float | None) -> Plot | None:
     points = [
         Point(run.observed_at.timestamp(), run.primary.value, _record_title(run))
         for run in records
-        if run.primary and _plottable(run.primary.value) and run.observed_at.year in _YEARS
+        if run.primary and plottable(run.primary.value) and run.observed_at.year in _YEARS
     ]
     primary = records[-1].primary if records else None
     if not points or primary is None:
@@ -84,8 +87,9 @@ def record_plot(records: Sequence[Run], bound: float | None) -> Plot | None:
     first, last = (format_measurement(p.y, primary.unit) for p in (points[0], points[-1]))
     summary = f"The record has stood at {last} since {day(records[-1].observed_at)}."
     if len(points) > 1:
+        moved = "fell" if points[-1].y < points[0].y else "rose"
         summary = (
-            f"The record fell from {first} on {day(records[0].observed_at)} to {last} on "
+            f"The record {moved} from {first} on {day(records[0].observed_at)} to {last} on "
             f"{day(records[-1].observed_at)}, in {counted(len(points) - 1, 'step')}."
         )
     rule = Rule(bound, f"hardware bound, {duration(bound)}") if bound else None
@@ -110,5 +114,5 @@ def _record_title(run: Run) -> str:
     return f"{result(run)} by {run.author}, {day(run.observed_at)}"
 
 
-def _plottable(value: float) -> bool:
+def plottable(value: float) -> bool:
     return value == 0 or _SMALLEST < abs(value) < _LARGEST

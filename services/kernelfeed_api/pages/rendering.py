@@ -7,7 +7,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelfeed import text
-from kernelfeed.display import counterexamples, facts, labels, wording
+from kernelfeed.catalog.reads import directory
+from kernelfeed.display import counterexamples, facts, finding, labels, wording
 from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import links
@@ -46,6 +47,8 @@ _templates.globals.update(
     atom_url=links.atom_url,
     author_url=links.author_url,
     facts=facts,
+    finding=finding,
+    gpu_url=links.gpu_url,
     group_url=links.group_url,
     link=links.link,
     same_page=links.same_page,
@@ -56,7 +59,8 @@ _templates.globals.update(
 _templates.filters.update(
     clip=text.clip,
     counted=text.counted,
-    readable=labels.readable_name,
+    readable=directory.name_of,
+    not_deployable=finding.NOT_DEPLOYABLE.get,
     short=labels.short,
     statistic=labels.statistic_of,
     ago=labels.ago,

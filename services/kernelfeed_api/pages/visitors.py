@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 from fastapi import APIRouter, Depends, Request
 from pydantic import ValidationError
 
+from kernelfeed.catalog.reads.directory import directory_of
 from kernelfeed.catalog.references import find_run_id
 from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.errors import ForbiddenError, TooLargeError, UnauthorizedError
@@ -27,7 +28,12 @@ _SIGNING_IN = ("key", "then", "resend")
 
 def page_router() -> APIRouter:
     """A form is read before anything can refuse it, so that the refusal can give it back."""
-    return APIRouter(dependencies=[Depends(posted_form), Depends(may_read)])
+    return APIRouter(dependencies=[Depends(posted_form), Depends(may_read), Depends(_names)])
+
+
+async def _names(backend: Using) -> None:
+    """Templates name operations by the directory that was read last."""
+    await directory_of(backend.database.pool)
 
 
 def signed_in_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:

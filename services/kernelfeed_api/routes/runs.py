@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
 
-from kernelfeed.catalog.reads import groups, runs
+from kernelfeed.catalog.reads import comparisons, runs
 from kernelfeed.catalog.search import lists as search
 from kernelfeed.models.base import Page
 from kernelfeed.models.runs import Comparison, Run, RunDetail, RunFilter
@@ -33,4 +33,4 @@ async def get_run(backend: Using, reader: Reader, reference: str) -> RunDetail:
 @router.get("/compare")
 async def compare_runs(backend: Using, run: Annotated[list[str], Query()]) -> Comparison:
     """Names the first mismatch, and names no winner across groups."""
-    return await groups.compare(backend.database.pool, run)
+    return await comparisons.compare(backend.database.pool, run)

@@ -56,6 +56,7 @@ def _about(answer: Answer) -> str:
         finding.roles(answer),
         f"rank {standing(run)}" if run.rank else standing(run),
         run.evidence,
+        *run.flags,
         finding.code_terms(answer.code),
         "stale" if answer.stale else "",
     )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from kernelfeed.display import labels, wording
 from kernelfeed.display.labels import case_of, result, short, statistic_of
 from kernelfeed.models.groups import Group, Record
-from kernelfeed.models.runs import Comparison, Run, RunDetail
-from kernelfeed.text import counted, format_measurement
+from kernelfeed.models.runs import Comparison, Run, RunDetail, SharedCase
+from kernelfeed.text import counted, format_measurement, printable
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
 
 
@@ -21,7 +21,7 @@ def print_runs(runs: Sequence[Run], cases: Mapping[str, str] | None = None) -> N
     print_table(
         ("=run", "operation", "author", "gpu", ">result", ">rank", "=evidence"),
         (
-            (short(r.digest), what(r), r.author, r.gpu, result(r), standing(r), r.evidence)
+            (short(r.digest), what(r), r.author, r.gpu, result(r, runs), standing(r), r.evidence)
             for r in runs
         ),
     )
@@ -39,7 +39,7 @@ def print_standings(runs: Sequence[Run]) -> None:
     print_table(
         columns + [">source's rank"] * with_source,
         (
-            [r.rank, result(r), r.author, r.evidence, r.observed_at.date(), short(r.digest)]
+            [r.rank, result(r, runs), r.author, r.evidence, r.observed_at.date(), short(r.digest)]
             + [" ".join(r.flags)]
             + [r.source_rank] * with_source
             for r in runs
@@ -101,7 +101,22 @@ def print_run(run: RunDetail, group: Group, url: str) -> None:
 def print_comparison(comparison: Comparison) -> None:
     print_runs(comparison.runs)
     say()
+    if comparison.differences:
+        rows = ([each.condition, each.field, *each.values] for each in comparison.differences)
+        print_table(["differs", "in", *(f" {printable(name)}" for name in comparison.names)], rows)
+        say()
+    if len(comparison.cases) > 1:
+        print_table(
+            ["case", *(f"> {printable(name)}" for name in comparison.names)],
+            map(_times, comparison.cases),
+        )
+        say()
     say(comparison.summary)
+
+
+def _times(case: SharedCase) -> list[str]:
+    times = (result(run, case.runs) if run.rank else standing(run) for run in case.runs)
+    return [case.case, *(f"* {t}" if n == case.winner else t for n, t in enumerate(times))]
 
 
 def _explained(codes: Sequence[str], meaning: Callable[[str], str]) -> str | None:

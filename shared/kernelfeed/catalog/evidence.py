@@ -33,8 +33,9 @@ async def refresh_evidence(
         # A time means nothing until the kernel is known to be right.
         operators = row["operators"] if row["newest_audit"] == "passed" else []
         level = evidence_level(
-            # A bundle holds the very source, options and inputs that the run names.
-            has_source=row["has_bundle"],
+            # A bundle holds the very source, options and inputs that the run names. One that did
+            # not pass has no result to reproduce.
+            has_source=row["has_bundle"] and row["status"] == "passed",
             has_exact_identity=row["has_bundle"],
             has_samples_or_logs=await transaction.fetchval(SQL["any_artifact"], digests),
             confirming_operators=operators,

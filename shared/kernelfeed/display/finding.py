@@ -22,11 +22,15 @@ _ROLES = {"fastest": "fastest", "verified": "fastest verified", "code": "fastest
 
 
 def reading(understood: Understood) -> str:
+    return " · ".join(reading_parts(understood))
+
+
+def reading_parts(understood: Understood) -> list[str]:
     parts = [t.value if t.field == "word" else f"{t.field} {t.value}" for t in understood.terms]
     parts += [f"{meant!r} for {typo!r}" for typo, meant in understood.corrected.items()]
     if understood.ignored:
         parts.append(f"ignored {', '.join(understood.ignored)}")
-    return " · ".join(parts)
+    return parts
 
 
 def group_of(answer: Answer) -> str:
@@ -39,9 +43,8 @@ def conditions(fields: dict[str, str]) -> list[str]:
 
 def roles(answer: Answer) -> str:
     """That the fastest is also the fastest with code goes without saying."""
-    return ", ".join(
-        _ROLES[role] for role in answer.best[: 1 if "fastest" in answer.best else None]
-    )
+    shown = (role for role in answer.best if role != "code" or "fastest" not in answer.best)
+    return ", ".join(_ROLES[role] for role in shown)
 
 
 def differences(differs: Iterable[Difference]) -> str:

@@ -1,8 +1,9 @@
 """Figures, names and digests as people see them."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from kernelfeed.models.runs import Run
@@ -66,8 +67,19 @@ def as_digest(typed: str) -> str:
     return "sha256:" + typed.lower().removeprefix("sha256:")
 
 
-def result(run: Run) -> str:
-    return format_measurement(run.primary.value, run.primary.unit) if run.primary else ABSENT
+def result(run: Run, among: Sequence[Run] = ()) -> str:
+    """With more digits if it would read the same as another of these that differs."""
+    if run.primary is None:
+        return ABSENT
+    value, unit = run.primary.value, run.primary.unit
+    text = format_measurement(value, unit)
+    # Only a value within a rounding can read the same.
+    close = (
+        other.value
+        for each in among
+        if (other := each.primary) and 0 < abs(other.value - value) <= abs(value) / 10
+    )
+    return precise(run, among) if any(format_measurement(v, unit) == text for v in close) else text
 
 
 def precise(run: Run, among: Iterable[Run] = ()) -> str:
@@ -100,7 +112,11 @@ def number(value: float) -> str:
 
 
 def percent(fraction: float | None) -> str:
-    return ABSENT if fraction is None else f"{fraction:.1%}"
+    """One that is not zero never reads as zero."""
+    if fraction is None:
+        return ABSENT
+    decimals = -math.floor(math.log10(abs(fraction) * 100)) if 0 < abs(fraction) < 0.0005 else 1
+    return f"{fraction:.{decimals}%}"
 
 
 def behind(value: float | None, base: float | None) -> str:
@@ -108,7 +124,9 @@ def behind(value: float | None, base: float | None) -> str:
     if value is None or base is None or base <= 0:
         return ABSENT
     ratio = value / base
-    return times(ratio) if ratio >= 2 else f"{ratio - 1:+.1%}".replace("-", "\N{MINUS SIGN}")
+    if ratio >= 2:
+        return times(ratio)
+    return ("\N{MINUS SIGN}" if ratio < 1 else "+") + percent(abs(ratio - 1))
 
 
 def times(ratio: float) -> str:

@@ -121,9 +121,28 @@ class RunFilter(Model):
     )
 
 
+class DifferingField(Model):
+    condition: str
+    field: str
+    values: list[str] = Field(description="One for each run.")
+
+
+class SharedCase(Model):
+    """A case on which each of the compared kernels was measured, in one group."""
+
+    case: str
+    runs: list[Run]
+    winner: int | None = Field(description="Its place in `runs`. Null in a tie.")
+
+
 class Comparison(Model):
     runs: list[Run]
+    names: list[str] = Field(default_factory=list, description="One for each run; no two alike.")
     comparable: bool
     mismatch: str | None = Field(description="The first condition that the runs do not share.")
     winner: UUID | None = Field(description="Null across groups, in a tie, or if none is ranked.")
     summary: str
+    differences: list[DifferingField] = Field(default_factory=list)
+    cases: list[SharedCase] = Field(
+        default_factory=list, description="Empty for a suite, which has only a total."
+    )

@@ -1,22 +1,23 @@
-"""The pages that lead to runs: home, operations and groups."""
+"""The pages that lead to runs: home, and groups."""
 
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
 from kernelfeed.catalog.reads import groups
+from kernelfeed.catalog.reads.conditions import told_apart
 from kernelfeed.catalog.reads.groups import case_sizes
 from kernelfeed.catalog.reads.operations import (
     busiest_operations,
-    list_operations,
-    operation_detail,
 )
 from kernelfeed.catalog.reads.runs import manifests_by_digest
 from kernelfeed.catalog.reads.totals import totals
-from kernelfeed.catalog.search.selection import operations_matching
+from kernelfeed.catalog.search.lists import with_code
 from kernelfeed.display import facts
 from kernelfeed.errors import ConflictError
-from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
+from kernelfeed.infra.cursors import DEFAULT_LIMIT
+from kernelfeed.models.groups import Record
+from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.feed import read_feed
@@ -47,44 +48,11 @@ async def home_page(
     )
 
 
-@router.api_route("/operations", methods=READING)
-async def operations_page(
-    request: Request, backend: Using, q: str = "", cursor: str | None = None
-) -> Response:
-    page = await list_operations(
-        backend.database.pool,
-        await operations_matching(backend.database.pool, q),
-        DEFAULT_LIMIT,
-        cursor,
-    )
-    return render(request, "operations", page=page, q=q)
-
-
-@router.api_route("/operations/{slug}", methods=READING)
-async def operation_page(
-    request: Request, backend: Using, slug: str, cursor: str | None = None
-) -> Response:
-    database = backend.database.pool
-    start = decode_cursor(cursor, Int32) or 0
-    operation = await operation_detail(database, slug, DEFAULT_LIMIT, start)
-    digests = list(dict.fromkeys(group.workload_digest for group in operation.groups))
-    specs = [manifest["spec"] for manifest in await manifests_by_digest(database, *digests)]
-    signature, end = operation.manifest["spec"], start + DEFAULT_LIMIT
-    return render(
-        request,
-        "operation",
-        operation=operation,
-        spec=signature,
-        summaries={d: facts.summary(s, signature) for d, s in zip(digests, specs, strict=True)},
-        cases=facts.distinct_cases(specs, signature),
-        next_cursor=encode_cursor(end) if end < operation.group_count else None,
-    )
-
-
 @router.api_route("/groups/{key}", methods=READING)
 async def group_page(
     request: Request,
     backend: Using,
+    reader: Reader,
     key: str,
     show: Literal["all", "best", "records"] = "all",
     cursor: str | None = None,
@@ -106,9 +74,14 @@ async def group_page(
     workload, operation = await manifests_by_digest(
         database, group.workload_digest, group.operation_digest
     )
+    runs = [item.run if isinstance(item, Record) else item for item in page.items]
+    twins = await groups.keys_alike(database, group.key)
     return render(
         request,
         "group",
+        runs=runs,
+        with_code=await with_code(database, runs, reader),
+        apart=(await told_apart(database, dict.fromkeys(twins))).get(group.key, {}),
         group=group,
         workload=workload["spec"],
         show=show,

@@ -1,10 +1,14 @@
+import re
 from typing import Annotated, NamedTuple
 
 from fastapi import Query, Request, Response
 
 from kernelfeed.catalog.comparison import Conditions
-from kernelfeed.catalog.reads.groups import MAX_RUNS, compare, get_group
-from kernelfeed.display.labels import readable_name, statistic_of
+from kernelfeed.catalog.reads.comparisons import MAX_RUNS, compare
+from kernelfeed.catalog.reads.directory import name_of
+from kernelfeed.catalog.reads.groups import get_group
+from kernelfeed.display.labels import statistic_of
+from kernelfeed.errors import ConflictError, InvalidError, NotFoundError
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import Run
 from kernelfeed_api.backend import Using
@@ -25,20 +29,27 @@ async def compare_page(
     request: Request, backend: Using, run: Annotated[list[str], Query(default_factory=list)]
 ) -> Response:
     database = backend.database.pool
-    references = list(dict.fromkeys(filter(None, map(str.strip, run))))
-    if len(references) < 2:
-        return render(request, "choose", references=references)
-    comparison = await compare(database, references)
+    typed = list(filter(None, map(str.strip, run)))
+    if len(typed) < 2:
+        return render(request, "choose", references=typed, fault=None)
+    try:
+        # A run's link will do as well.
+        references = [re.sub(r"^.*/runs/([^/?#]*).*", r"\1", each) for each in typed]
+        comparison = await compare(database, list(dict.fromkeys(references)))
+    except (ConflictError, InvalidError, NotFoundError) as error:
+        return render(request, "choose", status=error.status, references=typed, fault=error)
     keys = {each.comparison_key for each in comparison.runs}
     groups = {key: await get_group(database, key) for key in keys}
     columns = [_conditions(each, groups[each.comparison_key]) for each in comparison.runs]
-    values = [each.primary.value for each in comparison.runs if each.primary and each.rank]
+    ranked = sorted(
+        (each for each in comparison.runs if each.rank), key=lambda each: each.rank or 0
+    )
     return render(
         request,
         "compare",
         comparison=comparison,
         conditions=dict(zip(Conditions._fields, zip(*columns, strict=True), strict=True)),
-        best=min(values) if values and comparison.comparable else None,
+        best=ranked[0].primary if ranked and comparison.comparable else None,
         has_room=len(references) < MAX_RUNS,
     )
 
@@ -46,7 +57,7 @@ async def compare_page(
 def _conditions(run: Run, group: Group) -> list[_Condition]:
     metric = f"{run.primary.metric}, {statistic_of(run)}" if run.primary else "none"
     return [
-        _Condition(readable_name(run.operation), group.operation_digest),
+        _Condition(name_of(run.operation), group.operation_digest),
         _Condition(group.workload, group.workload_digest),
         _Condition(group.protocol, group.protocol_digest),
         _Condition(group.gpu, group.environment_digest),

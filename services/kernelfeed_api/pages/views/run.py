@@ -1,3 +1,4 @@
+import asyncio
 import json
 from datetime import UTC, datetime
 
@@ -6,6 +7,8 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from kernelfeed.catalog.artifacts import artifact_sizes, get_artifact
 from kernelfeed.catalog.code_access import readable
+from kernelfeed.catalog.reads.code import codes_of, rivals_with_code
+from kernelfeed.catalog.reads.directory import name_of
 from kernelfeed.catalog.reads.groups import case_sizes, get_group
 from kernelfeed.catalog.reads.runs import manifests_by_digest, run_detail, runs_starting_with
 from kernelfeed.catalog.runs import runs_by_id
@@ -20,7 +23,7 @@ from kernelfeed.reruns.obstacles import obstacle_to_rerun
 from kernelfeed.sources.registry import source_of
 from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages import plots
+from kernelfeed_api.pages import listings, plots
 from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
@@ -54,9 +57,18 @@ async def run_page(request: Request, backend: Using, reader: Reader, reference: 
     stored = await artifact_sizes(database, [each.digest for each in run.artifacts])
     credit, today = run.credit, datetime.now(UTC).date()
     assert credit is not None
+    code = (await codes_of(database, [run], reader))[run.id]
+    files, rivals = {}, {}
+    if run.bundle and code.access == "here":
+        files = dict(await listings.files_of(database, run.bundle, reader))
+        rivals = await rivals_with_code(database, run, reader)
+    name = name_of(run.operation)
     return render(
         request,
         "run",
+        code=code,
+        listings=await asyncio.to_thread(listings.listings_of, files) if files else [],
+        rivals=rivals,
         run=run,
         spec=spec,
         group=group,
@@ -79,7 +91,7 @@ async def run_page(request: Request, backend: Using, reader: Reader, reference: 
         ),
         measurements=facts.measurement_facts(spec, statistic_of(run)),
         manifest=json.dumps(run.manifest.as_json(), indent=2, ensure_ascii=False),
-        citation=cite(run, case_of(group.workload), credit.name, backend.settings.url, today),
+        citation=cite(run, name, case_of(group.workload), credit.name, backend.settings.url, today),
     )
 
 

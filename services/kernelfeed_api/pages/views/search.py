@@ -1,7 +1,7 @@
-"""Lists of runs: all that match, and one author's."""
+"""The search box's answer, and lists of runs: all that match, and one author's."""
 
-import re
 from contextlib import suppress
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
@@ -9,52 +9,81 @@ from pydantic import ValidationError
 
 from kernelfeed.catalog.reads.groups import case_sizes
 from kernelfeed.catalog.reads.operations import list_operations
+from kernelfeed.catalog.reads.places import places_lost
 from kernelfeed.catalog.reads.totals import get_author
-from kernelfeed.catalog.references import find_run_id
-from kernelfeed.catalog.search.lists import list_runs
+from kernelfeed.catalog.search import resolver
+from kernelfeed.catalog.search.lists import list_runs, with_code
+from kernelfeed.catalog.search.pasted import pasted_in
 from kernelfeed.catalog.search.selection import operations_matching
 from kernelfeed.catalog.state import EVIDENCE_LEVELS
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError, explain
-from kernelfeed.infra.cursors import DEFAULT_LIMIT
+from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
+from kernelfeed.infra.database import Executor
+from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import RunFilter
+from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
-from kernelfeed_api.pages.links import atom_url
+from kernelfeed_api.pages.links import atom_url, group_url, link
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import READING, page_router
 
 router = page_router()
 _OPERATIONS_SUGGESTED = 6
-# Shorter hex, such as `4096` or `b200`, is more likely a word.
-_REFERENCE = re.compile(r"(sha256:)?[0-9a-f-]{8,64}", re.IGNORECASE)
 _FEED_FILTERS = {"source", "operation", "group", "gpu", "author", "evidence", "flag", "maxRank"}
 
 
-@router.api_route("/runs", methods=READING)
-async def runs_page(request: Request, backend: Using, cursor: str | None = None) -> Response:
+@router.api_route("/find", methods=READING)
+async def find_page(
+    request: Request, backend: Using, reader: Reader, q: str = "", more: bool = False
+) -> Response:
     database = backend.database.pool
+    if not q.strip():
+        return render(request, "find", q="", found=None, fault=None)
     try:
-        # A form sends its empty fields too.
-        wanted = RunFilter.model_validate({n: v for n, v in request.query_params.items() if v})
-    except ValidationError as error:
-        raise InvalidError("INVALID_REQUEST", explain(error)) from None
+        limit = resolver.MAX_GROUPS if more else resolver.DEFAULT_GROUPS
+        found, fault = await resolver.find(database, q, reader, limit), None
+    except (InvalidError, NotFoundError, ConflictError) as error:
+        found, fault = None, error
+    if found and found.answers and (terms := found.understood.terms):
+        run = found.answers[0].run
+        pasted = {"run": f"/runs/{run.id}", "group": group_url(run.comparison_key)}
+        if (
+            terms[0].value in (run.digest[7:17], run.comparison_key[7:17])
+            and terms[0].field in pasted
+        ):
+            return RedirectResponse(pasted[terms[0].field], 303)
+    # A source's id, or a part of an author's name, names runs but no kernel to use.
+    is_lost = found is None or not (found.answers or found.choices)
+    if is_lost and (await list_runs(database, RunFilter(q=q), 1, None, reader)).items:
+        return RedirectResponse(link("/runs", q=q), 303)
+    return render(
+        request, "find", status=fault.status if fault else 200, q=q, found=found, fault=fault
+    )
+
+
+@router.api_route("/runs", methods=READING)
+async def runs_page(
+    request: Request, backend: Using, reader: Reader, cursor: str | None = None
+) -> Response:
+    database = backend.database.pool
+    wanted = _wanted(request, is_ranked=bool(request.query_params.get("maxRank")))
     words = (wanted.q or "").strip()
-    if _REFERENCE.fullmatch(words):
-        with suppress(NotFoundError, ConflictError):
-            return RedirectResponse(f"/runs/{await find_run_id(database, words)}", 303)
-    operations = None
+    with suppress(NotFoundError, ConflictError):
+        if run_id := (await pasted_in(database, words)).run_id:
+            return RedirectResponse(f"/runs/{run_id}", 303)
+    operations = []
     if words and not cursor:
-        operations = await list_operations(
-            database, await operations_matching(database, words), _OPERATIONS_SUGGESTED, None
-        )
-    page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor)
-    filters = wanted.model_dump(mode="json", exclude_defaults=True)
+        slugs = await operations_matching(database, words)
+        found = await list_operations(database, slugs, _OPERATIONS_SUGGESTED + 1, None, "contested")
+        operations = [operation for operation in found.items if operation.run_count]
+    filters = wanted.model_dump(mode="json", exclude_none=True, exclude={"sort"})
     return render(
         request,
         "runs",
-        page=page,
-        sizes=await case_sizes(database, page.items),
+        **await _listed(database, wanted, cursor, reader),
         filters=filters,
-        operations=operations,
+        operations=operations[:_OPERATIONS_SUGGESTED],
+        more_operations=bool(operations[_OPERATIONS_SUGGESTED:]),
         levels=EVIDENCE_LEVELS,
         atom=atom_url(type="run.published", **filters) if filters.keys() <= _FEED_FILTERS else None,
     )
@@ -63,11 +92,49 @@ async def runs_page(request: Request, backend: Using, cursor: str | None = None)
 @router.api_route("/authors", methods=READING)
 @router.api_route("/authors/{name}", methods=READING)
 async def author_page(
-    request: Request, backend: Using, name: str = "", first: bool = False, cursor: str | None = None
+    request: Request,
+    backend: Using,
+    reader: Reader,
+    name: str = "",
+    first: bool = False,
+    lost: bool = False,
+    cursor: str | None = None,
 ) -> Response:
     database = backend.database.pool
     author = await get_author(database, name)
-    wanted = RunFilter(author=name, max_rank=1 if first else None)
-    page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor)
-    sizes = await case_sizes(database, page.items)
-    return render(request, "author", author=author, page=page, sizes=sizes, first=first)
+    places = await places_lost(database, author.name)
+    if lost:
+        start = decode_cursor(cursor, Int32) or 0
+        some, end = places[start : start + DEFAULT_LIMIT], start + DEFAULT_LIMIT
+        shown: dict[str, Any] = {
+            "lost": some,
+            "sizes": await case_sizes(database, [each.record for each in some]),
+            "next_cursor": encode_cursor(end) if places[end:] else None,
+        }
+    else:
+        order = _wanted(request, is_ranked=first).sort
+        wanted = RunFilter(author=name, max_rank=1 if first else None, sort=order)
+        shown = await _listed(database, wanted, cursor, reader)
+    tab = "lost" if lost else "first" if first else "all"
+    return render(request, "author", author=author, places_lost=len(places), tab=tab, **shown)
+
+
+def _wanted(request: Request, *, is_ranked: bool) -> RunFilter:
+    # A form sends its empty fields too.
+    given = {name: value for name, value in request.query_params.items() if value}
+    try:
+        return RunFilter.model_validate({"sort": "rank" if is_ranked else "newest"} | given)
+    except ValidationError as error:
+        raise InvalidError("INVALID_REQUEST", explain(error)) from None
+
+
+async def _listed(
+    database: Executor, wanted: RunFilter, cursor: str | None, reader: ApiKey | None
+) -> dict[str, Any]:
+    page = await list_runs(database, wanted, DEFAULT_LIMIT, cursor, reader)
+    return {
+        "page": page,
+        "sort": wanted.sort,
+        "sizes": await case_sizes(database, page.items),
+        "with_code": await with_code(database, page.items, reader),
+    }

@@ -1,12 +1,14 @@
 """Runs' code: whether a reader can have it, and on what terms."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 from uuid import UUID
 
 import orjson
 
 from kernelfeed.catalog import code_traits
-from kernelfeed.catalog.code_access import EVERYONE, is_admin
+from kernelfeed.catalog.code_access import EVERYONE, is_admin, readable
+from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.infra.database import Executor, Row, load_queries
 from kernelfeed.models.code import Access, Code, NotDeployable
 from kernelfeed.models.keys import ApiKey
@@ -25,6 +27,19 @@ async def codes_of(
 ) -> dict[UUID, Code]:
     rows = await database.fetch(SQL["codes"], [run.id for run in runs])
     return {row["id"]: _code(row, readers_of(reader)) for row in rows}
+
+
+class Rival(NamedTuple):
+    run: Run
+    bundle: str
+
+
+async def rivals_with_code(database: Executor, run: Run, reader: ApiKey | None) -> dict[str, Rival]:
+    """Its group's `leader` and `previous` record, where those are others whose code may be read."""
+    rows = await database.fetch(SQL["rivals"], run.comparison_key, run.id, run.observed_at)
+    allowed = await readable(database, (row["bundle_digest"] for row in rows), reader)
+    runs = await runs_by_id(database, [row["id"] for row in rows])
+    return {role: Rival(runs[run_id], bundle) for role, run_id, bundle in rows if bundle in allowed}
 
 
 def _code(row: Row, readers: list[str] | None) -> Code:

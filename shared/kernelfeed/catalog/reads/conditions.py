@@ -37,7 +37,7 @@ async def differing_fields(
         if len(digests := {group[f"{kind}_digest"] for group in some}) > 1
         for digest in digests
     }
-    manifests = await database.fetch(SQL["manifests"], list(unshared))
+    manifests = await database.fetch(SQL["manifests"], list(unshared)) if unshared else []
     specs = {row["digest"]: orjson.loads(row["body"])["spec"] for row in manifests}
     return [_differing(some, specs) for some in groups]
 
@@ -58,7 +58,7 @@ def _differing(groups: Sequence[Row], specs: Mapping[str, Any]) -> list[Differin
 
 
 async def told_apart(
-    database: Executor, looks: Mapping[str, Hashable]
+    database: Executor, looks: Mapping[str, Hashable], *, besides: str = ""
 ) -> dict[str, dict[str, str]]:
     """By comparison key, a few fields that set a group apart from those that look the same."""
     alike = defaultdict(list)
@@ -67,7 +67,7 @@ async def told_apart(
     sets = [keys for keys in alike.values() if len(keys) > 1]
     marks = {}
     for keys, fields in zip(sets, await differing_fields(database, sets), strict=True):
-        telling = _telling(fields)
+        telling = _telling([each for each in fields if each.condition != besides])
         for place, key in enumerate(keys):
             marks[key] = {each.field: each.values[place] for each in telling}
     return marks

@@ -40,6 +40,11 @@ class Directory:
 _latest = Directory((), {}, (), frozenset())
 
 
+def name_of(slug: str) -> str:
+    """By the directory that was read last."""
+    return _latest.name_of(slug)
+
+
 async def directory_of(database: Executor) -> Directory:
     global _latest
     (row,) = await database.fetch(SQL["directory_version"])

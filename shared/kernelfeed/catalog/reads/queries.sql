@@ -83,7 +83,7 @@ SELECT id FROM groups WHERE id IN (SELECT group_id FROM partitions WHERE operati
 ORDER BY size DESC, length(workload), workload, gpu, key LIMIT $2 OFFSET $3;
 
 -- name: busiest_operations
-SELECT operation, sum(run_count) AS runs FROM groups
+SELECT operation, sum(run_count) AS runs FROM groups WHERE run_count > 0
 GROUP BY operation ORDER BY runs DESC, operation LIMIT $1;
 
 -- name: runs_starting_with
@@ -120,7 +120,12 @@ SELECT
     coalesce(sum(run_count), 0) AS runs,
     count(*) AS groups,
     (SELECT count(DISTINCT slug) FROM operations) AS operations,
-    (SELECT count(*) FROM runs WHERE evidence IN ('verified', 'replicated')) AS verified
+    (SELECT count(*) FROM runs WHERE evidence IN ('verified', 'replicated')) AS verified,
+    ARRAY(
+        SELECT level FROM unnest('{reproducible,verified,replicated}'::text[]) AS level
+        WHERE EXISTS (SELECT FROM runs WHERE evidence = level AND evidence <> 'reported')
+        UNION ALL SELECT 'reported' WHERE EXISTS (SELECT FROM runs WHERE evidence = 'reported')
+    ) AS levels
 FROM groups;
 
 -- name: spelling
@@ -132,7 +137,14 @@ ORDER BY author <> $1, author LIMIT 1;
 SELECT
     count(*) AS runs,
     count(DISTINCT operation) AS operations,
-    count(*) FILTER (WHERE id IN (SELECT leader_id FROM groups)) AS leads,
+    (
+        -- A first place may be shared.
+        SELECT count(*) FROM (
+            SELECT group_id, min(value) AS best FROM runs WHERE author = $1 AND eligible
+            GROUP BY group_id
+        ) AS own
+        WHERE best < coalesce(tie_floor(group_id, 2), 'Infinity')
+    ) AS leads,
     count(*) FILTER (WHERE evidence IN ('verified', 'replicated')) AS verified,
     array_agg(DISTINCT source) AS sources,
     min(observed_at) AS first_observed_at,
@@ -164,3 +176,67 @@ SELECT id, code_traits, bundle_digest AS bundle,
         WHERE run.digest = runs.digest
     ) END AS implementation
 FROM runs LEFT JOIN run_bundles ON run_digest = digest WHERE id = ANY($1);
+
+-- name: same_kernel
+-- One run of it for each case. A name is no proof of the same code, so the manifests must agree.
+WITH given AS (
+    SELECT runs.id, author, implementation, external_id, operation_digest, protocol_digest,
+        environment_digest, metric,
+        convert_to(substring(encode(body, 'escape') FROM '"implementationDigest":"[^"]*"'), 'UTF8')
+            AS kernel
+    FROM runs JOIN groups ON groups.id = group_id JOIN manifests USING (digest) WHERE runs.id = $1
+)
+SELECT DISTINCT ON (run.group_id) run.*, groups.operation_digest, groups.workload_digest
+FROM given
+    JOIN groups USING (operation_digest, protocol_digest, environment_digest)
+    JOIN ranked_runs AS run
+        ON (run.group_id, run.author, run.implementation) = (groups.id, given.author, given.implementation)
+WHERE run.id = given.id OR (
+    run.superseded_by IS NULL
+    AND position(kernel IN (SELECT body FROM manifests WHERE digest = run.digest)) > 0
+)
+ORDER BY run.group_id, run.id <> given.id, run.external_id IS DISTINCT FROM given.external_id,
+    run.observed_at DESC
+LIMIT $2;
+
+-- name: gpu_totals
+SELECT gpu, sum(run_count), count(*), array_agg(DISTINCT operation) FROM groups
+WHERE run_count > 0 GROUP BY gpu;
+
+-- name: contests
+SELECT operation, groups, leader_id FROM (
+    SELECT DISTINCT ON (operation) operation, count(*) OVER (PARTITION BY operation) AS groups,
+        size, leader_id
+    FROM groups WHERE gpu = ANY($1) AND leader_id IS NOT NULL ORDER BY operation, size DESC, id
+) AS largest
+ORDER BY size DESC, operation LIMIT $2 OFFSET $3;
+
+-- name: winners
+SELECT author, count(*) FROM groups JOIN runs ON runs.id = leader_id
+WHERE gpu = ANY($1) AND size > 1 GROUP BY author ORDER BY count(*) DESC, author LIMIT $2;
+
+-- name: places_lost
+WITH own AS MATERIALIZED (
+    SELECT group_id, array_agg(id) AS ids, min(value) AS best FROM runs
+    WHERE author = $1 AND eligible GROUP BY group_id
+)
+SELECT records[last], records[last + 1] FROM own JOIN groups ON groups.id = group_id, LATERAL (
+    SELECT max(place) AS last FROM unnest(records) WITH ORDINALITY AS record (id, place)
+    WHERE record.id = ANY(ids)
+) AS held
+WHERE last < cardinality(records) AND best >= tie_floor(group_id, 2);
+
+-- name: rivals
+-- The record that it beat, or that stood when it was observed.
+SELECT role, runs.id, bundle_digest FROM groups, LATERAL (
+    SELECT 'leader' AS role, leader_id AS id
+    UNION ALL (
+        SELECT 'previous', id FROM runs WHERE id = ANY(records) AND observed_at < $3
+        ORDER BY observed_at DESC LIMIT 1
+    )
+) AS rival JOIN runs USING (id) JOIN run_bundles ON run_digest = digest
+WHERE key = $1 AND runs.id <> $2 ORDER BY role;
+
+-- name: keys_alike
+SELECT other.key FROM groups JOIN groups AS other USING (operation_digest, workload_digest, gpu)
+WHERE groups.key = $1 AND (other.run_count > 0 OR other.id = groups.id) ORDER BY other.key LIMIT 50;

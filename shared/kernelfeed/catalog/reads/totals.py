@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from kernelfeed.catalog.authors import author_key
 from kernelfeed.errors import NotFoundError
@@ -11,7 +12,7 @@ from kernelfeed.text import clip
 SQL = load_queries(__file__)
 
 
-async def totals(database: Executor) -> dict[str, int]:
+async def totals(database: Executor) -> dict[str, Any]:
     (row,) = await database.fetch(SQL["totals"])
     return dict(row)
 

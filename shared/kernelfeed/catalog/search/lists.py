@@ -75,6 +75,12 @@ async def list_runs(
     )
 
 
+async def with_code(database: Executor, runs: Sequence[Run], reader: ApiKey | None) -> set[UUID]:
+    """Those of these runs that the filter `code` would keep."""
+    ids, wanted = [run.id for run in runs], [("code", readers_of(reader))]
+    return {row["id"] for row in await filters.fetch(database, SQL["with_code"], ids, where=wanted)}
+
+
 async def _given(database: Executor, wanted: RunFilter, reader: ApiKey | None) -> dict[str, Any]:
     given = {
         name: value

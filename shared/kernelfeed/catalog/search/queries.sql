@@ -163,3 +163,6 @@ WITH best AS MATERIALIZED (
 )
 SELECT ranked_runs.*, role FROM best JOIN ranked_runs USING (id)
 ORDER BY group_id, place, value, observed_at, digest;
+
+-- name: with_code
+SELECT id FROM runs WHERE id = ANY($1) AND {where};
