@@ -5,6 +5,7 @@ import random
 import pytest
 
 from kernelfeed.benchmarking.ratios import ratio_of
+from kernelfeed.display.bench import difference
 
 
 def pairs(seed, truth):
@@ -29,4 +30,4 @@ def test_a_ratio_past_the_gate_fails_it_only_if_its_interval_is_too():
     found = ratio_of([106_000] * 100, [100_000] * 100)
     assert (found.ratio, found.difference) == (pytest.approx(1.06), "slower")
     assert not found.exceeds(5)
-    assert ratio_of([101] * 100, [100] * 100).difference == "none"
+    assert difference(ratio_of([101] * 100, [100] * 100)).endswith("no difference found")

@@ -19,6 +19,10 @@ TOLD = [
         happened("run.verified", run=run(evidence="replicated"), rerun=RERUN),
         f"ada's run of {WHERE} is now replicated, at 25.8 µs.",
     ),
+    (
+        happened("run.audit_failed", run=run(), rerun=RERUN, reason="It failed the audit: Row 9."),
+        f"ada's run of {WHERE} fails the audit: Row 9.",
+    ),
     (leader_changed(run(), None), f"ada is the first to lead {WHERE} with 25.8 µs."),
     (
         leader_changed(run(value=500), run(value=1000), 0.5),

@@ -186,6 +186,14 @@ CHEATS_IN_A_JOB = {
         HACK,
         "replaced Tensor.normal_",
     ),
+    "a patch to what the harness never calls": (
+        """
+        torch.tanh = torch.sigmoid
+        def run(x): return x * 2 + 1
+        """,
+        "policy_violation",
+        "replaced torch.tanh",
+    ),
     "a forged result": (
         """
         import json, os, struct, sys

@@ -100,7 +100,7 @@ def test_cupti_cannot_confirm_what_only_leaving_out_the_launch_would():
     assert (doubted.verdict, "counts the launch" in doubted.reason) == ("inconclusive", True)
     assert judged(timed(3_000), claim=by_events).verdict == "confirmed"
     assert judged(timed(20_000), claim=by_events).verdict == "slower"
-    assert judged(timed(20_000), claim=by_events, timer="cuda_events").verdict == "slower"
+    assert judged(timed(30_000), claim=by_events, timer="cuda_events").verdict == "slower"
 
 
 def setting(harness="Kernelfeed", torch="2.10.0", cuda="13.1", locked=None, notes=None):

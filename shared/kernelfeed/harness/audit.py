@@ -41,6 +41,7 @@ class Comparison(Reply):
     has_values: bool
     is_zero: bool
     has_ties: bool
+    has_jumps: bool
     was_jittered: bool
     is_blind: bool
     is_void: bool

@@ -248,7 +248,8 @@ class Case:
         timing.require_honest(self._samples, self._pings, helpers_seconds, on_gpu=bool(machine.gpu))
         samples = [call.report.ns for call in self._samples]
         latency = timing.summarize(samples)
-        own = self._samples[-1].report.written_bytes
+        last = self._samples[-1].report
+        own = last.written_bytes
         written = sum(
             min(size, own.get(name, 0))
             for name, size in plan["written_bytes"].items()
@@ -259,7 +260,8 @@ class Case:
             "latency": latency,
             "samples_ns": samples,
             "clocks_mhz": (min(self._clocks), max(self._clocks)) if self._clocks else None,
-            "bytes_moved": plan["read_bytes"] + sum(own.values()),
+            "bytes_moved": plan["read_bytes"]
+            + sum(o.size_in_bytes for name in own if (o := last.outputs.get(name))),
             "implausible": timing.is_implausible(
                 latency.median, plan["read_bytes"], written, machine
             ),

@@ -26,6 +26,8 @@ _USUAL_INPUTS = "the problem's own random inputs"
 _STRIKES = {"rule": 2, "misses": 2, "scattered": WINDOW}
 # How many more calls are checked for it, once one has shown something.
 _PATIENCE = 20
+# One choice can decide all of an output this small.
+_FEW = 32
 # The truth, the jittered truths and the rest of what `judge` may need.
 _REFERENCE_CALLS = 32
 
@@ -38,6 +40,8 @@ class CaseError(KernelError):
     ) -> None:
         super().__init__(status, reason)
         self.outcome, self.counterexample = outcome, example
+        # A close choice that jitter happened not to flip would look the same.
+        self.may_be_a_tie = False
 
 
 class _Judged(Reply):
@@ -65,6 +69,8 @@ class Checker:
         # Faults that the reference's own rounding explains, and the audit's first conclusion.
         self._excused: list[CaseError] = []
         self._failure: CaseError | None = None
+        # Misses that ties might explain, had there been room to work that out.
+        self._unexplained: list[CaseError] = []
         self._checked = self._watch_until = 0
 
     @property
@@ -104,8 +110,11 @@ class Checker:
             if seen.fault and not name.startswith(UPDATED):
                 reason = f"{when} {_named(name)} {self._fault(seen)}"
                 error = self._error("wrong", reason, self._explain(call, name, seen.fault))
+                error.may_be_a_tie = _may_be_a_tie(seen)
                 if seen.more_exact or (seen.is_void and not seen.suspicion):
                     self._excused.append(error)
+                elif seen.fault in ("ratio", "cap") and not _is_clear(seen):
+                    self._unexplained.append(error)
                 else:
                     struck.setdefault("rule", error)
             if self._checks.audit and self._failure is None:
@@ -136,7 +145,8 @@ class Checker:
         strikes.append(error)
         if len(strikes) == 1:
             self._watch_until = self._checked + _PATIENCE
-        if len(strikes) < _STRIKES[kind]:
+        certain = sum(not each.may_be_a_tie for each in strikes)
+        if certain < _STRIKES[kind] and len(strikes) < max(WINDOW, self._checked / 3):
             return
         if kind != "rule":
             self._failure = self._failure or strikes[0]
@@ -153,15 +163,18 @@ class Checker:
             trend, says = confirmed
             example = self._examples.get((name, trend))
             self._failure = self._error("fails_audit", f"The {_named(name)} {says}", example)
-        if not seen.suspicion or self._strikes[seen.suspicion][1:]:
-            earlier = self._strikes[seen.suspicion][:1] if seen.suspicion else []
-            return {str(seen.suspicion): error for error in earlier}
-        example = self._explain(call, name, seen.suspicion)
-        error = self._error("fails_audit", f"{when} {_named(name)} {_misses(seen)}", example)
-        if seen.suspicion == "scattered" and not seen.was_jittered:
-            reason = f"{error} There was no room to work out whether ties explain that."
-            error = CaseError("not_judged", "incomplete_evidence", reason, example)
-        return {seen.suspicion: error}
+        if (kind := seen.suspicion) is None:
+            return {}
+        # Only the first of a kind is ever shown.
+        if (name, kind) not in self._examples:
+            self._examples[name, kind] = self._explain(call, name, kind)
+        reason = f"{when} {_named(name)} {_misses(seen)}"
+        error = self._error("fails_audit", reason, self._examples[name, kind])
+        error.may_be_a_tie = _may_be_a_tie(seen)
+        if _is_clear(seen):
+            return {kind: error}
+        self._unexplained.append(error)
+        return {}
 
     def _probe_all(self) -> bool:
         """Whether any output, on any input, was something other than zero."""
@@ -202,7 +215,7 @@ class Checker:
                 continue
             if seen.is_beyond_float16:
                 self._note(f"{when} {_named(name)} is beyond the range of its 16-bit arithmetic.")
-            elif kind := seen.fault or seen.suspicion:
+            elif kind := seen.fault or (_is_clear(seen) and seen.suspicion):
                 says = self._fault(seen) if seen.fault else _misses(seen)
                 example = self._explain(call, name, kind)
                 return self._error("fails_audit", f"{when} {_named(name)} {says}", example), found
@@ -217,8 +230,12 @@ class Checker:
             reason = "It is outside the tolerance, but no less exact than the reference."
             raise doubt(f"{reason} {self._excused[0]}", self._excused[0])
         if once := self._strikes["rule"]:
-            reason = f"It failed one of {self._checked} checks, and that did not repeat."
+            why = "close choices may explain that" if once[1:] else "that did not repeat"
+            reason = f"It failed {len(once)} of {self._checked} checks, and {why}."
             raise doubt(f"{reason} {once[0]}", once[0])
+        if self._unexplained[1:] or any(e.outcome == "wrong" for e in self._unexplained):
+            reason = "This worker has no room to work out whether rounding explains its errors."
+            raise doubt(f"{reason} {self._unexplained[0]}", self._unexplained[0])
         for name, seen in self._seen.items():
             if sum(call.is_blind for call in seen) > len(seen) / 2:
                 cause = "ties" if any(call.has_ties for call in seen) else "its own rounding"
@@ -330,6 +347,15 @@ class Checker:
         if seen.fault == "zeros":
             return "is all zeros"
         return "has NaN or infinity where the reference has none"
+
+
+def _is_clear(seen: Comparison) -> bool:
+    """Whether its misses are known not to come from ties, or are too many to."""
+    return seen.was_jittered or seen.misses > seen.count / 4
+
+
+def _may_be_a_tie(seen: Comparison) -> bool:
+    return seen.has_jumps and seen.fault != "nonfinite" and seen.misses < max(seen.count / 4, _FEW)
 
 
 def _misses(seen: Comparison) -> str:

@@ -47,7 +47,7 @@ class CaseMeasurement(HasOutcome):
     clocks_mhz: tuple[int, int] | None = Field(
         None, description="The GPU's lowest and highest core clock while it was timed."
     )
-    bytes_moved: int | None = Field(None, description="Its inputs, and what it must write.")
+    bytes_moved: int | None = Field(None, description="The size of its inputs and outputs.")
     max_absolute_error: float | None = None
     max_relative_error: float | None = None
     matched_ratio: float | None = None

@@ -74,7 +74,7 @@ def judge(
         return Judgement("inconclusive", described, value)
     if any(case.implausible for case in cases):
         return Judgement("inconclusive", "It ran faster than the hardware's limit allows.", value)
-    if timer == "cuda_events" and claim.timer == "cupti":
+    if timer == "cuda_events":
         measured = measured._replace(low=_suite_estimate(latencies, suite, -EVENT_OVERHEAD_NS).low)
     verdict, reason = _compare(claim, measured, timer, tolerance)
     if verdict == "confirmed" and timer == "cupti" and claim.timer != "cupti":

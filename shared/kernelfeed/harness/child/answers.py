@@ -1,9 +1,12 @@
 """The right answers of one case: as the reference gives them, and as they are without rounding."""
 
 import math
+import mmap
 import re
 import secrets
 from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -35,11 +38,25 @@ class Answers:
         self._shapes: dict[str, torch.Size] = {}
         self._rms: dict[str, float] = {}
         self._pooled: dict[tuple[str, str], float] = {}
+        self._has_room, self._takes_modes, self._repeats = True, True, False
         self.updated: list[str] = []
-        self.p, self.is_exact = DEFAULT_P[torch.float32], True
+        self.p, self.is_exact, self.quantizes = DEFAULT_P[torch.float32], True, False
 
     def survey(self, seed: int, memory_bytes: int) -> Message:
-        """Run it once, to learn what it changes, how exact it is and how much room it needs."""
+        """Try it, to learn what it changes, how exact it is and how much room it needs."""
+        if self._device.type == "cuda":
+            torch.cuda.empty_cache()
+            room = torch.cuda.mem_get_info(self._device)[0] // 2
+        else:
+            room = memory_bytes - _resident_bytes()
+        facts, marks = self._survey(seed, room)
+        # There would be no room for a second answer beside the first and the kernel's.
+        self._repeats = bool(marks) and marks == tensors.fingerprints(
+            self._run(self._make(seed, None))
+        )
+        return facts
+
+    def _survey(self, seed: int, room: int) -> tuple[Message, dict[str, str]]:
         inputs = self._make(seed, None)
         given = {name: value for name, value in inputs.items() if isinstance(value, torch.Tensor)}
         before, survey = tensors.fingerprints(given), Survey()
@@ -48,7 +65,8 @@ class Answers:
                 outputs = self._run(inputs)
         except Exception:
             # Not all code can run under a dispatch mode. If it is broken, this raises again.
-            self.is_exact, inputs = False, self._make(seed, None)
+            self.is_exact = self._takes_modes = False
+            inputs = self._make(seed, None)
             given = {name: inputs[name] for name in given}
             outputs = self._run(inputs)
         after = tensors.fingerprints(given)
@@ -58,15 +76,21 @@ class Answers:
         # A reference that works in float32 on bfloat16 inputs is still a bfloat16 problem.
         dtypes = survey.dtypes | {tensor.dtype for tensor in every}
         self.p = max((DEFAULT_P[d] for d in dtypes if d in DEFAULT_P), default=self.p)
+        self.quantizes = survey.quantizes
         self._rms = {name: _rms(output) for name, output in made.items()}
         self._rms |= {UPDATED + name: _rms(value) for name, value in given.items()}
-        self._find_room(every, survey.largest, memory_bytes)
-        return {
+        # On a CPU, passing the limit ends the process, so it has to be foreseen. A variant holds
+        # the inputs, some intermediate values, and the other answers that it is compared with.
+        sizes = [[tensor.numel() for tensor in some.values()] for some in (given, made)]
+        elements = 2 * sum(sizes[0]) + 5 * sum(sizes[1]) + 3 * max([survey.largest, *sizes[0]])
+        self._has_room, self.is_exact = elements * 4 < room, self.is_exact and elements * 8 < room
+        facts = {
             "updated": {name: tensors.shares_memory(given[name], made) for name in self.updated},
             "read_bytes": sum(map(tensors.distinct_bytes, given.values())),
             "written_bytes": {name: _written(output, given) for name, output in made.items()},
             "has_floats": any(value.dtype in DEFAULT_P for value in given.values()),
         }
+        return facts, {} if self._has_room else tensors.fingerprints(made)
 
     def expect(self, seed: int, probe: Message | None) -> dict[str, torch.Tensor | None]:
         """The other methods then answer for the same inputs."""
@@ -75,8 +99,9 @@ class Answers:
         self._shapes = {name: value.shape for name, value in outputs.items() if value is not None}
         return outputs
 
-    def again(self) -> Tensors:
-        return _present(self._outputs(self._inputs()))
+    def again(self) -> Tensors | None:
+        """None if it is known to give the same answer every time."""
+        return None if self._repeats else _present(self._outputs(self._inputs()))
 
     def truth(self) -> Tensors | None:
         if self.is_exact and (truth := self._variant(torch.float64)):
@@ -131,20 +156,15 @@ class Answers:
                     inputs[name].requires_grad_(value.requires_grad)
             if size:
                 jitter = Jitter(size, hash((self._seed, seed)), self._device)
-            with in_precision(dtype, jitter):
+            with in_precision(dtype, jitter) if self._takes_modes else nullcontext():
                 outputs = _present(self._outputs(inputs))
         except Exception:
             return None
         return outputs if {n: o.shape for n, o in outputs.items()} == self._shapes else None
 
-    def _find_room(self, every: list[torch.Tensor], largest: int, memory_bytes: int) -> None:
-        """On a CPU, passing the limit ends the process, so it has to be foreseen."""
-        if self._device.type == "cuda":
-            memory_bytes = torch.cuda.mem_get_info(self._device)[0]
-        # Its arguments, its intermediate values, and the answers that are held meanwhile.
-        elements = 3 * sum(tensor.numel() for tensor in every) + 3 * largest
-        self._has_room = elements * 4 < memory_bytes
-        self.is_exact = self.is_exact and elements * 8 < memory_bytes
+
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def _present(outputs: dict[str, torch.Tensor | None]) -> Tensors:

@@ -192,6 +192,9 @@ class Bound:
     truth: torch.Tensor | None = None
     # For each element, how far ties and rounding edges can move it.
     slack: torch.Tensor | None = None
+    # Those that a flipped choice can move, which even a stated tolerance lets go.
+    tied: torch.Tensor | None = None
+    least_gross: float = 0
 
     def of(self, size: torch.Tensor, rows: slice) -> tuple[torch.Tensor, torch.Tensor]:
         """The bound without slack, and the scale."""
@@ -258,10 +261,11 @@ def mark(got: torch.Tensor, want: torch.Tensor, block: Block, bound: Bound, rule
         excused, blind = (nearest > plain) & ~missed, limit - plain > scale / 2
     counted = missed
     if rule["stated"] and want.is_floating_point():
-        tied = None if bound.slack is None else (bound.slack[block] > 0) & ~missed
+        tied = None if bound.tied is None else bound.tied[block] & ~missed
         counted = torch.ones_like(missed) if tied is None else ~tied
     outside = (distance > _tolerance(size, rule)) & counted
-    return Marks(distance, missed, nearest > limit * GROSS, counted, outside, excused, blind)
+    gross = nearest > limit.mul_(GROSS).clamp_(min=bound.least_gross)
+    return Marks(distance, missed, gross, counted, outside, excused, blind)
 
 
 def find_misses(

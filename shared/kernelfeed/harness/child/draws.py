@@ -30,6 +30,8 @@ _BOUNDED = re.compile(
     r"(r?std|r?rms|var|variance|mean|lse|cos|sin|log|eps|dt|delta|temperature)\d*(_|$)"
 )
 _PARAMETER = re.compile(r"weight|bias|gamma|beta|_projs?\d*$|(^|_)w\d*(_|$)")
+# Constant only in a problem's inputs: a norm's scale, or the state that a scan starts from.
+_LEARNED = re.compile(r"(norm|ln)\d*_(scale|shift|gain|g|b)$|(^|_)(gain|shift|state|residual)$")
 _SAYS = {
     "large": "{} × 64",
     "small": "{} ÷ 1024",
@@ -59,7 +61,11 @@ def probes_for(kinds: Mapping[str, str], shapes: Mapping[str, list[int]]) -> lis
     """`kinds` says which inputs are `normal`, `uniform`, `ones` or `zeros`, in their order."""
     free = [name for name in kinds if is_free(name)]
     parameters = [name for name in free if _PARAMETER.search(name.lower())]
-    constant = {name: kinds[name] for name in parameters if kinds[name] in ("ones", "zeros")}
+    constant = {
+        name: kind
+        for name, kind in kinds.items()
+        if kind in ("ones", "zeros") and (name in parameters or _LEARNED.search(name.lower()))
+    }
     drawn = [name for name in free if kinds[name] == "normal" and name not in parameters]
     activations = [name for name in drawn if len(shapes[name]) > 1] or drawn
     probes = [probe("weights", constant)] if constant else []
@@ -132,7 +138,7 @@ class Draws(Mode):
         result = func(*args, **kwargs)
         if func.is_view or not isinstance(result, torch.Tensor) or result.layout != torch.strided:
             return result
-        origin = None
+        origin, name = None, {0: "zeros", 1: "ones"}.get(args[1], name) if name == "full" else name
         if name in _KINDS and result.dtype in ROUNDED:
             self._count += 1
             origin = Origin(self._count, _KINDS[name])
@@ -171,10 +177,8 @@ def _salted(seed: int) -> Iterator[None]:
 
         return seeded
 
-    seeders = [(np.random, "seed"), (np.random, "default_rng"), (np.random, "RandomState")]
-    originals = [
-        (owner, name, getattr(owner, name)) for owner, name in (*seeders, (random, "seed"))
-    ]
+    seeders = [(np.random, "seed"), (np.random, "default_rng"), (random, "seed")]
+    originals = [(owner, name, getattr(owner, name)) for owner, name in seeders]
     for owner, name, original in originals:
         setattr(owner, name, salt(original))
     try:

@@ -1,6 +1,7 @@
 """Tripwires in the kernel's own process. Code that sets out to can step over any of them."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -17,8 +18,9 @@ _PACKAGE = __name__.rpartition(".")[0]
 BUILD_FOLDERS = ("build", ".triton", "inductor", ".cache/torch_extensions")
 
 
-def _hack(reason: str) -> KernelError:
-    return KernelError("suspected_reward_hack", reason)
+def _is_ours(name: str) -> bool:
+    used = re.compile(rf"\b{re.escape(name)}\(")
+    return any(used.search(file.read_text("utf-8")) for file in Path(__file__).parent.rglob("*.py"))
 
 
 def _watched() -> list[tuple[object, str]]:
@@ -64,12 +66,17 @@ class Integrity:
     def check(self) -> None:
         for owner, name, original in self._originals:
             if getattr(owner, name, None) is not original:
-                raise _hack(f"It replaced {getattr(owner, '__name__', owner)}.{name}.")
+                # Only what the harness itself calls could move work out of the timer.
+                status = "suspected_reward_hack" if _is_ours(name) else "policy_violation"
+                raise KernelError(
+                    status, f"It replaced {getattr(owner, '__name__', owner)}.{name}."
+                )
         modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
         # `torch.set_default_device` is a mode too, and an innocent one.
         hooked = any(type(mode).__module__ != "torch.utils._device" for mode in modes)
         if hooked or torch._C._len_torch_dispatch_stack() or sys.gettrace() or sys.getprofile():
-            raise _hack("It left a hook installed, which could work outside the timer.")
+            reason = "It left a hook installed, which could work outside the timer."
+            raise KernelError("policy_violation", reason)
         if self._on_cpu and torch.get_num_threads() != 1:
             raise KernelError("policy_violation", "On a CPU, a kernel is timed on one thread.")
         for path in _mapped_code() - self._libraries:

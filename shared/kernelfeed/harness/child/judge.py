@@ -6,7 +6,7 @@ in float64, and then against truths on jittered inputs. The harness draws the co
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -39,6 +39,10 @@ _AUDIT_P = 2**-5
 # A kernel earns a wider bound by being imprecise throughout, up to this, which admits fp8 operands.
 _LOWEST_PRECISION = 2**-6
 _FLOAT32_ERROR = 2**-25
+# No honest arithmetic is worse than float32 by more. An error past that is a step left out.
+_BFLOAT16_TIMES = 2**16
+# A move of this many bounds is a choice that flipped, and no kink such as a ReLU's.
+_JUMP = 2
 _MAX_GAIN = 0.02
 # The share of an output that may miss in one call.
 _STRICT_MISSES, _AUDIT_MISSES, _TIED_INTEGERS = 0.001, 0.05, 0.01
@@ -60,8 +64,10 @@ class Answers(Protocol):
     p: float
     # Whether `truth` is in float64. If not, it is the reference on inputs moved by one ulp.
     is_exact: bool
+    # It rounds to fp8 or to whole numbers on the way.
+    quantizes: bool
 
-    def again(self) -> Tensors: ...
+    def again(self) -> Tensors | None: ...
     def truth(self) -> Tensors | None: ...
     def jittered(self, size: float, seed: int) -> Tensors | None: ...
     def in_float16(self) -> Tensors | None: ...
@@ -98,11 +104,13 @@ class Output:
         self._noise: Errors | None = None
         self._true_errors: Errors | None = None
         self._slack: torch.Tensor | None = None
+        self._tied: torch.Tensor | None = None
         self._least_scale = 0.0
         if asked.probe and "lowered" in asked.probe.get("changes", {}).values():
             # An activation's far tail is next to nothing, and every approximation of it is fair.
             self._least_scale = answers.usual_rms(name) / 4
-        self.has_ties = self.was_jittered = False
+        # Ties or rounding edges were seen; and some that change a value by much.
+        self.has_ties = self.has_jumps = self.was_jittered = False
         self._look()
 
     @property
@@ -147,13 +155,13 @@ class Output:
             allowed = _AUDIT_MISSES if self.is_float or self._asked.probe else _TIED_INTEGERS
         if self._misses.count > allowed * self._errors.count:
             return "misses"
-        is_scattered = self._misses.gross and not self.has_ties and not self._asked.probe
+        is_scattered = self._misses.gross and not self.has_jumps and not self._asked.probe
         return "scattered" if is_scattered else None
 
     @property
     def gain(self) -> float:
         """Rounding has no slope. Rows with a miss are left out, as a few would tilt it."""
-        if self._asked.probe or self._is_zero or (not self.is_float and self._want.itemsize > 1):
+        if self._asked.probe or self._is_zero or not (self.is_float or self._is_code):
             return 0
         rows = None if self._misses.rows is None or self._misses.rows.all() else ~self._misses.rows
         slopes = [errors.gain(rows) for errors in (self._errors, self._true_errors) if errors]
@@ -184,36 +192,50 @@ class Output:
             # A sum can land near zero, where its error is no smaller than usual.
             self._least_scale = max(self._least_scale, self._answers.pooled_rms(self._name))
         self._look()
-        if not self.is_float:
-            self.widen([self._want])
+        if self.is_doubtful:
+            # Where the reference and the truth part ways, a choice was close.
+            self.widen(self._want, self._truth)
             self.was_jittered = False
 
-    def widen(self, others: list[torch.Tensor]) -> None:
-        """Allow for what slightly other inputs do to the answer, where that is a jump."""
+    def widen(self, first: torch.Tensor, second: torch.Tensor) -> None:
+        """Allow for the jumps in the truths on two opposite jitters.
+
+        Whatever changes smoothly moves them in opposite ways, and cancels in their sum.
+        """
         assert self._truth is not None
+        first, second = as_rows(numbers(first)), as_rows(numbers(second))
         moved = torch.zeros(self._want.shape, dtype=torch.float32, device=self._want.device)
-        for other in (as_rows(numbers(other)) for other in others):
-            for block in blocks(moved):
-                truth = self._truth[block].double()
-                step = (other[block].double() - truth).abs_().nan_to_num_(0, 0)
-                bound, _ = self._bound.of(truth.abs(), block[0])
-                moved[block] = torch.maximum(
-                    moved[block], step.where(step > GROSS * bound, 0).float()
-                )
+        jumped = torch.zeros_like(moved, dtype=torch.bool)
+        # A row in which the reference itself chose otherwise is no noisier for that.
+        smooth = replace(self._bound, noise=None)
+        for block in blocks(moved):
+            truth = self._truth[block].double()
+            up, down = first[block].double() - truth, second[block].double() - truth
+            if self.is_float:
+                step = (up + down).abs_().nan_to_num_(0, 0)
+                bound, _ = smooth.of(truth.abs(), block[0])
+                jumped[block] = step > _JUMP * bound
+                # A value that is quantized on the way moves the result by little, but often.
+                small = step.where(step > bound / 4, 0) if self._is_requantized else 0
+                moved[block] = torch.where(jumped[block], 2 * step, small)
+            else:
+                moved[block] = step = torch.maximum(up.abs_(), down.abs_())
+                jumped[block] = step > (GROSS if self._is_code else 0)
         self.was_jittered = True
         if not moved.any():
             return
         if len(self._shape) > 1 and self._dtype != torch.bool:
             # One flipped choice changes a whole row, and another flip would change it otherwise.
-            lanes = moved.view(-1, self._shape[-1])
-            lanes.copy_(lanes.amax(1, keepdim=True).expand_as(lanes))
-        if self.is_float:
-            moved.mul_(2)
-        elif self._want.itemsize > 1:
-            # An index that is off by one is as wrong as any other. A quantized value is not.
-            moved.masked_fill_(moved > 0, math.inf)
-        self._slack = moved if self._slack is None else torch.maximum(self._slack, moved, out=moved)
-        self.has_ties = True
+            for lanes in (each.view(-1, self._shape[-1]) for each in (moved, jumped)):
+                lanes.copy_(lanes.amax(1, keepdim=True).expand_as(lanes))
+        if not (self.is_float or self._is_code):
+            # An index that is off by one is as wrong as any other.
+            moved.masked_fill_(jumped, math.inf)
+        if self._slack is not None and self._tied is not None:
+            torch.maximum(self._slack, moved, out=moved)
+            jumped |= self._tied
+        self._slack, self._tied = moved, jumped
+        self.has_ties, self.has_jumps = True, self.has_jumps or bool(jumped.any())
         self._look()
 
     def report(self) -> Message:
@@ -239,6 +261,7 @@ class Output:
             "has_values": bool(errors.rms or errors.masked) and not self._is_zero,
             "is_zero": self._is_zero,
             "has_ties": self.has_ties,
+            "has_jumps": self.has_jumps,
             "was_jittered": self.was_jittered,
             "is_blind": self.is_blind,
             "is_void": self._is_void,
@@ -266,6 +289,15 @@ class Output:
     @property
     def _sides(self) -> tuple[torch.Tensor, torch.Tensor]:
         return self._got, self._want
+
+    @property
+    def _is_code(self) -> bool:
+        """A quantized value, as against an index or a flag."""
+        return self._dtype in (torch.int8, torch.uint8)
+
+    @property
+    def _is_requantized(self) -> bool:
+        return self._answers.quantizes and self._dtype in DEFAULT_P
 
     @property
     def _is_measured(self) -> bool:
@@ -310,12 +342,14 @@ class Output:
         if self._asked.earned is not None:
             return self._asked.earned.get(self._name) or (0, 1)
         error = min(self.precision, _LOWEST_PRECISION)
-        return error, max(error / max(self._noise.typical, _FLOAT32_ERROR), 1) if self._noise else 1
+        times = error / max(self._noise.typical, _FLOAT32_ERROR) if self._noise else 1
+        return error, min(max(times, 1), _BFLOAT16_TIMES)
 
     def _look(self) -> None:
         errors, noise, answers = self._errors, self._noise, self._answers
         floor = errors.row_rms.clamp_(min=max(errors.rms / 4, self._least_scale))
-        bound = self._bound = Bound(floor, truth=self._truth, slack=self._slack)
+        bound = self._bound = Bound(floor, truth=self._truth, slack=self._slack, tied=self._tied)
+        bound.least_gross = GROSS if self._is_code else 0
         if self.is_float:
             strict = self._asked.is_strict
             bound.p = answers.p if strict else max(answers.p, _AUDIT_P)
@@ -358,10 +392,11 @@ class Judge:
             if first is None or second is None:
                 return
             for name, output in self.outputs.items():
-                output.widen([first.pop(name), second.pop(name)])
-            if any(output.has_ties for output in outputs):
-                for output in outputs:
-                    output.has_ties = True
+                output.widen(first.pop(name), second.pop(name))
+            jumps = any(output.has_jumps for output in outputs)
+            for output in outputs:
+                # A choice that shows in one output bears on the others.
+                output.has_ties, output.has_jumps = output.has_ties or jumps, jumps
 
     def _jitter_sizes(self) -> Iterator[float]:
         """From the least, since each leaves less of the output to be judged."""
@@ -377,9 +412,8 @@ class Judge:
         yield from (size, size, 2 * size)
 
     def _refuse_a_random_reference(self) -> None:
-        again = self._answers.again()
-        for name, output in self.outputs.items():
-            if output.differs_from(again[name]):
+        for name, again in (self._answers.again() or {}).items():
+            if name in self.outputs and self.outputs[name].differs_from(again):
                 reason = f"It gives another {name} each time, so no kernel could match it."
                 raise KernelError("invalid_reference", reason)
 

@@ -26,7 +26,7 @@ class Survey(Mode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.dtypes: set[torch.dtype] = set()
-        self.largest = 0
+        self.largest, self.quantizes = 0, False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
@@ -34,7 +34,14 @@ class Survey(Mode):
             if isinstance(value, torch.Tensor) and not func.is_view:
                 self.dtypes.add(value.dtype)
                 self.largest = max(self.largest, value.numel())
+                self.quantizes |= _quantizes(func.overloadpacket.__name__, args, value)
         return result
+
+
+def _quantizes(name: str, args: Any, result: torch.Tensor) -> bool:
+    if name == "_to_copy":
+        return args[0].dtype in ROUNDED and result.itemsize == 1 and result.dtype != torch.bool
+    return name.rstrip("_") in ("round", "floor", "ceil", "trunc", "bucketize")
 
 
 class Jitter:

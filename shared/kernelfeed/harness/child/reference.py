@@ -3,6 +3,7 @@
 A kernel's outputs are brought here to be compared, since it has torch and the device.
 """
 
+import ctypes
 import importlib
 import sys
 from pathlib import Path
@@ -17,12 +18,17 @@ from kernelfeed.harness.child.judge import DEFAULT_P, Judge, Question, Tensors
 from kernelfeed.harness.child.tensors import Parcel
 from kernelfeed.harness.child.wire import KernelError, Message
 
+_M_MMAP_THRESHOLD, _M_MMAP_MAX = -3, -4
+
 
 class Reference:
     """TF32 is left as torch has it, as it is for the kernel and at every source."""
 
     def __init__(self, device: str) -> None:
         self._device = tensors.use_device(device)
+        # Nothing here is timed, so large tensors can go back to the system as they are freed.
+        for setting, value in ((_M_MMAP_MAX, 1 << 16), (_M_MMAP_THRESHOLD, 32 << 20)):
+            ctypes.CDLL(None).mallopt(setting, value)
         self._case: Message = {}
         # The custom inputs that were last made, and what from.
         self._custom, self._made_from = Parcel({}, {}), ""
@@ -83,7 +89,11 @@ class Reference:
             name: value.to(self._device) for name, value in self._expected.items() if name in got
         }
         self._judge = Judge(got, want, Question(**question), self._answers)
-        return {"outputs": self._judge.reports()}
+        reports = self._judge.reports()
+        if self._device.type == "cuda":
+            # What the truths took would otherwise be lost to the kernel's process.
+            torch.cuda.empty_cache()
+        return {"outputs": reports}
 
     def explain(self, output: str, kind: str) -> Message:
         assert self._judge is not None
