@@ -1,0 +1,1 @@
+"""The problems, honest variants and mutants of `bench_checker`."""
