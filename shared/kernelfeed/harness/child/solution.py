@@ -1,5 +1,6 @@
 """The process that holds the kernel. Every call looks the same from here, checked or not."""
 
+import ctypes
 import gc
 import sys
 import traceback
@@ -92,6 +93,8 @@ class Solution:
             self._layout.shuffle()
         if self._case["is_large"]:
             self._inputs, self._destinations = {}, []
+            # Freed memory is otherwise kept, and its holes would count against the kernel.
+            ctypes.CDLL(None).malloc_trim(0)
         # Otherwise the last call's arguments are still held, so no address is used twice running.
         self._inputs = self._adapter.make_inputs(self._case, seed, self._device, custom, probe)
         if self._passes_destinations:
