@@ -11,7 +11,7 @@ SECTIONS = {
     "Measure kernels": ("bench", "rerun", "reruns", "doctor", "runners"),
     "Follow events": ("watch", "webhooks"),
     "Bring results in and out": ("scrape", "import", "imports", "export", "validate"),
-    "Look after it": ("review", "retract", "share-code", "dead-letters", "keys", "check"),
+    "Look after it": ("review", "retract", "erase", "share-code", "dead-letters", "keys", "check"),
     "Deploy it": ("serve", "secrets", "setup", "migrate", "health"),
 }
 

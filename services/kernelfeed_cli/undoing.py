@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import typer
 
+from kernelfeed.catalog.undoing.erasure import Erasing, erase_author
+from kernelfeed.catalog.undoing.events import erase_from_events, erase_from_stream
 from kernelfeed.catalog.undoing.imports import undo_import
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.infra.bus import Bus
@@ -16,7 +18,7 @@ from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed_cli.connections import with_both, with_database
 from kernelfeed_cli.scraping import until_announced
 from kernelfeed_cli.views.terminal import progress, say, warn
-from kernelfeed_cli.views.undoing import print_undoing
+from kernelfeed_cli.views.undoing import print_erasing, print_undoing
 from kernelfeed_scraper.fingerprints import forget_saved
 
 T = TypeVar("T")
@@ -39,6 +41,32 @@ def undo(import_id: int, *, ask: bool) -> None:
 
     with_both(work)
     say(f"Import {import_id} is undone.")
+
+
+def erase(name: str, *, ask: bool) -> None:
+    async def change(transaction: Connection) -> Erasing:
+        erasing = await erase_author(transaction, name)
+        erasing.events = await erase_from_events(transaction, erasing.person)
+        return erasing
+
+    if ask:
+        print_erasing(_preview(change))
+        _confirm("This cannot be undone. Erase?")
+
+    async def work(database: Database, bus: Bus) -> Erasing:
+        async with database.transaction() as transaction:
+            erasing = await change(transaction)
+        # A ranker may have read their name just before it went.
+        await _announce(database, bus)
+        async with database.transaction() as transaction:
+            await erase_from_events(transaction, erasing.person)
+        await erase_from_stream(bus, erasing.person)
+        return erasing
+
+    erasing = with_both(work)
+    if not ask:
+        print_erasing(erasing)
+    say(f"Erased. Their results are now by {erasing.person.pseudonym}.")
 
 
 def _preview(change: Callable[[Connection], Awaitable[T]]) -> T:

@@ -163,7 +163,7 @@ def leader_changed(
     """`leader` is None when a group loses its last ranked run, `previous` when it gains a first."""
     gain = None
     if leader and leader.primary and previous and previous.primary:
-        gain = improvement(previous.primary.value, leader.primary.value)
+        gain = improvement(previous.primary.value, leader.primary.value, leader.primary.metric)
     cause = "reinstatement" if reinstated else "new_run"
     if previous and previous.ineligible and not reinstated:
         cause = "supersession" if "SUPERSEDED" in previous.ineligible else "retraction"

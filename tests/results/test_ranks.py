@@ -205,3 +205,25 @@ async def test_only_a_later_wrong_answer_on_that_case_and_gpu_counts(system, tmp
     for number, documents in enumerate([passes, failed][::order]):
         await imported(save(tmp_path / str(number) / "t.jsonl", DEFINITION, *documents))
     assert {author for author, _ in await ranked(system)} == failures.keys() - {"wrong"}
+
+
+async def test_groups_that_split_one_gpu_point_to_each_other(system, tmp_path):
+    machines = {
+        "short": {"hardware": "B200"},
+        "long": {"hardware": "NVIDIA B200"},
+        "other software": {"hardware": "NVIDIA B200", "libs": {"torch": "2.9"}},
+        "other GPU": {"hardware": "GB200"},
+    }
+    traces = (each for name, its in machines.items() for each in trace_by(name, environment=its))
+    await imported(save(tmp_path / "t.jsonl", DEFINITION, *traces))
+    keys = {run["author"]: run["comparisonKey"] for run in await system.runs()}
+    pointers = {n: (await system.get(f"/groups/{k}"))["group"]["sameGpu"] for n, k in keys.items()}
+    assert pointers == {name: [] for name in keys} | {"short": [keys["long"]], "long": [keys["short"]]}
+    page = await system.http.get(f"{system.url}/groups/{keys['short']}")
+    assert keys["long"].removeprefix("sha256:") in page.text
+
+
+async def test_a_record_in_throughput_is_a_gain(system, tmp_path):
+    for name, value in (("slow", 100), ("quick", 150)):
+        await imported(save(tmp_path / "m.jsonl", *measured(name, "throughput", "tflops", value)))
+    assert (await system.events("group.leader_changed"))[-1]["data"]["improvement"] == 0.5

@@ -39,3 +39,13 @@ def undo(
     from kernelfeed_cli import undoing
 
     undoing.undo(import_id, ask=not yes)
+
+
+@app.command()
+def erase(
+    author: Annotated[str, typer.Option(metavar="NAME", help="In any spelling.")], yes: Yes = False
+) -> None:
+    """Remove a person's name, code and logs for good. Their results stay, under a pseudonym."""
+    from kernelfeed_cli import undoing
+
+    undoing.erase(author, ask=not yes)

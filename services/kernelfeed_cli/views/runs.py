@@ -31,6 +31,8 @@ def print_group_heading(group: Group) -> None:
     case = case_of(group.workload)
     say(f"{group.operation} on {group.gpu}" + (f", at {case}" if case else ""), "bold")
     say(f"group {short(group.key)} · {counted(group.size, 'ranked run')} · {group.protocol}", "dim")
+    for key in group.same_gpu:
+        say(f"The same GPU, spelled another way, has group {short(key)}.", "dim")
 
 
 def print_standings(runs: Sequence[Run]) -> None:
@@ -72,6 +74,8 @@ def print_run(run: RunDetail, group: Group, url: str) -> None:
             ("result", run.primary and f"{result(run)} ({statistic_of(run)})"),
             ("rank", run.rank and f"{run.rank} of {run.group_size}"),
             ("unranked", _explained(run.ineligible, wording.why_unranked)),
+            ("held", run.held_reason),
+            ("failed in", run.failed_by),
             ("retracted", run.retraction_reason),
             ("superseded by", run.superseded_by),
             ("supersedes", run.supersedes),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kernelfeed.catalog.undoing.erasure import Erasing
 from kernelfeed.catalog.undoing.imports import ListedImport, Undoing
 from kernelfeed.display.labels import minute, result
 from kernelfeed.models.runs import Run
@@ -46,6 +47,37 @@ def print_undoing(undoing: Undoing) -> None:
         )
     if unshown := undoing.leaders_changed - len(undoing.leaders):
         say(f"And {unshown:,} more.", "dim")
+
+
+def print_erasing(erasing: Erasing) -> None:
+    person = erasing.person
+    counts = (
+        counted(erasing.runs, "run"),
+        counted(erasing.raw_records, "raw record"),
+        counted(erasing.reruns, "rerun"),
+        counted(erasing.events, "event"),
+    )
+    say(f"The name {person.name} goes from {', '.join(counts)}.")
+    say(f"{counted(erasing.artifacts, 'artifact')} of code and logs go with it.")
+    if person.spared:
+        say(f"Left alone, as other accounts: {', '.join(person.spared)}.")
+    say("It cannot reach:", "bold")
+    for what in filter(None, _out_of_reach(erasing)):
+        say(f"- {what}")
+
+
+def _out_of_reach(erasing: Erasing) -> list[str | int]:
+    shared, in_digest = erasing.shared_artifacts, erasing.named_in_digest
+    return [
+        "backups, earlier exports, services' logs, and what subscribers were sent",
+        len(erasing.sources)
+        and f"the sites or files that the runs came from: {', '.join(sorted(erasing.sources))}",
+        shared and f"{counted(shared, 'artifact')} that other people's runs have too",
+        in_digest and f"{counted(in_digest, 'run')} whose digest covers the name, as in a file's",
+        "other people's words, as in attestations and reports",
+        "a rerun that is asked for later under that name, and a later row that cannot be read",
+        "the disks of Postgres and Redis, until each next rewrites its files",
+    ]
 
 
 def _leader(run: Run | None) -> str | None:

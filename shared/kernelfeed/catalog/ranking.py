@@ -12,6 +12,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from kernelfeed.catalog.metrics import higher_is_better
+
 POLICY_VERSION = "ranking-v1"
 
 Comparison = Literal["source_native", "strict_exact"]
@@ -87,7 +89,8 @@ def record_history(contenders: Iterable[Timed]) -> list[Timed]:
     return records[::-1]
 
 
-def improvement(previous: float, current: float) -> float | None:
-    """The fraction of the previous value that was saved: 0.25 from 100 to 75."""
-    saved = (previous - current) / abs(previous) if previous else math.nan
+def improvement(previous: float, current: float, metric: str = "latency") -> float | None:
+    """The fraction of the previous value that was gained: 0.25 from 100 ns to 75."""
+    gain = current - previous if higher_is_better(metric) else previous - current
+    saved = gain / abs(previous) if previous else math.nan
     return saved if math.isfinite(saved) else None

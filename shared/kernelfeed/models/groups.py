@@ -23,6 +23,10 @@ class Group(Model):
     protocol_digest: str
     environment_digest: str
     correctness_key: str
+    same_gpu: list[str] = Field(
+        default_factory=list,
+        description="The keys of groups that differ from it only in how the GPU's name is spelled.",
+    )
 
 
 class Standings(Page[Run]):

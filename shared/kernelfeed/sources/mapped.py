@@ -24,7 +24,7 @@ from kernelfeed.models.credits import Credit
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.mapping import operation_manifest
 from kernelfeed.problems.work import Work
-from kernelfeed.sources.imports.records import Annotation, Result
+from kernelfeed.sources.imports.records import Annotation, Erasure, Result
 
 # Flags that a source gives a run.
 MODEL_WRITTEN, OUTPUTS_UNCHECKED = "MODEL_WRITTEN", "OUTPUTS_UNCHECKED"
@@ -118,6 +118,7 @@ class Extras:
     manifest: Sealed[Envelope] | None = None
     credit: Credit | None = None
     annotation: Annotation | None = None
+    erasure: Erasure | None = None
     # These two belong to the record's run or, without one, to the run that it annotates.
     bundle: StoredBundle | None = None
     artifacts: Sequence[tuple[str, bytes]] = ()

@@ -23,6 +23,7 @@ _IMPORT_MAPPERS: dict[str, Callable[[str], Mapper]] = {
     records.RUN_RECORD_FORMAT: mappers.RunRecordMapper,
     records.ANNOTATION_FORMAT: mappers.AnnotationMapper,
     records.CREDIT_FORMAT: mappers.CreditMapper,
+    records.ERASURE_FORMAT: mappers.ErasureMapper,
     records.MANIFEST_FORMAT: mappers.ManifestMapper,
     records.TOMBSTONE_FORMAT: mappers.TombstoneMapper,
     records.TRACE_FORMAT: TraceMapper,

@@ -95,3 +95,6 @@ SELECT DISTINCT source, scope FROM listing_snapshots ORDER BY source, scope;
 -- name: hidden
 SELECT owner FROM raw_records WHERE source = $1 AND scope = $2
 GROUP BY owner HAVING bool_or(skip_reason = $3) AND bool_and(run_id IS NULL);
+
+-- name: erasures
+SELECT name_digest, spared, pseudonym, artifacts FROM erasures ORDER BY erased_at;

@@ -56,6 +56,8 @@ async def _rows(transaction: Connection, whole: bool) -> AsyncIterator[export_ro
     yield export_rows.Start(version=export_rows.EXPORT_VERSION, exported_at=datetime.now(UTC))
     for row in await transaction.fetch(SQL["sources"]):
         yield export_rows.CreditRow(**dict(await credit_of(transaction, row["source"])))
+    for row in await transaction.fetch(SQL["erasures"]):
+        yield export_rows.ErasureRow(**row)
     async for row in transaction.cursor(SQL["manifests"], prefetch=_ROWS_AT_ONCE):
         yield _manifest(row)
     for query, at_once, convert in (

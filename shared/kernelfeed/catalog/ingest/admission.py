@@ -9,7 +9,7 @@ from kernelfeed.catalog.ingest.attribution import is_exported, is_reserved
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
 from kernelfeed.catalog.state import Authority
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.sources.mapped import Candidate, Mapped
+from kernelfeed.sources.mapped import Candidate, Extras, Mapped
 from kernelfeed.sources.messages import Import, ListingSnapshot
 from kernelfeed.text import clip, storable
 
@@ -88,8 +88,8 @@ class _Held:
             else:
                 merged |= bool(names & self.sources and speaks_for_it)
         for _, mapped in page.read:
-            if self._credits_a_held_source(mapped):
-                aside[id(mapped)] = "credit"
+            if self._bears_on_what_is_held(mapped):
+                aside[id(mapped)] = "passed over"
         page = _without(page, Counter(aside.values()), set(aside))
         if merged:
             # Its own word on when it was fetched would let it outlast a scrape that misses it.
@@ -98,9 +98,9 @@ class _Held:
             page.records = [_lowered(record, page.authority) for record in page.records]
         return page
 
-    def _credits_a_held_source(self, mapped: Mapped) -> bool:
-        credit = mapped.extras and mapped.extras.credit
-        return bool(credit and credit.source in self.sources)
+    def _bears_on_what_is_held(self, mapped: Mapped) -> bool:
+        extras = mapped.extras or Extras()
+        return bool(extras.erasure or (extras.credit and extras.credit.source in self.sources))
 
 
 def _without(page: MappedPage, counts: Counter[str], gone: set[int] | None) -> MappedPage:

@@ -9,6 +9,7 @@ from kernelfeed.catalog.ingest.admission import Admitted, admit
 from kernelfeed.catalog.ingest.annotations import apply_annotations
 from kernelfeed.catalog.ingest.attribution import import_of
 from kernelfeed.catalog.ingest.clock import repair_times
+from kernelfeed.catalog.ingest.erased import Erased, without_erased
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.reconcile import Reconciled, reconcile, reconcile_stored
 from kernelfeed.catalog.ingest.records import link_own_bundles, store_extras, store_pages
@@ -53,13 +54,16 @@ async def store_batch(
     (found,) = await transaction.fetch(SQL["before_storing"])
     if found["clock_went_back"]:
         await repair_times(transaction)
+    if erased := Erased(found["erasures"]):
+        pages = [part for page in pages for part in await without_erased(page, erased)]
+        snapshots = [erased.in_snapshot(snapshot) for snapshot in snapshots]
     admitted = Admitted(pages, snapshots)
     if imported:
         admitted = await admit(transaction, messages[0].scrape_id, imported, pages, snapshots)
-    return await _store(transaction, admitted)
+    return await _store(transaction, admitted, may_bring_erased=bool(erased and from_files))
 
 
-async def _store(transaction: Connection, admitted: Admitted) -> Stored:
+async def _store(transaction: Connection, admitted: Admitted, *, may_bring_erased: bool) -> Stored:
     pages, import_id = admitted.pages, admitted.import_id
     added = await store_pages(transaction, pages, import_id)
     reconciled = await reconcile(transaction, pages, admitted.snapshots, added, import_id)
@@ -69,6 +73,8 @@ async def _store(transaction: Connection, admitted: Admitted) -> Stored:
     applied = await apply_annotations(transaction, [*added.ids, *annotated])
     # The first link stands, and a run from an export keeps the very bundle that it had.
     await link_own_bundles(transaction, (p for p in pages if p.raw.first_fetched_at), import_id)
+    if may_bring_erased:
+        await transaction.execute(SQL["drop_erased_artifacts"], import_id)
     changed = applied.changed
     undone = (page for page in pages if page.authority == Authority.UNDONE)
     if unsure := applied.linked | {

@@ -6,7 +6,18 @@ SELECT pg_advisory_xact_lock_shared(hashtextextended('annotations', 0));
 
 -- name: before_storing
 SELECT greatest((SELECT max(last_pass_at) FROM sources), (SELECT max(started_at) FROM imports))
-    > now() + interval '1 minute' AS clock_went_back;
+    > now() + interval '1 minute' AS clock_went_back,
+    ARRAY(SELECT (name_digest, spared, pseudonym) FROM erasures) AS erasures;
+
+-- name: add_erasure
+INSERT INTO erasures (name_digest, spared, pseudonym, artifacts) VALUES ($1, $2, $3, $4)
+ON CONFLICT DO NOTHING;
+
+-- name: drop_erased_artifacts
+WITH gone AS (SELECT unnest(artifacts) AS digest FROM erasures),
+    links AS (DELETE FROM run_bundles WHERE bundle_digest IN (SELECT * FROM gone) AND import_id = $1),
+    readers AS (DELETE FROM artifact_readers WHERE digest IN (SELECT * FROM gone))
+DELETE FROM artifacts WHERE digest IN (SELECT * FROM gone);
 
 -- name: repair_times
 -- A microsecond apart, so that they keep their order.

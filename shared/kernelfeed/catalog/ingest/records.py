@@ -160,6 +160,8 @@ async def store_extras(
             annotations.append(
                 annotation_row(extras.annotation, None if run else bundle, page.raw, import_id)
             )
+        if extras.erasure:
+            await transaction.execute(SQL["add_erasure"], *dict(extras.erasure).values())
         if extras.credit:
             given_credits.append(extras.credit)
     await put_artifacts(transaction, artifacts)

@@ -6,6 +6,7 @@ from uuid import UUID
 from pydantic import AwareDatetime
 
 from kernelfeed.catalog.ranking import improvement
+from kernelfeed.catalog.reads.same_gpu import groups_on_the_same_gpu
 from kernelfeed.catalog.references import find_group_id
 from kernelfeed.catalog.runs import run_from_row, runs_by_id
 from kernelfeed.catalog.state import EVIDENCE_LEVELS
@@ -23,7 +24,13 @@ _Place = tuple[Int32, Int32, AwareDatetime, UUID]
 async def groups_by_id(database: Executor, ids: Sequence[int]) -> list[Group]:
     rows = await database.fetch(SQL["groups"], ids)
     leaders = await runs_by_id(database, [row["leader_id"] for row in rows if row["leader_id"]])
-    return [Group.model_validate({**row, "leader": leaders.get(row["leader_id"])}) for row in rows]
+    same_gpu = await groups_on_the_same_gpu(database, rows)
+    return [
+        Group.model_validate(
+            {**row, "leader": leaders.get(row["leader_id"]), "same_gpu": same_gpu[row["key"]]}
+        )
+        for row in rows
+    ]
 
 
 async def get_group(database: Executor, key: str) -> Group:
@@ -79,6 +86,6 @@ async def history(database: Executor, key: str, limit: int, cursor: str | None) 
     items = []
     for place in range(start, end):
         run, before = runs[ids[place]], runs[ids[place - 1]].primary if place else None
-        gain = improvement(before.value, run.primary.value) if before and run.primary else None
+        gain = improvement(before.value, run.primary.value, before.metric) if before and run.primary else None
         items.append(Record(run=run, improvement=gain))
     return Page(items=items, next_cursor=encode_cursor(end) if end < len(ids) else None)

@@ -1,6 +1,13 @@
 -- name: groups
 SELECT key, operation, gpu, workload, protocol, comparison, metric, size, run_count, leader_id,
-    operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key
+    operation_digest, workload_digest, protocol_digest, environment_digest, correctness_key, work,
+    ARRAY(
+        SELECT (other.key, other.gpu, other.environment_digest, other.work) FROM groups AS other
+        WHERE (other.workload_digest, other.protocol_digest, other.metric)
+                = (groups.workload_digest, groups.protocol_digest, groups.metric)
+            AND other.environment_digest <> groups.environment_digest AND other.run_count > 0
+        ORDER BY other.key
+    ) AS elsewhere
 FROM groups WHERE id = ANY($1) ORDER BY size DESC, length(workload), workload, gpu, key;
 
 -- name: workloads

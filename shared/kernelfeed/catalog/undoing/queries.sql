@@ -42,3 +42,161 @@ LEFT JOIN LATERAL (
 WHERE groups.id IN (SELECT group_id FROM run_changes WHERE id > $1)
     AND leader_id IS DISTINCT FROM next.id
 ORDER BY size DESC, key;
+
+-- name: spellings
+-- With the sources at which each is an account's name.
+SELECT author, ARRAY(
+    SELECT DISTINCT source FROM runs
+    WHERE runs.author = authors.author AND source <> 'kernelfeed' AND EXISTS (
+        SELECT FROM raw_records WHERE run_id = runs.id AND (listing <> '' OR authority = 3)
+    )
+) AS accounts_at
+FROM authors WHERE key = $1;
+
+-- name: is_named
+SELECT EXISTS (
+    SELECT FROM reruns
+    WHERE author = $1 OR position(convert_to(to_json($1::text)::text, 'UTF8') IN restricted) > 0
+) OR EXISTS (SELECT FROM attestations WHERE author = $1);
+
+-- name: erasure
+SELECT * FROM erasures WHERE name_digest = $1;
+
+-- name: save_erasure
+WITH named AS (INSERT INTO authors (author, key) VALUES ($3, $4) ON CONFLICT DO NOTHING)
+INSERT INTO erasures (name_digest, spared, pseudonym) VALUES ($1, $2, $3)
+ON CONFLICT (name_digest) DO UPDATE SET spared = excluded.spared;
+
+-- name: runs_that_may_name
+SELECT id FROM runs WHERE author = ANY($1)
+UNION
+SELECT run_id FROM raw_records
+WHERE run_id IS NOT NULL AND (
+    EXISTS (SELECT FROM unnest($2::bytea[]) AS needle WHERE position(needle IN body) > 0)
+    OR context_id IN (
+        SELECT id FROM raw_contexts, unnest($2) AS needle WHERE position(needle IN body) > 0
+    )
+);
+
+-- name: add_context
+INSERT INTO raw_contexts (digest, format, body) VALUES ($1, $2, '') ON CONFLICT DO NOTHING;
+
+-- name: replace_records
+-- Gives the contexts that they had.
+WITH before AS (SELECT DISTINCT context_id FROM raw_records WHERE run_id = ANY($1)), replaced AS (
+    UPDATE raw_records SET
+        body = new.body,
+        origin = new.origin,
+        context_id = (SELECT id FROM raw_contexts WHERE digest = $5)
+    FROM unnest($1::uuid[], $2::uuid[], $3::bytea[], $4::text[]) AS new (run_id, fingerprint, body, origin)
+    WHERE (raw_records.run_id, raw_records.fingerprint) = (new.run_id, new.fingerprint)
+)
+SELECT * FROM before;
+
+-- name: drop_unused_contexts
+DELETE FROM raw_contexts WHERE id IN (
+    SELECT unnest($1::integer[]) EXCEPT SELECT context_id FROM raw_records WHERE run_id IS NOT NULL
+);
+
+-- name: unlink_bundles
+DELETE FROM run_bundles WHERE run_digest = ANY($1) RETURNING bundle_digest;
+
+-- name: reruns
+SELECT id, author, restricted, spec, log, bundle_digest AS outline,
+    state IN ('queued', 'running') OR NOT coalesce(settled, true) AS under_way
+FROM reruns LEFT JOIN signed_results ON rerun_id = id;
+
+-- name: erase_reruns
+-- What was signed holds the log. Its row stays, so that revoking its runner still undoes it.
+WITH unsigned AS (UPDATE signed_results SET body = '' WHERE rerun_id = ANY($1))
+UPDATE reruns SET
+    author = CASE WHEN NOT private THEN $2 END, solution = NULL, log = NULL, restricted = NULL
+WHERE id = ANY($1);
+
+-- name: shared
+-- Those of $1 that a run which is not among $2, or a rerun of somebody else's, points at.
+SELECT bundle_digest FROM run_bundles WHERE bundle_digest = ANY($1)
+UNION
+SELECT log COLLATE "C" FROM reruns WHERE log = ANY($1)
+UNION
+SELECT found[1] COLLATE "C" FROM manifests,
+    regexp_matches(encode(body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g') AS found
+WHERE kind = 'BenchmarkRun' AND position('"digest":' IN body) > 0 AND digest <> ALL($2)
+    AND found[1] = ANY($1)
+UNION
+SELECT found[1] COLLATE "C" FROM manifests,
+    regexp_matches(encode(body, 'escape'), '"contentDigest":"(sha256:[0-9a-f]+)"', 'g') AS found
+WHERE kind = 'ImplementationRevision' AND position('"authors":' IN body) > 0
+    AND found[1] = ANY($1) AND EXISTS (SELECT FROM artifacts WHERE digest = found[1] COLLATE "C");
+
+-- name: delete_artifacts
+WITH deleted AS (DELETE FROM artifacts WHERE digest = ANY($1) RETURNING digest),
+    readers AS (DELETE FROM artifact_readers WHERE digest = ANY($1)),
+    noted AS (
+        UPDATE erasures SET artifacts = artifacts || ARRAY(SELECT digest FROM deleted)
+        WHERE name_digest = $2
+    )
+SELECT count(*) FROM deleted;
+
+-- name: named_owners
+SELECT DISTINCT owner FROM raw_records WHERE right(owner, 1) = '"';
+
+-- name: rename_owner
+UPDATE raw_records SET owner = $2 WHERE owner = $1;
+
+-- name: snapshots_that_may_name
+SELECT source, scope, listing, fetched_at, entries FROM listing_snapshots
+WHERE EXISTS (SELECT FROM unnest($1::bytea[]) AS needle WHERE position(needle IN entries) > 0);
+
+-- name: rewrite_snapshot
+UPDATE listing_snapshots SET entries = $5 WHERE (source, scope, listing, fetched_at) = ($1, $2, $3, $4);
+
+-- name: manifests_that_may_name
+SELECT digest, kind, body FROM manifests
+WHERE kind IN ('SoftwareProject', 'ImplementationRevision')
+    AND EXISTS (SELECT FROM unnest($1::bytea[]) AS needle WHERE position(needle IN body) > 0);
+
+-- name: delete_manifest
+DELETE FROM manifests WHERE digest = $1;
+
+-- name: texts
+SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL;
+
+-- name: erase_text
+UPDATE {table} SET {column} = 'erased' WHERE {column} = $1;
+
+-- name: attesters
+SELECT DISTINCT author FROM attestations;
+
+-- name: erase_the_rest
+WITH attested AS (UPDATE attestations SET author = $2 WHERE author = ANY($1)),
+    listed AS (DELETE FROM authors WHERE author = ANY($1))
+DELETE FROM dead_letters WHERE EXISTS (
+    SELECT FROM unnest($3::bytea[]) AS needle
+    WHERE position(needle IN content) > 0 OR position(needle IN replay_body) > 0
+);
+
+-- name: events_that_may_name
+SELECT sequence, body FROM events
+WHERE EXISTS (SELECT FROM unnest($1::bytea[]) AS needle WHERE position(needle IN body) > 0);
+
+-- name: rewrite_event
+UPDATE events SET body = $2 WHERE sequence = $1;
+
+-- name: deliveries
+SELECT id, body FROM deliveries WHERE body IS NOT NULL FOR UPDATE;
+
+-- name: rewrite_delivery
+UPDATE deliveries SET body = $2 WHERE id = $1 AND body IS NOT NULL;
+
+-- name: pending_events
+SELECT id, events FROM pending_events FOR UPDATE;
+
+-- name: rewrite_pending
+UPDATE pending_events SET events = $2 WHERE id = $1;
+
+-- name: run_changes
+SELECT id, data FROM run_changes WHERE data IS NOT NULL FOR UPDATE;
+
+-- name: rewrite_change
+UPDATE run_changes SET data = $2 WHERE id = $1;

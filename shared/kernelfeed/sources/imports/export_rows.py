@@ -8,7 +8,7 @@ from kernelfeed.catalog.state import Authority
 from kernelfeed.manifests.fields import Digest
 from kernelfeed.models.base import Model
 from kernelfeed.models.credits import Credit
-from kernelfeed.sources.imports.records import Attachment, ExportedAttestation, Tombstone
+from kernelfeed.sources.imports.records import Attachment, Erasure, ExportedAttestation, Tombstone
 from kernelfeed.sources.messages import Listing
 
 TABLE_PREFIX = "kernelfeed."
@@ -28,6 +28,10 @@ class Start(ExportRow):
 
 class CreditRow(ExportRow, Credit):
     table = "credits"
+
+
+class ErasureRow(ExportRow, Erasure):
+    table = "erasures"
 
 
 class ManifestRow(ExportRow):

@@ -21,6 +21,7 @@ from kernelfeed.sources.imports.importer import (
 from kernelfeed.sources.imports.records import (
     ANNOTATION_FORMAT,
     CREDIT_FORMAT,
+    ERASURE_FORMAT,
     TOMBSTONE_FORMAT,
     Annotation,
 )
@@ -66,7 +67,7 @@ class ExportImporter:
         for number in sorted(self._started - self._ended):
             yield Failure(self._ctx.files[number].origin, "it is cut off: it has no last row")
         # Annotations come before runs, so that a retracted run is never announced as a leader.
-        for part in (self._credits, self._manifests, self._annotations, self._raw, self._snapshots):
+        for part in (self._credits_and_erasures, self._manifests, self._annotations, self._raw, self._snapshots):
             for item in part():
                 yield item
         for row in self._staging.unused(_table(export_rows.SIGNED_RESULTS)):
@@ -100,10 +101,14 @@ class ExportImporter:
                 key = row.digest
         return key, row.model_dump_json().encode()
 
-    def _credits(self) -> Iterator[Outgoing | ScrapeItem]:
-        for row in self._staging.unused(_table(export_rows.CreditRow.table)):
-            header = PageHeader(row.place.file, SOURCE, CREDIT_FORMAT, counted=False)
-            yield outgoing(header, row.place.line, row.body)
+    def _credits_and_erasures(self) -> Iterator[Outgoing | ScrapeItem]:
+        for table, format_name in (
+            (export_rows.CreditRow.table, CREDIT_FORMAT),
+            (export_rows.ErasureRow.table, ERASURE_FORMAT),
+        ):
+            for row in self._staging.unused(_table(table)):
+                header = PageHeader(row.place.file, SOURCE, format_name, counted=False)
+                yield outgoing(header, row.place.line, row.body)
 
     def _manifests(self) -> Iterator[Outgoing | ScrapeItem]:
         return loose_manifests(self._staging.unused(_table(export_rows.ManifestRow.table)), SOURCE)

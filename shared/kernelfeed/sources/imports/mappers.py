@@ -28,6 +28,7 @@ from kernelfeed.models.credits import Credit
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.sources.imports.records import (
     Annotation,
+    Erasure,
     GroupManifests,
     RunEntry,
     RunRecord,
@@ -172,6 +173,11 @@ class ManifestMapper(_PartMapper):
 class CreditMapper(_PartMapper):
     def map(self, text: str) -> Mapped:
         return Mapped(None, extras=Extras(credit=Credit.model_validate_json(text)))
+
+
+class ErasureMapper(_PartMapper):
+    def map(self, text: str) -> Mapped:
+        return Mapped(None, extras=Extras(erasure=Erasure.model_validate_json(text)))
 
 
 class TombstoneMapper(_PartMapper):

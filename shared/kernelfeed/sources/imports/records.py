@@ -26,6 +26,8 @@ MANIFEST_FORMAT = "kernelfeed/manifest"
 CREDIT_FORMAT = "kernelfeed/credit"
 # Each record is an `Annotation`, and the context, if there is one, their runs' bundle.
 ANNOTATION_FORMAT = "kernelfeed/annotation"
+# Each record is an `Erasure`.
+ERASURE_FORMAT = "kernelfeed/erasure"
 # Each record is a `Tombstone`.
 TOMBSTONE_FORMAT = "kernelfeed/tombstone"
 
@@ -79,6 +81,15 @@ class Annotation(Model):
     artifacts: list[Attachment] = Field(default_factory=list)
     public: list[Digest] = Field(default_factory=list, description="Of those, and of the bundle.")
     attestations: list[ExportedAttestation] = Field(default_factory=list)
+
+
+class Erasure(Model):
+    """A person who is kept out of the catalog, known only by the digest of their name."""
+
+    name_digest: Digest
+    spared: list[Digest] = Field(default_factory=list)
+    pseudonym: str = Field(pattern=r"^erased-[0-9a-f]{6}$")
+    artifacts: list[Digest] = Field(default_factory=list)
 
 
 class Tombstone(Model):
