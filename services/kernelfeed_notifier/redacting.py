@@ -5,7 +5,6 @@ import orjson
 from kernelfeed.events import stream
 from kernelfeed.events.pending import read_pending, stored_form
 from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.consumer_groups import unless_gone
 from kernelfeed.infra.database import Database, load_queries
 
 SQL = load_queries(__file__)

@@ -61,7 +61,9 @@ async def test_nothing_is_left_and_nothing_brings_it_back(
     await kernelfeed("erase", "--author", "zoe\u0308 QUIXOTE", "--yes")
     assert await traces_left(system) == set()
     assert [(run["id"], run["rank"]) for run in await system.runs()] == before
-    assert [r["evidence"] for r in await system.runs(author="bo") if r["source"] != "sol-execbench"] == ["reproducible"]
+    assert [
+        r["evidence"] for r in await system.runs(author="bo") if r["source"] != "sol-execbench"
+    ] == ["reproducible"]
     assert (await system.bus.redis.xinfo_groups(EVENTS_STREAM))[0]["last-delivered-id"] == b"2-0"
 
     leaderboard.show_board(board_row(8, 0.004, NAME, sol_score=0.95), board_row(2, 0.02, "bo"))

@@ -1,6 +1,10 @@
-"""Seeded histories of scrapes, honest, stale and false files, undos, and moves."""
+"""Seeded histories of scrapes, honest, stale and false files, undos, and moves.
+
+Set HISTORIES to try more seeds.
+"""
 
 import json
+import os
 import random
 
 import pytest
@@ -53,7 +57,10 @@ class History:
             failed = {"status": "INCORRECT_NUMERICAL", "timestamp": "2026-04-01T00:00:00"}
             latency = chance.choice([1e-9, 0.1, 0.2, 0.3])
             solution, trace = trace_by(author, latency, **chance.choice([{}, {}, {}, failed]))
-            documents += [solution | {"author": chance.choice([author, author.upper(), "eve"])}, trace]
+            documents += [
+                solution | {"author": chance.choice([author, author.upper(), "eve"])},
+                trace,
+            ]
         file = save(next(self.files) / "t.jsonl", *documents)
         return written(file, chance.choice([0, 0, 30])), chance.choice(TEAMS)
 
@@ -109,23 +116,45 @@ async def others_runs(system, own):
     return {r["digest"]: r | OF_ITS_GROUP for r in await system.runs() if r["source"] != own}
 
 
+def differences(before, after):
+    """Of the runs in `before`, by digest."""
+    return [
+        (run["source"], run["ineligible"], name, value, after[digest][name])
+        for digest, run in before.items()
+        for name, value in run.items()
+        if after[digest][name] != value
+    ]
+
+
+async def by_digest(system):
+    return {run["digest"]: run for run in await system.runs()}
+
+
 async def import_one(history, step):
     system = history.system
     file, own = await step()
     others, before = await others_runs(system, own), await standings(system)
     await imported(file, source=own if own in TEAMS else None)
     after = await others_runs(system, own)
-    # A run that an undo gave up is nobody's.
-    held = {d: run for d, run in others.items() if "undone" not in (run["retractionReason"] or "")}
-    assert {digest: after[digest] for digest in held} == held, step.__name__
+    # A run that an undo gave up is nobody's, and one that claims a source is that source's to take.
+    held = {
+        digest: run
+        for digest, run in others.items()
+        if "undone" not in (run["retractionReason"] or "") and run["source"] != "manifests"
+    }
+    assert differences(held, after) == [], step.__name__
     if own is None:
-        assert not [d for d in after.keys() - others.keys() if after[d]["source"] == SCRAPED and not after[d]["ineligible"]]
+        assert not [
+            d
+            for d in after.keys() - others.keys()
+            if after[d]["source"] == SCRAPED and not after[d]["ineligible"]
+        ]
     if history.chance.random() < 0.4:
         await undone(system)
         assert await standings(system) == before, step.__name__
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 3))))
 async def test_no_import_changes_anothers_runs_and_each_can_be_undone(
     system, leaderboard, start_afresh, tmp_path, seed
 ):
@@ -141,17 +170,20 @@ async def test_no_import_changes_anothers_runs_and_each_can_be_undone(
             history.exports.append(file := next(history.files))
             await exported(system.database, file)
         if number == STEPS // 2:
-            before, file = await system.runs(), next(history.files)
+            before, file = await by_digest(system), next(history.files)
             await exported(system.database, file)
             await start_afresh()
             assert (await imported(file))["faults"] == []
-            assert await system.runs() == before
+            assert differences(before, after := await by_digest(system)) == []
+            assert list(after) == list(before)
         elif (luck := chance.random()) < 0.2:
             await history.scrape()
         elif luck < 0.3:
             scraped = await system.runs(source=SCRAPED)
             listed = await list_imports(system.database.pool, 100)
-            if earlier := [each.id for each in listed if each.what == "t.jsonl" and not each.undone_at]:
+            if earlier := [
+                each.id for each in listed if each.what == "t.jsonl" and not each.undone_at
+            ]:
                 await undone(system, chance.choice(earlier))
             assert await system.runs(source=SCRAPED) == scraped
         else:

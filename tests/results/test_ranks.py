@@ -218,7 +218,10 @@ async def test_groups_that_split_one_gpu_point_to_each_other(system, tmp_path):
     await imported(save(tmp_path / "t.jsonl", DEFINITION, *traces))
     keys = {run["author"]: run["comparisonKey"] for run in await system.runs()}
     pointers = {n: (await system.get(f"/groups/{k}"))["group"]["sameGpu"] for n, k in keys.items()}
-    assert pointers == {name: [] for name in keys} | {"short": [keys["long"]], "long": [keys["short"]]}
+    assert pointers == {name: [] for name in keys} | {
+        "short": [keys["long"]],
+        "long": [keys["short"]],
+    }
     page = await system.http.get(f"{system.url}/groups/{keys['short']}")
     assert keys["long"].removeprefix("sha256:") in page.text
 

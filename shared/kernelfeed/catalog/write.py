@@ -174,8 +174,10 @@ async def spell_authors(
         spellings = {(row["source"], row["key"]): row["author"] for row in rows}
         for place, person in typed.items():
             had = (kept or {}).get(candidates[place].run.digest)
-            name = had.author if had and author_key(had.author) == person[1] else names[place]
-            names[place] = spellings.setdefault(person, normalize("NFC", name))
+            if had and author_key(had.author) == person[1]:
+                names[place] = normalize("NFC", had.author)
+            else:
+                names[place] = spellings.setdefault(person, normalize("NFC", names[place]))
     await insert_in_order(transaction, SQL["add_authors"], ((n, author_key(n)) for n in set(names)))
     return names
 

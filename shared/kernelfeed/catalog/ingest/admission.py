@@ -9,6 +9,7 @@ from kernelfeed.catalog.ingest.attribution import is_exported, is_reserved
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
 from kernelfeed.catalog.state import Authority
 from kernelfeed.infra.database import Connection, load_queries
+from kernelfeed.reruns.publication import SOURCE as RERUNS
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped
 from kernelfeed.sources.messages import Import, ListingSnapshot
 from kernelfeed.text import clip, storable
@@ -80,7 +81,7 @@ class _Held:
         for record in page.records:
             run = record.outcome if isinstance(record.outcome, Candidate) else None
             names = {page.raw.source, run.source if run else page.raw.source}
-            speaks_for_it = page.raw.listing or page.authority > Authority.FILE
+            speaks_for_it = run is None or run.published or run.source == RERUNS
             if run and run.run.digest in runs:
                 aside[id(record.mapped)] = "unchanged"
             elif (record.scope, record.key) in places or (speaks_for_it and names & self.followed):

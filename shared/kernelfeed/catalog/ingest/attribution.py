@@ -19,7 +19,7 @@ _SAMPLE = "Kernelfeed's sample"
 
 def is_reserved(source: str) -> bool:
     """Only that source, its saved files and KernelIndex's catalog may use this name."""
-    return source == RERUNS or any(source == each.slug for each in SOURCES)
+    return source in (RERUNS, EXPORT, KERNELINDEX) or any(source == each.slug for each in SOURCES)
 
 
 def import_of(page: RawPage) -> Import | None:
@@ -56,11 +56,20 @@ def inferred_authority(source: str, origin: str, *, listed: bool) -> Authority:
     return Authority.HEARSAY if origin.startswith(_SAMPLE) else Authority.SAVED
 
 
-def attribute(run: Candidate, authority: Authority, now: datetime, *, listed: bool) -> None:
-    """Sets the fields that are the write path's."""
+def attribute(
+    run: Candidate, authority: Authority, now: datetime, *, speaker: str, listed: bool
+) -> None:
+    """Sets the fields that are the write path's. `speaker` is its raw record's source.
+
+    That tells a relayed run or a rerun's from a plain file's, once a merge or an undo has lowered
+    its authority.
+    """
     run.authority, run.doubt = authority, doubt_about(run, now)
-    run.published = listed or (authority >= Authority.RELAYED and run.source != RERUNS)
-    if listed or not Authority.UNDONE < authority < Authority.RELAYED:
+    vouched = authority >= Authority.RELAYED or (
+        speaker in (KERNELINDEX, RERUNS) and not run.result
+    )
+    run.published = listed or (vouched and run.source != RERUNS)
+    if listed or vouched:
         return
     if run.result:
         if is_reserved(run.source) and run.source not in TRACE_SOURCES:
@@ -74,7 +83,7 @@ def attribute(run: Candidate, authority: Authority, now: datetime, *, listed: bo
         run.source = "manifests"
 
 
-def place_of(run: Candidate, authority: Authority) -> tuple[str, str, bool]:
+def place_of(run: Candidate) -> tuple[str, str, bool]:
     """The scope and key of a record that is on no listing, and whether it is provisional.
 
     The scope covers the source's name, so one team's file never corrects another's.
@@ -92,6 +101,6 @@ def place_of(run: Candidate, authority: Authority) -> tuple[str, str, bool]:
             run.observed.primary and run.observed.primary[:2],
         )
     speaker = "" if run.result and run.source in TRACE_SOURCES else run.source
-    facts = ascii((speaker, authority == Authority.RELAYED, name))
+    facts = ascii((speaker, run.published, name))
     code = run.result.code if run.result else ""
     return blake2b(facts.encode(), digest_size=16).hexdigest(), code or "", code is None

@@ -80,7 +80,7 @@ async def _store(transaction: Connection, admitted: Admitted, *, may_bring_erase
     if unsure := applied.linked | {
         added.ids[c.run.digest] for p in undone for _, c in p.candidates()
     }:
-        changed |= (await reconcile_stored(transaction, unsure)).changed
+        changed |= (await reconcile_stored(transaction, unsure, kept=reconciled.kept)).changed
 
     touched = {*added.ids.values(), *reconciled.changed, *changed}
     elsewhere = reconciled.changed or changed

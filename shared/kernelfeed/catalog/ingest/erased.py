@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+from unicodedata import combining, normalize
 
 import orjson
 
@@ -15,7 +16,6 @@ from kernelfeed.catalog.ingest.attribution import import_of
 from kernelfeed.catalog.ingest.pages import MappedPage, map_page
 from kernelfeed.manifests import SoftwareProject
 from kernelfeed.manifests.digests import digest_bytes
-from kernelfeed.manifests.names import kebab
 from kernelfeed.sources.imports.importer import author_in
 from kernelfeed.sources.imports.mappers import stand_in
 from kernelfeed.sources.imports.records import RUN_RECORD_FORMAT, RunRecord
@@ -26,7 +26,8 @@ from kernelfeed.text import clip, storable
 ERASED = "erased"
 # A board that knows its users only by name ends an owner with that name, as a JSON string.
 _NAMED_OWNER = re.compile(r'([^"]*)(".*")', re.DOTALL)
-_NOT_A_WORD = re.compile(r"[\W_]+")
+_WORD = re.compile(r"[^\W_]+")
+_SHORTEST_PART = 4
 
 
 @lru_cache(maxsize=8192)
@@ -65,10 +66,16 @@ class Erased:
 
 
 def mentions(text: str | None, name: str) -> bool:
-    """As whole words, or as a slug spells them."""
-    words = f" {_NOT_A_WORD.sub(' ', author_key(text or ''))} "
-    spellings = (_NOT_A_WORD.sub(" ", each).strip() for each in (author_key(name), kebab(name)))
-    return any(f" {each} " in words for each in spellings if each) or name in (text or "").split()
+    """The whole name or any longer word of it, with or without its accents."""
+    words, parts = _words_in(text or ""), _words_in(name)
+    if any(len(part) >= _SHORTEST_PART for part in set(parts).intersection(words)):
+        return True
+    return bool(parts) and f" {' '.join(parts)} " in f" {' '.join(words)} "
+
+
+def _words_in(text: str) -> list[str]:
+    letters = (each for each in normalize("NFD", author_key(text)) if not combining(each))
+    return _WORD.findall("".join(letters))
 
 
 def unless_it_mentions(text: str, name: str) -> str:
@@ -124,7 +131,9 @@ async def without_erased(page: MappedPage, erased: Erased) -> list[MappedPage]:
     if not (stand_ins := list(filter(None, theirs.values()))):
         return [rest]
     changes = {"format": RUN_RECORD_FORMAT, "context": "", "records": stand_ins, "origin": origin}
-    anonymous = page.raw.model_copy(update=changes | {"file": None, "imported": import_of(page.raw)})
+    anonymous = page.raw.model_copy(
+        update=changes | {"file": None, "imported": import_of(page.raw)}
+    )
     return [rest, await map_page(anonymous, page.traceparent)]
 
 

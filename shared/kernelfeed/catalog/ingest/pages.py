@@ -17,7 +17,7 @@ from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.sources.imports.records import import_keys
 from kernelfeed.sources.mapped import Candidate, Mapped, Mapper, Skip
-from kernelfeed.sources.messages import RAW, RawPage, RawRecord
+from kernelfeed.sources.messages import RAW, Kept, RawPage, RawRecord
 from kernelfeed.sources.registry import mapper_for
 
 _RECORDS_PER_STEP = 16
@@ -73,6 +73,10 @@ class MappedPage:
         return import_keys(raw.format, raw.context, records, raw.listing, raw.fetched_at)
 
 
+def kept_in(pages: Iterable[MappedPage]) -> dict[str, Kept]:
+    return {digest: each for page in pages for digest, each in page.raw.kept.items()}
+
+
 def _open_page(raw: RawPage, traceparent: str | None) -> MappedPage:
     """Ready for `_map_records`, or wholly a dead letter if its context cannot be read."""
     page = MappedPage(raw, traceparent, authority=authority_of(raw))
@@ -109,12 +113,14 @@ def _map_records(page: MappedPage, records: Iterable[RawRecord]) -> None:
         content = f"{sighting}{page.context_digest}{run_digest}{record.text}".encode()
         fingerprint = UUID(bytes=hashlib.blake2b(content, digest_size=16).digest())
         if isinstance(outcome, Candidate):
-            attribute(outcome, page.authority, now, listed=listing is not None)
+            attribute(
+                outcome, page.authority, now, speaker=page.raw.source, listed=listing is not None
+            )
         place = ("", record.key or "", False)
         if listing:
             place = (listing.scope, record.key or run_digest, listing.provisional)
         elif isinstance(outcome, Candidate):
-            place = place_of(outcome, page.authority)
+            place = place_of(outcome)
         page.records.append(MappedRecord(record, mapped, outcome, *place, fingerprint))
 
 

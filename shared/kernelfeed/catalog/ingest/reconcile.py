@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from kernelfeed.catalog.ingest.annotations import take_back
-from kernelfeed.catalog.ingest.pages import MappedPage
+from kernelfeed.catalog.ingest.pages import MappedPage, kept_in
 from kernelfeed.catalog.ingest.snapshots import Scope, add_snapshot, load_snapshots
 from kernelfeed.catalog.ingest.stored import records_of
 from kernelfeed.catalog.partitions import partitions_at
@@ -28,7 +28,7 @@ from kernelfeed.catalog.write import (
 )
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.sources.mapped import Candidate, Skip
-from kernelfeed.sources.messages import ListingSnapshot
+from kernelfeed.sources.messages import Kept, ListingSnapshot
 
 SQL = load_queries(__file__)
 UNDONE = "The import that brought it was undone."
@@ -49,6 +49,8 @@ class Reconciled:
     faults: dict[UUID, str] = field(default_factory=dict)
     # Source, scope and listing of each snapshot that must be taken once more.
     unconfirmed: set[tuple[str, str, str]] = field(default_factory=set)
+    # What an export that is being restored says of these runs.
+    kept: Mapping[str, Kept] = field(default_factory=dict)
 
 
 @dataclass
@@ -69,7 +71,7 @@ async def reconcile(
     import_id: int | None,
 ) -> Reconciled:
     """The caller holds the lock of every scope in `pages` and `new_snapshots`."""
-    result, decided = Reconciled(), _Decided()
+    result, decided = Reconciled(kept=kept_in(pages)), _Decided()
     keys: dict[Scope, set[str]] = defaultdict(set)
     unlisted: set[str] = set()
     skipped: set[str] = set()
@@ -125,9 +127,10 @@ async def reconcile_stored(
     rows: Collection[tuple[str, str, str]] = (),
     *,
     reason: str | None = None,
+    kept: Mapping[str, Kept] | None = None,
 ) -> Reconciled:
     """For runs, and rows of listings by source, scope and key, whose records changed in place."""
-    result, decided = Reconciled(), _Decided()
+    result, decided = Reconciled(kept=kept or {}), _Decided()
     keys: dict[Scope, set[str]] = defaultdict(set)
     unlisted: set[str] = set()
     for source, scope, key in rows:
@@ -238,7 +241,7 @@ async def _apply(
         for run in doubtful
         if (version := decided.newest.get(run)) and version.fingerprint in candidates
     }
-    columns = await _label_columns(transaction, runs, labels)
+    columns = await _label_columns(transaction, runs, labels, result.kept)
     names = {run["id"]: run["author"] for run in runs}
     updates, adopted = [], []
     for run in runs:
@@ -264,11 +267,14 @@ async def _apply(
 
 
 async def _label_columns(
-    transaction: Connection, runs: Sequence[Row], labels: Mapping[UUID, Candidate]
+    transaction: Connection,
+    runs: Sequence[Row],
+    labels: Mapping[UUID, Candidate],
+    kept: Mapping[str, Kept],
 ) -> dict[UUID, dict[str, Any]]:
     if not labels:
         return {}
-    authors = await spell_authors(transaction, list(labels.values()), replacing=labels)
+    authors = await spell_authors(transaction, list(labels.values()), replacing=labels, kept=kept)
     columns = {
         run_id: labels_of(candidate) | {"author": author}
         for (run_id, candidate), author in zip(labels.items(), authors, strict=True)

@@ -9,7 +9,7 @@ from kernelfeed.catalog.artifacts import link_bundles, put_artifacts
 from kernelfeed.catalog.code_access import publish
 from kernelfeed.catalog.credits import add_credits
 from kernelfeed.catalog.ingest.annotations import add_annotations, annotation_row
-from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
+from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord, kept_in
 from kernelfeed.catalog.state import Authority
 from kernelfeed.catalog.write import Added, add_runs
 from kernelfeed.infra.database import (
@@ -44,8 +44,7 @@ async def store_pages(
     context_ids, shared = await _store_contexts(transaction, pages)
     shared += filter(None, loose)
     found = [(c, page.traceparent) for page in pages for _, c in page.candidates()]
-    kept = {digest: each for page in pages for digest, each in page.raw.kept.items()}
-    added = await add_runs(transaction, found, shared, kept)
+    added = await add_runs(transaction, found, shared, kept_in(pages))
     await _store_raw_records(transaction, pages, context_ids, added, import_id)
     return added
 

@@ -31,7 +31,13 @@ async def records_of(
         except ValueError:
             continue
         if isinstance(mapped.outcome, Candidate):
-            attribute(mapped.outcome, Authority(row["authority"]), now, listed=bool(row["listing"]))
+            attribute(
+                mapped.outcome,
+                Authority(row["authority"]),
+                now,
+                speaker=row["source"],
+                listed=bool(row["listing"]),
+            )
             found.append((row, mapped))
     return found
 

@@ -86,6 +86,10 @@ async def history(database: Executor, key: str, limit: int, cursor: str | None) 
     items = []
     for place in range(start, end):
         run, before = runs[ids[place]], runs[ids[place - 1]].primary if place else None
-        gain = improvement(before.value, run.primary.value, before.metric) if before and run.primary else None
+        gain = (
+            improvement(before.value, run.primary.value, before.metric)
+            if before and run.primary
+            else None
+        )
         items.append(Record(run=run, improvement=gain))
     return Page(items=items, next_cursor=encode_cursor(end) if end < len(ids) else None)

@@ -1,4 +1,4 @@
-"""Erasing a person: their name, their code and their logs. Their results stay, under a pseudonym."""
+"""Erasing a person: their name, their code and their logs. Their results stay, anonymous."""
 
 import json
 import secrets
@@ -84,6 +84,7 @@ async def erase_author(transaction: Connection, name: str) -> Erasing:
         await change_runs(transaction, (Update(run, _labels(run, person)) for run in theirs))
         digests += [run["digest"] for run in theirs]
         done.sources |= {run["source"] for run in theirs}
+        await _erase_texts(transaction, [run["id"] for run in theirs], person.name)
     done.runs = len(digests)
     artifacts |= {row[0] for row in await transaction.fetch(SQL["unlink_bundles"], digests)}
     artifacts |= await _erase_reruns(transaction, done)
@@ -124,6 +125,14 @@ def _labels(run: Row, person: Person) -> dict[str, Any]:
     return kept | {"author": person.pseudonym}
 
 
+async def _erase_texts(transaction: Connection, run_ids: Sequence[UUID], name: str) -> None:
+    """What their files and imports were called, and why their rows did not count."""
+    for kind in ("origins", "import_names", "skip_details"):
+        texts = [text for (text,) in await transaction.fetch(SQL[kind], run_ids)]
+        if telling := [text for text in texts if mentions(text, name)]:
+            await transaction.execute(SQL[f"erase_{kind}"], telling)
+
+
 async def _erase_records(transaction: Connection, runs: Sequence[Row], done: Erasing) -> set[str]:
     """Gives the artifacts that came with them. A run may since have been given to another."""
     person, artifacts, rows = done.person, set[str](), []
@@ -134,12 +143,15 @@ async def _erase_records(transaction: Connection, runs: Sequence[Row], done: Era
         if row["run_id"] not in theirs and not person.is_named(mapped.outcome.author):
             continue
         record = anonymous_record(mapped, person.pseudonym)
-        origin = unless_it_mentions(row["origin"], person.name)
-        rows.append((row["run_id"], row["fingerprint"], record.model_dump_json().encode(), origin))
+        rows.append((row["run_id"], row["fingerprint"], record.model_dump_json().encode()))
         if row["run_id"] in theirs:
-            manifests += [seal(parse_manifest(part)) for part in (record.run, record.implementation)]
+            manifests += [
+                seal(parse_manifest(part)) for part in (record.run, record.implementation)
+            ]
             artifacts |= _references_in(record.run["spec"])
-            artifacts |= {digest_bytes(body) for _, body in (mapped.extras and mapped.extras.artifacts) or ()}
+            artifacts |= {
+                digest_bytes(body) for _, body in (mapped.extras and mapped.extras.artifacts) or ()
+            }
             artifacts |= {dig(record.implementation, "spec", "source", "contentDigest")} - {None}
             specs = [record.run["spec"], record.implementation["spec"]]
             if mentions(orjson.dumps(specs).decode(), person.name):
@@ -203,11 +215,9 @@ async def _erase_elsewhere(transaction: Connection, person: Person) -> None:
         if row["kind"] == "SoftwareProject" and person.is_named(manifest["spec"]["name"]):
             await transaction.execute(SQL["delete_manifest"], row["digest"])
         elif person.is_named(author_in(manifest)):
-            await relabel(transaction, [seal(parse_manifest(manifest | {"metadata": {"name": "erased"}}))])
-    for table, column in (("imports", "what"), ("raw_records", "skip_detail")):
-        for (text,) in await transaction.fetch(SQL["texts"].format(table=table, column=column)):
-            if mentions(text, person.name):
-                await transaction.execute(SQL["erase_text"].format(table=table, column=column), text)
+            await relabel(
+                transaction, [seal(parse_manifest(manifest | {"metadata": {"name": "erased"}}))]
+            )
     attesters = [row[0] for row in await transaction.fetch(SQL["attesters"])]
     await transaction.execute(
         SQL["erase_the_rest"],

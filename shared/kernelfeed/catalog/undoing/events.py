@@ -31,7 +31,7 @@ async def erase_from_events(transaction: Connection, person: Person) -> int:
 
 
 async def erase_from_stream(bus: Bus, person: Person) -> None:
-    changed = {}
+    changed: dict[str, bytes] = {}
     async for bodies in stream.entries(bus):
         changed |= dict(_rewritten(bodies.items(), person))
     await stream.rewrite(bus, changed)
@@ -46,7 +46,9 @@ def _erase_in(value: Any, person: Person) -> bool:
     """Whether it told of a run or a rerun of theirs."""
     if not isinstance(value, dict | list):
         return False
-    found = [_erase_in(each, person) for each in (value.values() if isinstance(value, dict) else value)]
+    found = [
+        _erase_in(each, person) for each in (value.values() if isinstance(value, dict) else value)
+    ]
     if isinstance(value, list):
         return any(found)
     if is_theirs := person.is_named(value.get("author")):

@@ -86,9 +86,8 @@ INSERT INTO raw_contexts (digest, format, body) VALUES ($1, $2, '') ON CONFLICT 
 WITH before AS (SELECT DISTINCT context_id FROM raw_records WHERE run_id = ANY($1)), replaced AS (
     UPDATE raw_records SET
         body = new.body,
-        origin = new.origin,
-        context_id = (SELECT id FROM raw_contexts WHERE digest = $5)
-    FROM unnest($1::uuid[], $2::uuid[], $3::bytea[], $4::text[]) AS new (run_id, fingerprint, body, origin)
+        context_id = (SELECT id FROM raw_contexts WHERE digest = $4)
+    FROM unnest($1::uuid[], $2::uuid[], $3::bytea[]) AS new (run_id, fingerprint, body)
     WHERE (raw_records.run_id, raw_records.fingerprint) = (new.run_id, new.fingerprint)
 )
 SELECT * FROM before;
@@ -159,11 +158,25 @@ WHERE kind IN ('SoftwareProject', 'ImplementationRevision')
 -- name: delete_manifest
 DELETE FROM manifests WHERE digest = $1;
 
--- name: texts
-SELECT DISTINCT {column} FROM {table} WHERE {column} IS NOT NULL;
+-- name: origins
+SELECT DISTINCT origin FROM raw_records WHERE run_id = ANY($1);
 
--- name: erase_text
-UPDATE {table} SET {column} = 'erased' WHERE {column} = $1;
+-- name: erase_origins
+UPDATE raw_records SET origin = 'erased' WHERE origin = ANY($1);
+
+-- name: import_names
+SELECT what FROM imports WHERE id IN (SELECT import_id FROM raw_records WHERE run_id = ANY($1));
+
+-- name: erase_import_names
+UPDATE imports SET what = 'erased' WHERE what = ANY($1);
+
+-- name: skip_details
+SELECT DISTINCT skip_detail FROM raw_records
+WHERE skip_detail IS NOT NULL
+    AND (source, scope, key) IN (SELECT source, scope, key FROM raw_records WHERE run_id = ANY($1));
+
+-- name: erase_skip_details
+UPDATE raw_records SET skip_detail = 'erased' WHERE run_id IS NULL AND skip_detail = ANY($1);
 
 -- name: attesters
 SELECT DISTINCT author FROM attestations;

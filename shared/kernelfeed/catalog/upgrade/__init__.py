@@ -13,7 +13,6 @@ from kernelfeed.catalog.ingest.reconcile import reconcile_stored
 from kernelfeed.catalog.ingest.snapshots import load_snapshots
 from kernelfeed.catalog.ingest.stored import records_of
 from kernelfeed.catalog.retractions import believed
-from kernelfeed.catalog.state import Authority
 from kernelfeed.catalog.write import regroup
 from kernelfeed.infra.database import Connection, Row, insert_in_order, load_queries
 from kernelfeed.problems.bundle import Bundle
@@ -58,7 +57,7 @@ async def _place(transaction: Connection, run_ids: Sequence[UUID]) -> None:
         assert isinstance(run, Candidate)
         records[row["run_id"]].append(row)
         if not row["listing"]:
-            place = place_of(run, Authority(row["authority"]))
+            place = place_of(run)
             places.append((row["run_id"], row["fingerprint"], *place, run.authority))
         if row["run_id"] not in runs or run.published:
             runs[row["run_id"]] = run

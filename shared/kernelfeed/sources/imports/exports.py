@@ -67,7 +67,13 @@ class ExportImporter:
         for number in sorted(self._started - self._ended):
             yield Failure(self._ctx.files[number].origin, "it is cut off: it has no last row")
         # Annotations come before runs, so that a retracted run is never announced as a leader.
-        for part in (self._credits_and_erasures, self._manifests, self._annotations, self._raw, self._snapshots):
+        for part in (
+            self._credits_and_erasures,
+            self._manifests,
+            self._annotations,
+            self._raw,
+            self._snapshots,
+        ):
             for item in part():
                 yield item
         for row in self._staging.unused(_table(export_rows.SIGNED_RESULTS)):
