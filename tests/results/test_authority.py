@@ -138,6 +138,18 @@ async def test_kernelindex_gives_way_to_the_source(
     assert await is_sound(system)
 
 
+async def test_an_edited_manifest_gains_nothing_by_coming_again_as_kernelindexs(
+    system, scraped, tmp_path
+):
+    rows = await as_relayed(system, [await system.run_of(2)])
+    manifest = rows[-1]["row"]["manifest"]["run"]
+    manifest["spec"]["timing"]["latencyNs"]["mean"] = 5000
+    await imported(save(tmp_path / "run.json", manifest))
+    await imported(save(tmp_path / "c.jsonl", *rows))
+    assert await ranked(system) == [("ada", 10_000), ("bo", 20_000)]
+    assert await system.events("run.reinstated") == []
+
+
 async def ahead(system, leaderboard):
     """A scrape by a machine whose clock is a year ahead."""
     scrape = live_scrape("sol-execbench", ScraperSettings.load(), leaderboard.url)

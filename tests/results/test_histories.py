@@ -126,6 +126,10 @@ def differences(before, after):
     ]
 
 
+def ranked_as_scraped(runs):
+    return {d for d, run in runs.items() if run["source"] == SCRAPED and not run["ineligible"]}
+
+
 async def by_digest(system):
     return {run["digest"]: run for run in await system.runs()}
 
@@ -144,11 +148,7 @@ async def import_one(history, step):
     }
     assert differences(held, after) == [], step.__name__
     if own is None:
-        assert not [
-            d
-            for d in after.keys() - others.keys()
-            if after[d]["source"] == SCRAPED and not after[d]["ineligible"]
-        ]
+        assert ranked_as_scraped(after) == ranked_as_scraped(others), step.__name__
     if history.chance.random() < 0.4:
         await undone(system)
         assert await standings(system) == before, step.__name__

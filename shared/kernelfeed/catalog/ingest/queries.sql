@@ -175,9 +175,10 @@ WHERE applied AND (older.id = ANY($1) OR newer.id = ANY($1))
     AND least(older.authority, newer.authority) >= 0
     AND older.authority < 4 AND newer.authority < 4
 UNION ALL
--- Then the source's own word on the result that it is a copy of.
+-- Then the source's own word on the result that it is a copy of. $2 has new labels, by id.
 SELECT copy.id, own.id, skipped.skip_detail, false
-FROM runs AS copy
+FROM runs AS stored
+CROSS JOIN jsonb_populate_record(stored, coalesce($2::jsonb -> stored.id::text, '{}')) AS copy
 LEFT JOIN LATERAL (
     SELECT id FROM runs WHERE id IN (SELECT * FROM originals_of(copy))
     ORDER BY superseded_by IS NOT NULL, digest LIMIT 1
@@ -188,7 +189,7 @@ LEFT JOIN LATERAL (
         AND key = split_part(copy.external_id, '/', -1) AND skip_reason <> 'UNFINISHED'
     ORDER BY authority DESC, last_fetched_at DESC LIMIT 1
 ) AS skipped ON true
-WHERE copy.id = ANY($1) AND copy.authority < 4
+WHERE stored.id = ANY($1) AND stored.authority < 4
     AND (own.id IS NOT NULL OR skipped.skip_detail IS NOT NULL)
 ORDER BY 4, 2;
 

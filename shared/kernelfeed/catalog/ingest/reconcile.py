@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
+import orjson
+
 from kernelfeed.catalog.ingest.annotations import take_back
 from kernelfeed.catalog.ingest.pages import MappedPage, kept_in
 from kernelfeed.catalog.ingest.snapshots import Scope, add_snapshot, load_snapshots
@@ -113,6 +115,7 @@ async def _reconcile_unlisted(
     import_id: int | None,
 ) -> None:
     decided = await _decide_unlisted(transaction, scopes)
+    await _heed_others(transaction, decided, candidates, added.new)
     await _apply(transaction, decided, candidates, added.new, result)
     revised = decided.repeated | {run for run, each in decided.standings.items() if each.supersedes}
     if revised:
@@ -148,7 +151,9 @@ async def reconcile_stored(
 
     copies = await transaction.fetch(SQL["scopes_near"], list(run_ids), [key for *_, key in rows])
     decided = await _decide_unlisted(transaction, unlisted | {row["scope"] for row in copies})
-    await _apply(transaction, decided, await _read_again(transaction, decided), (), result, reason)
+    candidates = await _read_again(transaction, decided)
+    await _heed_others(transaction, decided, candidates, ())
+    await _apply(transaction, decided, candidates, (), result, reason)
     return result
 
 
@@ -192,9 +197,24 @@ async def _decide_unlisted(transaction: Connection, scopes: Collection[str]) -> 
         by_scope[scope].append(Version(*version))
     for versions in by_scope.values():
         _decide(versions, {}, decided)
+    return decided
+
+
+async def _heed_others(
+    transaction: Connection,
+    decided: _Decided,
+    candidates: Mapping[UUID, Candidate],
+    new: Collection[UUID],
+) -> None:
+    """Annotations and sources have a say over runs from files, by the labels that are now due."""
+    labels = {
+        str(run): {"source": due.source, "external_id": labels_of(due)["external_id"]}
+        for run, version in decided.newest.items()
+        if run not in new and (due := candidates.get(version.fingerprint))
+    }
     scope_of = {run: version.twin for run, version in decided.newest.items()}
     for older, newer, withdrawal, annotated in await transaction.fetch(
-        SQL["outside_word"], list(decided.standings)
+        SQL["outside_word"], list(decided.standings), orjson.dumps(labels).decode()
     ):
         if newer in scope_of and scope_of[newer] == scope_of.get(older):
             continue
@@ -204,7 +224,6 @@ async def _decide_unlisted(transaction: Connection, scopes: Collection[str]) -> 
             )
         if annotated and (standing := decided.standings.get(newer)) and not standing.supersedes:
             decided.standings[newer] = standing._replace(supersedes=older)
-    return decided
 
 
 async def _read_again(transaction: Connection, decided: _Decided) -> dict[UUID, Candidate]:
