@@ -35,7 +35,7 @@ async def dispatch_queued(context: Context) -> None:
     known = {slug.decode() for slug in await redis.smembers(_SLUGS)}
     if new := wanted.keys() - known:
         await redis.sadd(_SLUGS, *new)
-    in_use = wanted.keys() | {worker.machine.slug for worker in alive}
+    in_use = wanted.keys() | {name for w in alive for name in (w.machine.slug, w.machine.kind)}
     for slug in known - in_use:
         await redis.delete(jobs_stream(slug).name)
         await redis.srem(_SLUGS, slug)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
-from kernelfeed.catalog import artifacts, code_access
+from kernelfeed.catalog import artifacts, bundle_files, code_access
 from kernelfeed.infra.database import Connection, Row
 from kernelfeed.infra.dead_letters import Undeliverable, dead_letter_keeper, keep
 from kernelfeed.infra.delivery import Delivery, Entry
@@ -87,12 +87,16 @@ async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> Lea
                 started_at=datetime.now(UTC),
             )
         held = await _held(transaction, signed, request)
-        return await _job(transaction, held) if held else Release()
+        if held is None:
+            return Release()
+        job = await _job(transaction, held)
+        named = await bundle_files.named_by(transaction, [job.spec.bundle])
+        return job.model_copy(update={"files": await bundle_files.get_files(transaction, named)})
 
 
 def _asked_by_peers(worker: WorkerState | None, alive: Sequence[WorkerState]) -> set[UUID]:
     """Workers that share a stream take its notices in order, but may ask in any."""
-    peers = (peer for peer in alive if worker and peer.machine.slug == worker.machine.slug)
+    peers = (peer for peer in alive if worker and peer.machine == worker.machine)
     return {peer.rerun_id for peer in peers if peer.rerun_id and not peer.attempt}
 
 

@@ -55,6 +55,7 @@ async def serve(settings: WorkerSettings, key: Ed25519PrivateKey, harness: Harne
             hardware=harness.hardware,
             device=harness.device,
             sandbox=harness.sandbox,
+            installed=harness.installed,
         )
         log.info("ready", extra=state.model_dump(include={"hardware", "device", "public_key"}))
         link = Link(bus, key, state, settings.reclaim_after)

@@ -60,7 +60,7 @@ class _Attempt:
             if isinstance(reply, Job):
                 with span("measure", [reply.traceparent], rerun=str(self._rerun_id)):
                     await self._carry_out(reply)
-            await retry_outages(partial(link.drop_notice, self._taken.entry_id), "end a job")
+            await retry_outages(partial(link.drop_notice, self._taken), "end a job")
         except asyncio.CancelledError:
             await self._part()
             raise
@@ -93,9 +93,7 @@ class _Attempt:
             await self._send_until_answered(report)
             log.info("job finished", extra={"rerun": str(self._rerun_id)})
         else:
-            await retry_outages(
-                partial(self._link.drop_notice, self._taken.entry_id), "give up a job"
-            )
+            await retry_outages(partial(self._link.drop_notice, self._taken), "give up a job")
             await retry_outages(partial(self._link.send, report), "give up a job")
 
     async def _report_on(self, job: Job) -> Result | GivingUp:
@@ -103,9 +101,8 @@ class _Attempt:
         try:
             if digest_bytes(job.bundle.encode()) != job.spec.bundle:
                 raise ValueError("the bundle does not match its digest")
-            measurement = await self._measure(
-                Bundle.model_validate_json(job.bundle), self._progress
-            )
+            bundle = Bundle.model_validate_json(job.bundle).model_copy(update={"files": job.files})
+            measurement = await self._measure(bundle, self._progress)
             result = Result(
                 rerun_id=self._rerun_id,
                 lease=self._lease,
@@ -156,7 +153,7 @@ class _Attempt:
         """If Redis does not take it in time, the lease runs out instead."""
         with suppress(RedisError, OSError):
             async with asyncio.timeout(_PARTING_SECONDS):
-                await self._link.drop_notice(self._taken.entry_id)
+                await self._link.drop_notice(self._taken)
                 if self._last_word:
                     await self._link.send(self._last_word)
 

@@ -29,6 +29,7 @@ from kernelfeed.reruns.signing import sign
 
 @dataclass(frozen=True, slots=True)
 class Taken:
+    stream: bytes
     entry_id: bytes
     rerun_id: UUID
 
@@ -39,7 +40,9 @@ class Link:
     ) -> None:
         self.state, self.lease_seconds = state, lease_seconds
         self._bus, self._key = bus, key
-        self._stream = jobs_stream(state.machine.slug)
+        # The scheduler fills one of the two: see `routing.stream_of`.
+        own, shared = jobs_stream(state.machine.kind), jobs_stream(state.machine.slug)
+        self._streams, self._group = {own.name: own, shared.name: shared}, shared.group
         self._changed = asyncio.Event()
         # A heartbeat that was read before a change must not be written after it.
         self._beating = asyncio.Lock()
@@ -69,28 +72,37 @@ class Link:
         A FastStream subscriber would go on reading while a job runs, and hoard what idle workers
         could start.
         """
-        stream, name = self._stream, self.state.name
+        streams, name = self._streams, self.state.name
         try:
             read = await self._bus.redis.xreadgroup(
-                stream.group, name, {stream.name: ">"}, 1, round(workers.LONGEST_WAIT * 1000)
+                self._group,
+                name,
+                dict.fromkeys(streams, ">"),
+                1,
+                round(workers.LONGEST_WAIT * 1000),
             )
         except ResponseError as error:
             if not is_gone(error) and "UNBLOCKED" not in str(error):
                 raise
-            await ConsumerGroup(self._bus, stream, name).create()
+            for stream in streams.values():
+                await ConsumerGroup(self._bus, stream, name).create()
             return None
-        if not read:
-            return None
-        ((_, ((entry_id, fields),)),) = read
-        try:
-            return Taken(entry_id, JobNotice.model_validate_json(fields.get(b"json", b"")).rerun_id)
-        except ValidationError:
-            await self.drop_notice(entry_id)
-            return None
+        taken = None
+        for key, ((entry_id, fields),) in read or ():
+            with suppress(ValidationError):
+                notice = JobNotice.model_validate_json(fields.get(b"json", b""))
+                if taken is None:
+                    taken = Taken(key, entry_id, notice.rerun_id)
+                    continue
+            await self._drop(key, entry_id)
+        return taken
 
-    async def drop_notice(self, entry_id: bytes) -> None:
-        await self._bus.redis.xdel(self._stream.name, entry_id)
-        await self._bus.redis.xack(self._stream.name, self._stream.group, entry_id)
+    async def drop_notice(self, taken: Taken) -> None:
+        await self._drop(taken.stream, taken.entry_id)
+
+    async def _drop(self, stream: bytes, entry_id: bytes) -> None:
+        await self._bus.redis.xdel(stream, entry_id)
+        await self._bus.redis.xack(stream, self._group, entry_id)
 
     async def send(self, report: Report) -> bytes:
         """It never waits for room: a worker has one report at a time in the stream."""

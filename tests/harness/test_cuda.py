@@ -72,6 +72,7 @@ def test_a_torch_binding_is_built_linked_and_loaded(tmp_path, monkeypatch):
     )
     options = {"cuda_cflags": ["-DDEVICE=40 -lineinfo"], "cflags": ["-DHOST=1", "-O0"]}
     spec = {"compile_options": options | {"ld_flags": ["-lm", "-Wl,--as-needed"]}}
+    monkeypatch.chdir(tmp_path)
     assert build.build_and_load(folder, spec, "sm_80").run() == 42
 
 

@@ -7,7 +7,15 @@ async def test_doctor_describes_a_machine_that_works(cpu_harness):
     report = (await kernelfeed("doctor", "--device", "cpu", "--json")).json()
     states = {finding["subject"]: finding["state"] for finding in report["findings"]}
     assert (report["ready"], report["hardware"]) == (True, cpu_harness.hardware)
-    assert list(states) == ["sandbox", "device", "timer", "pytorch", "triton", "cuda c++"]
+    assert list(states) == [
+        "sandbox",
+        "device",
+        "timer",
+        "pytorch",
+        "triton",
+        "cuda c++",
+        "languages",
+    ]
     assert (states["device"], states["timer"]) == ("limited", "ok")
 
 

@@ -11,11 +11,17 @@ torch = pytest.importorskip("torch")
 
 
 from kernelfeed.harness import timing
-from kernelfeed.harness.case import case_plan
 from kernelfeed.harness.child import tensors
-from kernelfeed.harness.child.adapters.definition import make_inputs
+from kernelfeed.harness.child.adapters.definition import Definition
+from kernelfeed.harness.plans import case_plan
 
 CPU = torch.device("cpu")
+
+
+def make_inputs(case, seed, device, custom):
+    adapter = Definition({"files": {}}, device)
+    adapter.begin_kernel(case)
+    return adapter.make_inputs(seed, None, custom)
 
 
 def drawn(name, dtype="float32", description="", seed=1):

@@ -18,7 +18,7 @@ from kernelfeed.models.events import EventFilter
 from kernelfeed.models.keys import DEFAULT_RATE_LIMIT
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.models.subscriptions import RotationRequest, SubscriptionRequest
-from kernelfeed.problems import definition, expressions, runnable
+from kernelfeed.problems import definition, expressions, runnable, stored_inputs
 from kernelfeed.reruns import requests, runners
 from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.sources import files as source_files
@@ -151,6 +151,12 @@ ROWS = {
 
     "a request": (
         "limits/test_reruns.py::test_the_size_of_a_request", requests.MAX_REQUEST_BYTES),
+    "its stored inputs, besides": (
+        "formats/test_stored_inputs.py::test_the_size_of_stored_inputs",
+        stored_inputs.MAX_SENT_BYTES, stored_inputs.MAX_SENT_FILE_BYTES),
+    "the stored inputs that are read from a folder": (
+        "formats/test_stored_inputs.py::test_the_size_of_stored_inputs",
+        stored_inputs.MAX_STORED_BYTES),
     "JSON values in it": (
         "limits/test_reruns.py::test_the_values_of_a_request", requests.MAX_REQUEST_VALUES),
     "nesting in it": ("limits/test_reruns.py::test_nesting_in_a_request", PARSER_DEPTH),

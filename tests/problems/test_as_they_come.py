@@ -171,11 +171,11 @@ def test_a_task_with_its_own_evaluator_names_what_it_lacks(task):
         read(write(task, {"reference.py": "def ref_kernel(data): ..."}))
 
 
-@pytest.mark.parametrize(("ranking", "score"), [("last", 2), ("mean", 5), ("geom", 4), (None, 2)])
-def test_a_tasks_times_combine_as_it_says(task, ranking, score):
+@pytest.mark.parametrize("ranking", ["last", "mean", "geom", None])
+def test_a_tasks_times_combine_as_it_says(task, ranking):
     text = TASK.replace('ranking_by: "geom"', f"ranking_by: {ranking}" if ranking else "")
     bundle = read(write(task, {"task.yml": text}))
-    assert bundle.problem_format.score(bundle.definition, [8, 2]) == pytest.approx(score)
+    assert bundle.problem_format.conditions(bundle.definition).suite == (ranking or "last")
 
 
 def test_cases_that_differ_in_any_argument_are_different_cases(task):

@@ -6,6 +6,7 @@ An artifact is for admins alone until it is given a reader, which is a key or ev
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
+from kernelfeed.catalog import bundle_files
 from kernelfeed.catalog.artifacts import get_artifact
 from kernelfeed.catalog.evidence import refresh_evidence
 from kernelfeed.errors import NotFoundError
@@ -61,7 +62,8 @@ async def inherit(database: Executor, digests: Collection[str], bundle: str) -> 
 
 async def publish(transaction: Connection, digests: Collection[str]) -> None:
     """Let everyone read them, which may make the runs of a bundle among them `reproducible`."""
-    await grant(transaction, digests, EVERYONE)
+    files = await bundle_files.named_by(transaction, digests)
+    await grant(transaction, [*digests, *files], EVERYONE)
     if runs := await transaction.fetch(SQL["runs_of_bundles"], list(digests)):
         await refresh_evidence(transaction, [row["run_digest"] for row in runs])
 

@@ -363,3 +363,7 @@ UPDATE annotations SET
     accepted = accepted AND 'accepted' <> ALL($2),
     disputed = disputed AND 'disputed' <> ALL($2)
 WHERE run_digest = $1 AND applied;
+
+-- name: bundles_with_files
+SELECT body FROM artifacts
+WHERE digest = ANY($1) AND media_type = $2 AND position('"digest":' IN body) > 0;

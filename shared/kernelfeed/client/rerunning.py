@@ -11,6 +11,7 @@ from kernelfeed.client.steps import Items, Pause, Plan
 from kernelfeed.errors import KernelfeedError, UsageError
 from kernelfeed.models.reruns import Rerun, RerunRequest, RerunState
 from kernelfeed.problems.bundle import Bundle
+from kernelfeed.problems.definition import Value
 from kernelfeed.reruns import comparison
 
 # Seconds between looks: a twentieth of the wait so far, within these.
@@ -22,6 +23,7 @@ def rerun(
     *,
     bundle: Bundle | Mapping[str, Any] | str | Path | None = None,
     solution: str | Path | None = None,
+    overrides: Mapping[str, Value] | None = None,
     hardware: str | None = None,
     priority: int = 0,
     as_source: bool = False,
@@ -32,14 +34,18 @@ def rerun(
     """Queue a rerun of a run, a bundle or both. Asking again with the same key queues no other.
 
     A path as `bundle`, and `solution`, are read as `kernelfeed rerun` reads them.
+    `overrides` are its `--set`.
     """
     if isinstance(bundle, str | Path):
         # Late, since the file readers are slow to import and most programs need none.
         from kernelfeed.problems.folders import read_bundle
 
-        bundle = read_bundle(Path(bundle), Path(solution) if solution else None)
-    elif solution:
-        raise UsageError("INVALID_REQUEST", "`solution` needs the path of its folder as `bundle`.")
+        bundle = read_bundle(Path(bundle), Path(solution) if solution else None, overrides)
+    elif solution or overrides:
+        given_alone = "`solution`" if solution else "`overrides`"
+        raise UsageError(
+            "INVALID_REQUEST", f"{given_alone} needs the path of its folder as `bundle`."
+        )
     given = {"bundle": bundle, "hardware": hardware, "priority": priority, "as_source": as_source}
     given |= {"private": private, "share_code": share_code}
     asked = checked(RerunRequest, given | {"run": run and str(run)})

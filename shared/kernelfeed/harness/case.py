@@ -11,8 +11,10 @@ from kernelfeed.harness import nvml, timing
 from kernelfeed.harness.audit import WINDOW
 from kernelfeed.harness.checker import CaseError, Checker, fresh_seed
 from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.languages import Support
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import EVERY_CHECK, CaseMeasurement, Checks
+from kernelfeed.harness.plans import adapter_of, case_plan, stored_inputs
 from kernelfeed.harness.processes import (
     Call,
     Calls,
@@ -21,10 +23,10 @@ from kernelfeed.harness.processes import (
     Reply,
     SolutionProcess,
 )
+from kernelfeed.harness.sampling_checker import SamplingChecker
+from kernelfeed.harness.task_checker import TaskChecker
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed.problems.definition import InputSpec, TensorSpec, Workload
-from kernelfeed.problems.languages import language_of
-from kernelfeed.problems.runnable import size_in_bytes
+from kernelfeed.problems.definition import Workload
 from kernelfeed.text import clip, printable
 
 WARM_UPS = 10
@@ -38,6 +40,11 @@ REHEARSALS, REHEARSED_BELOW_NS = 2, 5_000_000
 # Past this share of the memory, a call's arguments are let go before the next are made.
 _LARGE = 1 / 8
 _MAX_NOTES = 19
+# By adapter, for outputs that are not judged by comparing them with the reference's.
+_OWN_CHECKERS: dict[str, type[TaskChecker | SamplingChecker]] = {
+    "gpu_mode": TaskChecker,
+    "sampling": SamplingChecker,
+}
 
 
 class _Probe(Reply):
@@ -59,34 +66,9 @@ class _Survey(Reply):
     read_bytes: Count
     written_bytes: dict[str, Count]
     has_floats: bool
-
-
-def case_plan(bundle: Bundle, workload: Workload) -> Message:
-    definition = bundle.definition
-    axes = definition.resolve_axes(workload)
-    conditions = bundle.problem_format.conditions(definition)
-
-    def argument(name: str, tensor: TensorSpec) -> Message:
-        shape = None if tensor.shape is None else tensor.concrete_shape(axes)
-        return {"name": name, "shape": shape, "dtype": tensor.dtype}
-
-    return {
-        "axes": axes,
-        "op_type": definition.op_type,
-        "inputs": [
-            argument(name, tensor)
-            | workload.inputs.get(name, InputSpec()).model_dump(include={"type", "value"})
-            | {"description": tensor.description or ""}
-            for name, tensor in definition.inputs.items()
-        ],
-        "outputs": [argument(name, tensor) for name, tensor in definition.outputs.items()],
-        "input_bytes": size_in_bytes(definition.inputs, axes),
-        "output_bytes": size_in_bytes(definition.outputs, axes),
-        "poison": not bundle.problem_format.zeroes_outputs,
-        "passes_destinations": bundle.solution.build_spec.destination_passing_style,
-        "flushes": conditions.flushes,
-        "waits": conditions.waits,
-    }
+    # By name, a model's parameters that are all ones or all zeros.
+    constants: dict[str, dict[str, Any]] | None = None
+    accepts_zeros: bool | None = None
 
 
 def failed(status: str, reason: str, **facts: object) -> CaseMeasurement:
@@ -124,15 +106,21 @@ class Case:
         self._reference, self._kernel, self._machine = reference, kernel, machine
         self._plan, self._checks = case_plan(bundle, workload), checks
         self._rule = bundle.problem_format.rule(bundle.definition, workload)
-        # Triton's interpreter takes seconds a call, and its time means nothing.
-        self._interpreted = machine.gpu is None and language_of(bundle.solution) == "triton"
+        self._stored = stored_inputs(bundle, workload)
+        # An interpreter takes seconds a call, and its time means nothing.
+        self._interpreted = Support(bundle, machine).reach == "interpret"
         self._calls = Calls(reference, kernel)
-        self._checker = Checker(self._calls, self._plan, self._rule, checks)
+        self._checker: Checker | TaskChecker | SamplingChecker
+        if own := _OWN_CHECKERS.get(adapter_of(bundle)):
+            self._checker = own(self._calls, self._plan, bundle.definition, checks)
+        else:
+            self._checker = Checker(self._calls, self._plan, self._rule, checks)
         self._samples: list[Call] = []
         self._paces: list[float] = []
         self._pings: list[int] = []
         self._clocks: list[int] = []
         self._helpers_seconds = 0.0
+        self._notes: list[str] = []
         self._updated: dict[str, bool] = {}
 
     @property
@@ -194,7 +182,7 @@ class Case:
         ]
         facts: dict[str, object] = {"status": "passed", "audited": self._checks.audit}
         facts |= self._checker.figures
-        facts["notes"] = [*self._checker.notes, *notes][:_MAX_NOTES]
+        facts["notes"] = [*self._notes, *self._checker.notes, *notes][:_MAX_NOTES]
         return CaseMeasurement.model_validate(
             facts | (self._timing(helpers) if self._samples else {})
         )
@@ -208,7 +196,12 @@ class Case:
     def _begin(self) -> None:
         """The reference is tried first, so that a broken problem is never blamed on the kernel."""
         plan, memory = self._plan, self._reference.memory_bytes
+        gpu = self._machine.gpu
+        plan["room"] = gpu.memory_bytes // 2 if gpu else memory
         self._require_room(plan["input_bytes"], plan["output_bytes"])
+        for spec, values in self._stored:
+            self._reference.ask("store", bytes(values), **spec)
+            self._kernel.ask("store", bytes(values), **spec)
         survey = self._reference.read(
             _Survey, "begin", calls=3, case=plan, seed=fresh_seed(), memory_bytes=memory
         )
@@ -220,16 +213,29 @@ class Case:
             for name, is_returned in survey.updated.items()
             if not (is_returned and plan["passes_destinations"])
         ]
-        if self._machine.gpu:
-            memory = self._machine.gpu.memory_bytes // 2
-        plan["is_large"] = survey.read_bytes + plan["output_bytes"] > memory * _LARGE
+        plan["is_large"] = survey.read_bytes + plan["output_bytes"] > plan["room"] * _LARGE
         self._calls.follow(plan)
-        self._kernel.ask("begin", case=plan)
+        reply, _ = self._kernel.ask("begin", case=plan)
+        self._probe_weights(survey.constants or {}, reply.get("corresponding"))
+        if self._stored and all(
+            spec["type"] in ("scalar", "safetensors") for spec in plan["inputs"]
+        ):
+            self._notes.append("Its inputs are all stored, so every timed call had the same ones.")
+
+    def _probe_weights(self, constants: Message, corresponding: object) -> None:
+        """Where the kernel's model has a parameter for one of the reference's."""
+        names = [n for n in constants if isinstance(corresponding, list) and n in corresponding]
+        if names:
+            says = clip(f"random values for {', '.join(names)}")
+            probe = {"name": "weights", "says": says, "changes": {}, "redraws": names}
+            self._plan["probes"] = [probe, *self._plan["probes"]]
+        if others := [name for name in constants if name not in names]:
+            lacking = printable(clip(", ".join(others)))
+            self._notes.append(f"It has no parameter for {lacking}, so only one value was tried.")
 
     def _require_room(self, inputs: int, outputs: int) -> None:
         """A sandbox holds the inputs, the outputs, and the copy of them that is compared."""
-        gpu, needed = self._machine.gpu, inputs + 2 * outputs
-        room = gpu.memory_bytes // 2 if gpu else self._reference.memory_bytes
+        needed, room = inputs + 2 * outputs, self._plan["room"]
         if needed > room:
             reason = (
                 f"Its inputs and two copies of its outputs take {needed >> 20:,} MiB, and this "

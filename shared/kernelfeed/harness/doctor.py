@@ -9,6 +9,7 @@ from kernelfeed.harness.harness import Harness
 from kernelfeed.harness.sandbox import driver
 from kernelfeed.harness.self_test import SelfTest, self_test
 from kernelfeed.models.base import Model
+from kernelfeed.problems.languages import PACKAGES
 
 if TYPE_CHECKING:
     from kernelfeed.harness.machine import Machine
@@ -64,6 +65,7 @@ def findings_of(machine: "Machine", *, has_gpu: bool) -> list[Finding]:
         _finding("pytorch", f"torch {machine.torch}."),
         _triton(machine),
         _cuda(machine),
+        _other_languages(machine),
     ]
 
 
@@ -112,6 +114,15 @@ def _triton(machine: "Machine") -> Finding:
     if not shutil.which("gcc"):
         return _finding("triton", f"Triton {version} has no C compiler.", "Install gcc.")
     return _finding("triton", f"Triton {version}.")
+
+
+def _other_languages(machine: "Machine") -> Finding:
+    """Few workers need them all, so one that is missing is no fault."""
+    others = {n: p for n, p in PACKAGES.items() if n not in ("triton", "nvcc", "cxx")}
+    has = [package.title for name, package in others.items() if name in machine.installed]
+    lacks = [package.title for name, package in others.items() if name not in machine.installed]
+    said = (f"{words}: {', '.join(t)}." for words, t in (("Has", has), ("Lacks", lacks)) if t)
+    return _finding("languages", " ".join(said))
 
 
 def _cuda(machine: "Machine") -> Finding:

@@ -10,6 +10,7 @@ from kernelfeed.harness.checker import fresh_seed
 from kernelfeed.harness.child.wire import KernelError
 from kernelfeed.harness.job import Job, await_start
 from kernelfeed.harness.measurement import IsEnough
+from kernelfeed.harness.plans import problem_plan
 from kernelfeed.harness.processes import ReferenceProcess
 from kernelfeed.harness.sandbox.process import Sandboxed
 from kernelfeed.problems.bundle import Bundle
@@ -68,12 +69,7 @@ def _run(
 def _load_reference(bundle: Bundle, process: Sandboxed) -> ReferenceProcess:
     await_start(process)
     reference = ReferenceProcess(process, process.limits.memory_bytes)
-    reference.tell(
-        "load",
-        adapter=bundle.problem_format.adapter,
-        source=bundle.definition.reference,
-        custom_inputs=bundle.definition.custom_inputs_entrypoint,
-    )
+    reference.tell("load", problem=problem_plan(bundle, for_kernel=False))
     return reference
 
 

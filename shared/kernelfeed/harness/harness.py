@@ -84,6 +84,10 @@ class Harness:
         return self.machine.device
 
     @property
+    def installed(self) -> list[str]:
+        return sorted(self.machine.installed)
+
+    @property
     def sandbox(self) -> str:
         return "bubblewrap" if self.bubblewrap else "none"
 

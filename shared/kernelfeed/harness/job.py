@@ -8,19 +8,17 @@ from kernelfeed.harness import scan
 from kernelfeed.harness.build_cache import BuildCache, build_key
 from kernelfeed.harness.case import Case, failed, with_other_cases
 from kernelfeed.harness.child.wire import KernelError
+from kernelfeed.harness.languages import Support
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import CaseMeasurement, Checks
+from kernelfeed.harness.plans import problem_plan
 from kernelfeed.harness.processes import ReferenceProcess, SolutionProcess
 from kernelfeed.harness.sandbox.limits import OutOfTimeError, ProcessLostError
 from kernelfeed.harness.sandbox.process import Sandboxed
-from kernelfeed.manifests import names
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import Workload
-from kernelfeed.problems.languages import language_of
-from kernelfeed.text import clip, counted, format_measurement, printable
+from kernelfeed.text import counted, format_measurement, printable
 
-# What CUDA is compiled for without a GPU, unless the solution names one that we know.
-_DEFAULT_TARGET = "sm_90"
 _START_SECONDS = 300
 _BUILD_BYTES = 128 << 20
 
@@ -35,9 +33,7 @@ class Job:
         # For each case that it has begun, those that were taken in alternation.
         self.samples: list[list[int]] = []
         self._machine, self._builds = machine, builds
-        self._language = language_of(bundle.solution)
-        self._interpreted = self._language == "triton" and machine.gpu is None
-        self._compiles_only = self._language == "cuda" and machine.gpu is None
+        self._support = Support(bundle, machine)
         self._process: Sandboxed | None = None
         self._case: Case | None = None
         self._results: list[CaseMeasurement] = []
@@ -53,7 +49,7 @@ class Job:
 
     @property
     def is_running(self) -> bool:
-        return not self._compiles_only and not self._has_ended
+        return self._support.reach != "build" and not self._has_ended
 
     @property
     def is_sampling(self) -> bool:
@@ -89,35 +85,24 @@ class Job:
 
     def compile_only(self) -> None:
         """Without a GPU, this is all that can be done with CUDA."""
-        if self._has_ended or not self._compiles_only:
+        if self._has_ended or self._support.reach != "build":
             return
-        solution = self.bundle.solution
-        named = (names.hardware(name).architecture for name in solution.spec.target_hardware)
-        architecture = next((name for name in named if name != "unknown"), _DEFAULT_TARGET)
         with self._ending_the_job():
-            self._connect().ask(
-                "compile",
-                seconds=self._kernel.process.limits.build_seconds,
-                solution=solution.model_dump(exclude_none=True),
-                architecture=architecture,
-            )
+            self._connect().ask("compile", **self._support.plan)
             self._keep_build()
-            reason = f"Its device code compiles for {architecture}, but running it needs a GPU."
-            raise KernelError("incomplete_evidence", reason)
+            raise self._support.stop()
 
     def load(self) -> None:
         if not self.is_running:
             return
         with self._ending_the_job():
-            kernel, gpu = self._connect(), self._machine.gpu
-            kernel.ask(
-                "load",
-                adapter=self.bundle.problem_format.adapter,
-                seconds=kernel.process.limits.build_seconds if self._language == "cuda" else 0,
-                solution=self.bundle.solution.model_dump(exclude_none=True),
-                timer=self._machine.timer,
-                architecture=gpu.architecture if gpu else "",
-            )
+            problem, timer = problem_plan(self.bundle, for_kernel=True), self._machine.timer
+            self._connect().ask("load", problem=problem, timer=timer, **self._support.plan)
+            if self._support.reach == "import":
+                raise self._support.stop()
+            if self._support.language in ("cuda", "cpp"):
+                # It is built, and compiles nothing more.
+                self._kernel.seconds = 0
 
     def run_case(self, reference: ReferenceProcess) -> None:
         """The next case, by itself. In alternation it is begun, sampled and finished instead."""
@@ -145,22 +130,16 @@ class Job:
         return len(self._results) == len(self.bundle.workloads)
 
     def _refuse_early(self) -> None:
-        if self.bundle.definition.problem_code or self.bundle.file_digests:
-            raise KernelError("incomplete_evidence", "This worker cannot run such a problem.")
-        if reason := scan.violation(self.bundle.solution, self._language):
+        if reason := scan.violation(self.bundle.solution, self._support.language):
             raise KernelError("policy_violation", reason)
-        if self._language == "triton" and "triton" not in self._machine.libraries:
-            raise KernelError("incomplete_evidence", "This worker does not have Triton installed.")
-        definition = self.bundle.definition
-        tensors = (*definition.inputs.values(), *definition.outputs.values())
-        if self._interpreted and any(tensor.dtype == "bfloat16" for tensor in tensors):
-            reason = "This needs a GPU: Triton's interpreter gets bfloat16 arithmetic wrong."
-            raise KernelError("incomplete_evidence", reason)
+        self._support.require()
 
     def _connect(self) -> SolutionProcess:
         assert self._process is not None
         await_start(self._process)
         self._kernel = SolutionProcess(self._process)
+        if self._support.compiles:
+            self._kernel.seconds = self._process.limits.build_seconds
         if self._builds and (build := self._builds.get(build_key(self.bundle, self._machine))):
             self._kernel.ask("restore_builds", build)
         return self._kernel
@@ -207,21 +186,25 @@ class Job:
         try:
             yield
         except KernelError as error:
-            self._record(case, case.failed(error), lost=isinstance(error, ProcessLostError))
+            self._record(
+                case,
+                case.failed(self._support.excused(error)),
+                lost=isinstance(error, ProcessLostError),
+            )
 
     def _note(
         self, number: int, workload: Workload, result: CaseMeasurement, launched: set[str]
     ) -> None:
-        axes = clip(", ".join(f"{name}={value}" for name, value in workload.axes.items()))
-        untimed = "Checked in Triton's interpreter, which is never timed."
-        detail = result.reason or (untimed if self._interpreted else "Checked, and not timed.")
+        untimed = "Checked in its language's interpreter, which is never timed."
+        is_interpreted = self._support.reach == "interpret"
+        detail = result.reason or (untimed if is_interpreted else "Checked, and not timed.")
         if result.latency and result.latency.median:
             median = format_measurement(result.latency.median, "ns")
             state = f"load average {os.getloadavg()[0]:.2f}"
             if result.clocks_mhz:
                 state = "core clock {} to {} MHz".format(*result.clocks_mhz)
             detail = f"Median {median} of {counted(len(result.samples_ns), 'sample')}; {state}."
-        self._lines.append(f"case {number} ({axes}): {result.outcome}. {detail}")
+        self._lines.append(f"case {number} ({workload.name}): {result.outcome}. {detail}")
         self._lines += [f"  {note}" for note in result.notes]
         self._lines += [f"  launched {name}" for name in sorted(launched)[:20]]
 

@@ -15,6 +15,7 @@ from kernelfeed.harness.sandbox import bubblewrap, driver
 from kernelfeed.harness.sandbox.confinement import Confinement
 from kernelfeed.harness.sandbox.process import Sandboxed
 from kernelfeed.harness.sandbox.standby import Standby
+from kernelfeed.problems.languages import PACKAGES
 
 _CPU_VENDORS = {"AuthenticAMD": "amd", "GenuineIntel": "intel", "0x41": "arm", "0x61": "apple"}
 
@@ -41,6 +42,8 @@ class Machine(BaseModel):
     cpu_capability: str
     nvcc: str | None
     libraries: dict[str, str]
+    # Keys of `problems.languages.PACKAGES`.
+    installed: list[str] = []
     cpu: Cpu
     system: str
     gpu: Gpu | None = None
@@ -63,7 +66,8 @@ def probe(within: Confinement, standby: Standby | None = None) -> Machine:
     process = spare or Sandboxed("probe", within, {})
     try:
         with nullcontext() if spare else process:
-            facts, _ = process.ask("describe", seconds=within.limits.build_seconds)
+            modules = {name: each.module for name, each in PACKAGES.items() if each.module}
+            facts, _ = process.ask("describe", seconds=within.limits.build_seconds, modules=modules)
     except KernelError as error:
         process.close()
         raise _explained(error, str(process.output), within) from None

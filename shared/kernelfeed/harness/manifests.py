@@ -9,7 +9,7 @@ from kernelfeed.harness.case import WARM_UPS
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import HARNESS_NAME, CaseMeasurement, held_clock
 from kernelfeed.manifests import API_VERSION, names, present
-from kernelfeed.manifests.digests import digest_bytes
+from kernelfeed.manifests.digests import digest, digest_bytes
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.rule import Conditions
 from kernelfeed.text import clip
@@ -24,6 +24,8 @@ def protocol(
     # No other digest covers the reference's text or the matched ratio. Without them here, a bundle
     # with an easier reference would rank beside honest ones.
     reference = digest_bytes((bundle.definition.reference or "").strip().encode())
+    if code := bundle.definition.problem_code:
+        reference = digest([reference, code.tests])
     rules = (bundle.problem_format.rule(bundle.definition, case) for case in bundle.workloads)
     ratio = min(rule.matched_ratio for rule in rules)
     caches, policy = "One thread, with warm caches.", {}

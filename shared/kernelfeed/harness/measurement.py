@@ -15,6 +15,9 @@ from kernelfeed.problems.rule import Conditions
 
 HARNESS_NAME = "Kernelfeed"
 
+# In a reason, what follows this was worded by a problem's own code, which may be private.
+QUOTING = " It says: "
+
 
 @dataclass(frozen=True)
 class Checks:

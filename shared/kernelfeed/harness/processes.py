@@ -70,6 +70,8 @@ class Report(Reply):
     rehearsals: Annotated[int, Field(ge=0, le=10)]
     outputs: dict[str, Layout | None]
     written_bytes: dict[str, Count]
+    # How its outputs were nested, for a checker that is given them so.
+    nesting: Any = None
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,8 @@ class ReferenceProcess:
 class SolutionProcess:
     def __init__(self, process: Sandboxed) -> None:
         self.process = process
+        # For one answer, if it is not the usual limit.
+        self.seconds = 0.0
         self._own_processes = set(process.cpu_seconds())
 
     def ask(
@@ -157,6 +161,7 @@ class SolutionProcess:
         **arguments: object,
     ) -> tuple[Message, bytes]:
         try:
+            seconds = seconds or self.seconds
             return self.process.ask(step, payload, seconds=seconds, expect=expect, **arguments)
         except ProcessLostError:
             raise

@@ -51,8 +51,10 @@ class Bundle(KernelFile):
 
     @property
     def file_digests(self) -> list[str]:
-        inputs = (given for workload in self.workloads for given in workload.inputs.values())
-        return sorted({given.digest for given in inputs if given.digest})
+        """Only of inputs that are used, since only their files must have come with it."""
+        declared = {} if self.definition.problem_code else self.definition.inputs
+        inputs = (case.inputs.get(name) for case in self.workloads for name in declared)
+        return sorted({i.digest for i in inputs if i and i.type == "safetensors" and i.digest})
 
     def with_reference_as_solution(self) -> "Bundle":
         """For timing the reference as a solution is timed."""

@@ -15,6 +15,7 @@ from kernelfeed.problems.definition import (
     Tolerance,
     Workload,
 )
+from kernelfeed.problems.formats import kernelbench
 from kernelfeed.problems.languages import is_cpp
 from kernelfeed.problems.solution import Solution
 from kernelfeed.problems.stored_inputs import tensor_bytes
@@ -162,6 +163,14 @@ def _check_code(bundle: Bundle, code: ProblemCode) -> None:
     _at_most(len(code.files), MAX_SOURCES, "files of the problem")
     _check_paths(("reference.py", *code.files))
     _check_reference(bundle)
+    if bundle.problem_format is kernelbench.FORMAT:
+        precision = bundle.workloads[0].parameters.get("precision", "fp32")
+        if bundle.workloads[1:] or str(precision) not in kernelbench.TOLERANCES:
+            raise InvalidError(
+                "BAD_WORKLOAD", "A KernelBench bundle has one workload, in fp32, fp16 or bf16."
+            )
+    for workload in bundle.workloads:
+        _check_tolerance(workload.tolerance or Tolerance())
     if code.gpus > 1:
         raise InvalidError(
             "NEEDS_SEVERAL_GPUS", f"The problem needs {code.gpus} GPUs, and a kernel is run on one."

@@ -42,6 +42,9 @@ class WorkerState(Model):
     hardware: str
     device: str
     sandbox: str
+    installed: list[Annotated[str, Field(pattern=r"^[a-z_]{1,30}$")]] = Field(
+        [], max_length=32, description="The kernel languages and libraries that it has."
+    )
     rerun_id: UUID | None = Field(None, description="What it asks for, or runs.")
     lease: UUID | None = Field(None, description="Its own name for this try at that rerun.")
     attempt: int | None = Field(None, description="Set once the job is granted.")
@@ -49,14 +52,16 @@ class WorkerState(Model):
 
     @property
     def machine(self) -> Machine:
-        return Machine(hardware_slug(self.hardware), gpu=self.device != "cpu")
+        installed = tuple(sorted(self.installed))
+        return Machine(hardware_slug(self.hardware), self.device != "cpu", installed)
 
 
-class Job(Model):
+class Job(Model, ser_json_bytes="base64", val_json_bytes="base64"):
     kind: Literal["job"] = "job"
     attempt: int
     spec: JobSpec = Field(alias="subject")
     bundle: str = Field(description="JSON, whose digest is `spec.bundle`.")
+    files: dict[str, bytes] = Field({}, repr=False, description="Its stored inputs, by digest.")
     traceparent: str | None
 
 

@@ -150,7 +150,7 @@ FROM reruns WHERE state IN ('queued', 'running') GROUP BY route ORDER BY route;
 
 -- name: waiting
 SELECT id, requester, route, precedence, priority, extract(epoch FROM waiting_since)::float8,
-    operation
+    operation, needs
 FROM reruns WHERE state = 'queued';
 
 -- name: end_turn

@@ -13,7 +13,7 @@ from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.infra.database import Connection, Executor, Row, load_queries
 from kernelfeed.reruns import turns
 from kernelfeed.reruns.messages import WorkerState
-from kernelfeed.reruns.routing import Machine, serves, waiting_reason
+from kernelfeed.reruns.routing import Machine, hardware_of, serves, waiting_reason, with_needs
 from kernelfeed.reruns.turns import Waiting
 from kernelfeed.text import storable
 
@@ -37,7 +37,15 @@ class Standing(NamedTuple):
 
 
 async def waiting(database: Executor) -> list[Waiting]:
-    return [Waiting(*row) for row in await database.fetch(SQL["waiting"])]
+    rows = await database.fetch(SQL["waiting"])
+    attached: set[Machine] = set()
+    if any(row["needs"] for row in rows):
+        attached = set(_MACHINES.validate_json(await database.fetchval(SQL["attached"])).values())
+    reruns = ((Waiting(*fields), needs) for *fields, needs in rows)
+    return [
+        rerun._replace(route=with_needs(rerun.route, needs, attached)) if needs else rerun
+        for rerun, needs in reruns
+    ]
 
 
 async def note_workers(database: Executor, alive: Iterable[WorkerState]) -> list[Machine]:
@@ -68,7 +76,8 @@ async def take_turn(
     queued = await waiting(transaction)
     for rerun in turns.order_on(machine, queued):
         if rerun.id == rerun_id:
-            routes = [route for route in {each.route for each in queued} if serves(machine, route)]
+            served = (route for route in {each.route for each in queued} if serves(machine, route))
+            routes = list(map(hardware_of, served))
             await transaction.execute(SQL["end_turn"], rerun.requester, routes)
             return True
         if rerun.id not in spoken_for:

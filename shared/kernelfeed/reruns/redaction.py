@@ -1,6 +1,6 @@
 """A result without what its kernel printed, raised or failed to compile, for the public."""
 
-from kernelfeed.harness.measurement import CaseMeasurement
+from kernelfeed.harness.measurement import QUOTING, CaseMeasurement
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.reruns.messages import Result
 
@@ -18,8 +18,10 @@ def redacted(result: Result) -> Result:
 
 def redacted_case(case: CaseMeasurement) -> CaseMeasurement:
     # Only the comparison of outputs is worded wholly outside the kernel's process.
-    if case.reason is None or case.status in ("incorrect_numerical", "passed"):
+    if case.reason is None or case.status == "passed":
         return case
+    if case.status == "incorrect_numerical":
+        return case.model_copy(update={"reason": case.reason.partition(QUOTING)[0]})
     return case.model_copy(update={"reason": WITHHELD})
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,12 +15,20 @@ from kernelfeed.models.reruns import RequestId, RerunRequest
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle, implementation_manifest
 from kernelfeed.problems.runnable import check_runnable
+from kernelfeed.problems.stored_inputs import MAX_SENT_BYTES, MAX_SENT_FILE_BYTES
 from kernelfeed.reruns.messages import JobSpec
 from kernelfeed.reruns.routing import route_to
 
 MAX_REQUEST_BYTES = 8 << 20
+# With its stored inputs, in base64.
+MAX_BODY_BYTES = MAX_REQUEST_BYTES + MAX_SENT_BYTES * 4 // 3 + (1 << 20)
+_STORED_FILE = re.compile(rb'"sha256:[0-9a-f]{64}"\s*+:\s*+"([\w+/\\=-]*+)"')
 # Two bytes make a value, which takes hundreds once it is parsed, and more if it is at fault.
 MAX_REQUEST_VALUES = 100_000
+_TOO_MUCH_STORED = (
+    f"A request's stored inputs are at most {MAX_SENT_BYTES >> 20} MiB, and "
+    f"{MAX_SENT_FILE_BYTES >> 20} MiB in one file. Send fewer of its workloads."
+)
 _FIRST_ID = re.compile(rb'"id"\s*:\s*("(?:[^"\\]|\\.){1,1200}")')
 
 
@@ -46,6 +55,24 @@ def read_request(body: bytes) -> RerunRequest:
 def check_size(size: int) -> None:
     if size > MAX_REQUEST_BYTES:
         raise TooLargeError("TOO_LARGE", f"A rerun request is at most {MAX_REQUEST_BYTES:,} bytes.")
+
+
+def check_body(body: bytes) -> None:
+    """Stored inputs have a limit of their own, and do not count towards the request's."""
+    if len(body) <= MAX_REQUEST_BYTES:
+        return
+    sizes = [f.end(1) - f.start(1) for f in islice(_STORED_FILE.finditer(body), MAX_REQUEST_VALUES)]
+    # Less what padding may have added.
+    files = [size * 3 // 4 - 2 for size in sizes]
+    if sum(files) > MAX_SENT_BYTES or max(files, default=0) > MAX_SENT_FILE_BYTES:
+        raise TooLargeError("TOO_LARGE", _TOO_MUCH_STORED)
+    check_size(len(body) - sum(sizes))
+
+
+def check_arriving(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        limit = f"A rerun request is at most {MAX_REQUEST_BYTES:,} bytes."
+        raise TooLargeError("TOO_LARGE", f"{limit} {_TOO_MUCH_STORED}")
 
 
 def request_id_in(body: bytes) -> str | None:
@@ -79,7 +106,7 @@ def job_spec_of(bundle: Bundle, claim: str | None = None, *, is_source: bool = F
 
 
 def _bounded_text(body: bytes) -> str:
-    check_size(len(body))
+    check_body(body)
     # Windows tools write a byte order mark, or UTF-16.
     text = body.decode(json.detect_encoding(body))
     if past_values(text, MAX_REQUEST_VALUES):

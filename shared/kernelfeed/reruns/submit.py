@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import Field, ValidationError
 from uuid_utils.compat import uuid7
 
-from kernelfeed.catalog import artifacts
+from kernelfeed.catalog import artifacts, bundle_files, code_access
 from kernelfeed.catalog.references import find_run_id
 from kernelfeed.errors import (
     ConflictError,
@@ -34,7 +34,7 @@ from kernelfeed.reruns import queue, sharing, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
 from kernelfeed.reruns.messages import JobSpec
 from kernelfeed.reruns.requests import job_spec_of
-from kernelfeed.reruns.routing import route_to
+from kernelfeed.reruns.routing import needs_of_job, route_to
 from kernelfeed.reruns.turns import AUTOMATIC
 from kernelfeed.reruns.workers import live_workers
 from kernelfeed.text import clip
@@ -66,6 +66,7 @@ class Plan:
     bundle: Bundle
     spec: JobSpec
     claim: ClaimedRun | None
+    needs: list[str]
 
     @property
     def hardware(self) -> str | None:
@@ -107,7 +108,7 @@ def _plan(
             "`kernelfeed rerun RUN --bundle DIR`, or a `bundle` beside `run` in the request.",
         )
     if claim is None:
-        return Plan(request, requester, bundle, job_spec_of(bundle), None)
+        return Plan(request, requester, bundle, job_spec_of(bundle), None, needs_of_job(bundle))
     if request.bundle:
         # A bundle's own faults are named before it is compared with anything.
         job_spec_of(bundle)
@@ -119,18 +120,20 @@ def _plan(
     # All of it must be the same: a false reference could make an honest kernel look wrong.
     is_stored = stored is not None and claim.narrowed(stored).as_bytes() == bundle.as_bytes()
     spec = job_spec_of(bundle, claim.digest, is_source=request.as_source or is_stored)
-    return Plan(request, requester, bundle, spec, claim)
+    return Plan(request, requester, bundle, spec, claim, needs_of_job(bundle))
 
 
 async def _stored_bundle(database: Executor, claim: ClaimedRun) -> Bundle | None:
     name = await artifacts.bundle_digest_of(database, claim.digest)
     found = await artifacts.get_artifact(database, name) if name else None
     try:
-        return Bundle.model_validate_json(found[1]) if found else None
+        bundle = Bundle.model_validate_json(found[1]) if found else None
     except ValidationError as error:
         raise InvalidError(
             "INVALID_BUNDLE", f"The run's stored bundle cannot be read: {explain(error)}."
         ) from None
+    files = await bundle_files.get_files(database, bundle.file_digests) if bundle else None
+    return bundle and bundle.model_copy(update={"files": files})
 
 
 class SubmitSettings(Settings):
@@ -177,6 +180,7 @@ async def admit(
     await sharing.grant_readers(
         transaction, planned.request, requester, planned.claim, planned.spec.bundle
     )
+    await code_access.inherit(transaction, planned.bundle.file_digests, planned.spec.bundle)
     twin = await transaction.fetchrow(SQL["in_flight"], planned.fingerprint, requester)
     if twin is None:
         await _require_room(transaction, planned.requester, settings)
@@ -235,6 +239,7 @@ async def _require_room(
 async def _insert(transaction: Connection, planned: Plan) -> UUID:
     bundle, claim, rerun_id = planned.bundle, planned.claim, uuid7()
     await artifacts.put_artifacts(transaction, [(BUNDLE_MEDIA_TYPE, bundle.as_bytes())])
+    await bundle_files.put_files(transaction, bundle)
     columns = sharing.columns_for(
         planned.request,
         id=rerun_id,
@@ -250,6 +255,7 @@ async def _insert(transaction: Connection, planned: Plan) -> UUID:
         solution=clip(bundle.solution.name),
         hardware=planned.hardware,
         route=route_to(planned.hardware),
+        needs=planned.needs,
         priority=planned.request.priority,
         precedence=planned.precedence,
         traceparent=current_traceparent(),

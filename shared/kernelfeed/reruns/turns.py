@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 from uuid import UUID
 
-from kernelfeed.reruns.routing import Machine, may_share_workers, serves
+from kernelfeed.reruns.routing import Machine, may_share_workers, serves, stream_of
 
 # Below any priority that an admin can give.
 AUTOMATIC = -1000
@@ -93,7 +93,7 @@ def notices(waiting: Sequence[Waiting], machines: Iterable[Machine]) -> dict[str
     One that no worker can take is sent under its route, where an autoscaler sees it.
     """
     kinds = set(machines)
-    noticed = {kind.slug: [rerun.id for rerun in order_on(kind, waiting)] for kind in kinds}
+    noticed = {stream_of(k, kinds): [rerun.id for rerun in order_on(k, waiting)] for k in kinds}
     by_route: dict[str, list[Waiting]] = defaultdict(list)
     for rerun in unserved(waiting, kinds):
         by_route[rerun.route].append(rerun)

@@ -28,6 +28,11 @@ FROM artifacts LEFT JOIN (SELECT * FROM artifact_readers WHERE reader = 'everyon
 WHERE ($1 OR reader IS NOT NULL) AND digest IN (
     SELECT bundle_digest FROM run_bundles JOIN runs ON runs.digest = run_digest
     UNION
+    -- Their stored inputs.
+    SELECT found[1] COLLATE "C" FROM artifacts,
+        regexp_matches(encode(body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g') AS found
+    WHERE digest IN (SELECT bundle_digest FROM run_bundles) AND position('"digest":' IN body) > 0
+    UNION
     SELECT found[1] COLLATE "C" FROM manifests,
         regexp_matches(encode(body, 'escape'), '"digest":"(sha256:[0-9a-f]+)"', 'g') AS found
     WHERE kind = 'BenchmarkRun' AND position('"digest":' IN body) > 0

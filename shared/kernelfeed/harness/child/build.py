@@ -1,132 +1,172 @@
-"""CUDA C++, built with nvcc. Torch's own builder would refuse to work without a CUDA torch."""
+"""C++ and CUDA, built as torch's own builder would. That refuses to work without a CUDA torch."""
 
 import hashlib
 import importlib.util
 import shlex
-import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+from typing import Self
 
 import torch
 
-from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.child import blame, toolchain
+from kernelfeed.harness.child.wire import Message
 
 # SOL-ExecBench's name for the module, which some solutions spell out.
 _MODULE = "benchmark_kernel"
-_HOST_SUFFIXES = (".cpp", ".cc", ".cxx", ".c")
-_PARALLEL_COMPILERS = 4
+_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_PARALLEL_COMPILERS = 2
+_STANDARD, _OLDER_STANDARD = "-std=c++20", "-std=c++17"
+_TARGET_FLAGS = ("-gencode", "-arch", "--generate-code", "--gpu-architecture")
 
 
-def compile_device_code(folder: Path, spec: Message, architecture: str) -> None:
-    _compile(folder, spec, architecture, (".cu",))
+@dataclass(frozen=True)
+class Extension:
+    name: str
+    sources: Sequence[Path]
+    cflags: Sequence[str] = ()
+    cuda_cflags: Sequence[str] = ()
+    ld_flags: Sequence[str] = ()
+    includes: Sequence[Path] = ()
+    binding: str | None = None
+
+    @classmethod
+    def of(cls, folder: Path, spec: Message) -> Self:
+        """Only top-level files are compiled, as at SOL-ExecBench. FlashInfer-Bench takes all."""
+        binding = spec.get("binding")
+        files = folder.rglob("*") if binding == "tvm-ffi" else folder.iterdir()
+        sources = sorted(file for file in files if file.suffix in _SUFFIXES)
+        options = spec.get("compile_options", {})
+        return cls(_MODULE, sources, includes=[folder], binding=binding, **options)
 
 
 def build_and_load(folder: Path, spec: Message, architecture: str) -> object:
-    objects = _compile(folder, spec, architecture, (".cu", *_HOST_SUFFIXES))
-    library = folder.parent / "build" / f"{_MODULE}.so"
-    linking = [*_libraries(spec), *_options(spec, "ld_flags")]
-    # nvcc takes -l and -L itself. Any other flag was written for the host's compiler.
-    flags = [flag if flag.startswith(("-l", "-L")) else _for_host(flag) for flag in linking]
-    _run(["nvcc", "-shared", _target(architecture), *objects, *flags, "-o", str(library)], folder)
+    library = build(Extension.of(folder, spec), folder.parent / "build", architecture)
     if spec.get("binding") == "tvm-ffi":
-        return _tvm_ffi().load_module(str(library))
+        return importlib.import_module("tvm_ffi").load_module(str(library))
     return load_module(_MODULE, library)
 
 
-def load_module(name: str, file: Path) -> ModuleType:
+def load_module(name: str, file: Path, namespace: Message | None = None) -> ModuleType:
+    """`namespace` has the names that it starts with."""
     found = importlib.util.spec_from_file_location(name, file)
     assert found is not None
     assert found.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(found)
+    vars(module).update(namespace or {})
     found.loader.exec_module(module)
     return module
 
 
-def _compile(
-    folder: Path, spec: Message, architecture: str, suffixes: tuple[str, ...]
-) -> list[str]:
-    """Only top-level files are compiled; folders hold headers."""
-    from torch.utils.cpp_extension import COMMON_NVCC_FLAGS
+def build(extension: Extension, output: Path, architecture: str, *, runs: bool = True) -> Path:
+    """One that never `runs` is not optimised for the host, which halves the time."""
+    try:
+        return _build(extension, output, architecture, runs)
+    except _BuildError as error:
+        said = error.said
+    flags = (*extension.cflags, *extension.cuda_cflags)
+    if blame.is_in_torchs_headers(said) and any(_OLDER_STANDARD in flag for flag in flags):
+        print(f"The headers of torch {torch.__version__} need C++20. Trying that.", flush=True)
+        cflags, cuda_cflags = map(in_new_standard, (extension.cflags, extension.cuda_cflags))
+        newer = replace(extension, cflags=cflags, cuda_cflags=cuda_cflags)
+        return build(newer, output, architecture, runs=runs)
+    raise blame.of_build(said)
 
-    if not shutil.which("nvcc"):
-        raise KernelError("incomplete_evidence", "This worker has no nvcc to build CUDA with.")
-    output = folder.parent / "build"
-    output.mkdir(exist_ok=True)
-    shared = ["-c", "-std=c++20", "-O3", "-Xcompiler=-fPIC", _target(architecture), f"-I{folder}"]
-    shared += _headers(spec)
-    device = COMMON_NVCC_FLAGS if spec.get("binding") != "tvm-ffi" else []
-    device = [*device, *_options(spec, "cuda_cflags")]
-    host = list(map(_for_host, _options(spec, "cflags")))
-    sources = sorted(file for file in folder.iterdir() if file.suffix in suffixes)
-    objects = [str(output / f"{file.name}.o") for file in sources]
+
+def in_new_standard(flags: Sequence[str]) -> list[str]:
+    return [flag.replace(_OLDER_STANDARD, _STANDARD) for flag in flags]
+
+
+class _BuildError(Exception):
+    def __init__(self, said: str) -> None:
+        self.said = said
+
+
+def _build(extension: Extension, output: Path, architecture: str, runs: bool) -> Path:
+    output.mkdir(parents=True, exist_ok=True)
+    folder, library = extension.sources[0].parent, output / f"{extension.name}.so"
+    shared = ["-c", "-O3" if runs else "-O0", *_headers(extension)]
+    host = ["c++", *shared, "-fPIC", _STANDARD, *_words(extension.cflags)]
+    host += [f"-isystem{include}" for include in toolchain.toolkit("include")]
+    host += [f"-isystem{include}" for include in toolchain.toolkit("include/cccl")]
+    objects = [str(output / f"{n}-{file.name}.o") for n, file in enumerate(extension.sources)]
     commands = [
-        ["nvcc", *shared, *(device if file.suffix == ".cu" else host), str(file), "-o", target]
-        for file, target in zip(sources, objects, strict=True)
+        [*(_nvcc(extension, shared, architecture) if f.suffix == ".cu" else host), str(f), "-o", o]
+        for f, o in zip(extension.sources, objects, strict=True)
     ]
     with ThreadPoolExecutor(_PARALLEL_COMPILERS) as pool:
         list(pool.map(lambda command: _run(command, folder), commands))
-    return objects
+    _run(["c++", "-shared", *objects, *_libraries(extension), "-o", str(library)], folder)
+    return library
 
 
-def _target(architecture: str) -> str:
-    """From Hopper on, the `a` variant unlocks the instructions that only this architecture has."""
-    number = int(architecture.removeprefix("sm_"))
-    variant = f"{number}a" if number >= 90 else number
-    return f"-gencode=arch=compute_{variant},code=sm_{variant}"
+def _nvcc(extension: Extension, shared: list[str], architecture: str) -> list[str]:
+    from torch.utils.cpp_extension import COMMON_NVCC_FLAGS
+
+    own, variant = _words(extension.cuda_cflags), toolchain.variant(architecture)
+    flags = ["nvcc", *shared, "-Xcompiler=-fPIC"]
+    flags += COMMON_NVCC_FLAGS if extension.binding != "tvm-ffi" else []
+    # nvcc takes each of these once, so the solution's own stands.
+    if not any(flag.startswith(("-std", "--std")) for flag in own):
+        flags.append(_STANDARD)
+    if not any(flag.startswith(_TARGET_FLAGS) for flag in own):
+        flags.append(f"-gencode=arch=compute_{variant},code=sm_{variant}")
+    if any(flag.startswith("-O") for flag in own):
+        flags = [flag for flag in flags if not flag.startswith("-O")]
+    return flags + own
 
 
-def _for_host(flag: str) -> str:
-    """nvcc would split the flag at its commas."""
-    return "-Xcompiler=" + flag.replace(",", "\\,")
-
-
-def _options(spec: Message, name: str) -> list[str]:
+def _words(flags: Sequence[str]) -> list[str]:
     """They were written for a shell's command line, where one may hold several words."""
-    return shlex.split(" ".join(spec.get("compile_options", {}).get(name, [])))
+    return shlex.split(" ".join(flags))
 
 
-def _headers(spec: Message) -> list[str]:
-    if spec.get("binding") == "tvm-ffi":
-        libinfo = _tvm_ffi(".libinfo")
-        return [f"-I{libinfo.find_include_path()}", f"-I{libinfo.find_dlpack_include_path()}"]
+def _headers(extension: Extension) -> list[str]:
+    own = [f"-I{folder}" for folder in extension.includes]
+    if extension.binding == "tvm-ffi":
+        libinfo = importlib.import_module("tvm_ffi.libinfo")
+        return [*own, f"-I{libinfo.find_include_path()}", f"-I{libinfo.find_dlpack_include_path()}"]
     from torch.utils.cpp_extension import include_paths
 
     folders = [*include_paths(), sysconfig.get_path("include")]
+    defines = [f"-DTORCH_EXTENSION_NAME={extension.name}", "-DTORCH_API_INCLUDE_EXTENSION_H"]
     # A CPU build of torch ships the CUDA headers, but not the one that its build generates.
-    lacking = [] if torch.version.cuda else ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
-    defines = [f"-DTORCH_EXTENSION_NAME={_MODULE}", "-DTORCH_API_INCLUDE_EXTENSION_H", *lacking]
-    return [*defines, *(f"-isystem={folder}" for folder in folders)]
+    defines += [] if torch.version.cuda else ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"]
+    return [*own, *defines, *(word for folder in folders for word in ("-isystem", folder))]
 
 
-def _libraries(spec: Message) -> list[str]:
-    if spec.get("binding") == "tvm-ffi":
-        return [f"-L{Path(_tvm_ffi('.libinfo').find_libtvm_ffi()).parent}", "-ltvm_ffi"]
-    names = ["c10", "torch", "torch_cpu", "torch_python"]
-    names += ["c10_cuda", "torch_cuda"] if torch.version.cuda else []
-    return [f"-L{Path(torch.__file__).with_name('lib')}", *(f"-l{name}" for name in names)]
-
-
-def _tvm_ffi(part: str = "") -> ModuleType:
-    try:
-        return importlib.import_module(f"tvm_ffi{part}")
-    except ImportError:
-        reason = "This worker lacks apache-tvm-ffi, which the solution's binding needs."
-        raise KernelError("incomplete_evidence", reason) from None
+def _libraries(extension: Extension) -> list[str]:
+    if extension.binding == "tvm-ffi":
+        home = Path(importlib.import_module("tvm_ffi.libinfo").find_libtvm_ffi()).parent
+        # FlashInfer-Bench links the last two for every solution.
+        names = ["tvm_ffi", *filter(toolchain.can_link, ("cuda", "cublas"))]
+    else:
+        home = Path(torch.__file__).with_name("lib")
+        names = ["c10", "torch", "torch_cpu", "torch_python"]
+        names += ["c10_cuda", "torch_cuda"] if torch.version.cuda else []
+    names += filter(toolchain.can_link, ["cudart"])
+    own = _words(extension.ld_flags)
+    # Only the driver has it, so without a GPU there may be nothing to link with.
+    own = own if toolchain.can_link("cuda") else [flag for flag in own if flag != "-lcuda"]
+    folders = (home, *toolchain.toolkit("lib64"))
+    return [*(f"-L{folder}" for folder in folders), *own, *(f"-l{name}" for name in names)]
 
 
 def _run(command: list[str], folder: Path) -> None:
     # An earlier run's build is restored only for the very same sources.
-    mark = folder.parent / "build" / f"{hashlib.sha256(repr(command).encode()).hexdigest()}.done"
+    name = hashlib.sha256(repr(command).encode()).hexdigest()
+    mark = Path(command[-1]).with_name(f"{name}.done")
     if mark.exists():
         return print(f"$ {shlex.join(command)}\n(cached)", flush=True)
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     said = done.stdout.decode(errors="replace").replace(f"{folder}/", "")
     print(f"$ {shlex.join(command)}\n{said}", end="", flush=True)
     if done.returncode:
-        errors = (line.strip() for line in said.splitlines() if "error" in line.lower())
-        raise KernelError("compile_error", f"It did not build: {next(errors, 'see the log.')}")
+        raise _BuildError(said)
     mark.touch()

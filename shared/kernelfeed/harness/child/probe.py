@@ -7,19 +7,28 @@ from importlib import metadata
 
 import torch
 
+from kernelfeed.harness.child import toolchain
 from kernelfeed.harness.child.known_kernels import time_known_kernels
 from kernelfeed.harness.child.tensors import use_device
 from kernelfeed.harness.child.timers import Cupti
 from kernelfeed.harness.child.wire import KernelError, Message
 
-_LIBRARIES = {"triton": "triton", "tvm_ffi": "apache-tvm-ffi"}
+_LIBRARIES = {
+    "triton": "triton",
+    "tvm_ffi": "apache-tvm-ffi",
+    "cute_dsl": "nvidia-cutlass-dsl",
+    "cutile": "cuda-tile",
+    "cudnn_frontend": "nvidia-cudnn-frontend",
+    "tilelang": "tilelang",
+    "helion": "helion",
+}
 
 
 class Probe:
     def __init__(self, device: str) -> None:
         self._wanted = device
 
-    def describe(self) -> Message:
+    def describe(self, modules: dict[str, str]) -> Message:
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
         device = {"auto": "cuda:0" if count else "cpu", "cuda": "cuda:0"}.get(
             self._wanted, self._wanted
@@ -34,6 +43,7 @@ class Probe:
             "torch_cuda": torch.version.cuda,
             "cpu_capability": torch.backends.cpu.get_cpu_capability(),
             "nvcc": _nvcc_version(),
+            "installed": toolchain.installed(modules),
             "libraries": {name: v for name, dist in _LIBRARIES.items() if (v := _version(dist))},
         }
         return facts if device == "cpu" else facts | _gpu(use_device(device))

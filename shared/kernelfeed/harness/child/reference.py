@@ -4,19 +4,16 @@ A kernel's outputs are brought here to be compared, since it has torch and the d
 """
 
 import ctypes
-import importlib
-import sys
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from kernelfeed.harness.child import draws, tensors
-from kernelfeed.harness.child.adapters import adapter_named
+from kernelfeed.harness.child import tensors
+from kernelfeed.harness.child.adapters import adapter_for
 from kernelfeed.harness.child.answers import Answers
-from kernelfeed.harness.child.judge import DEFAULT_P, Judge, Question, Tensors
+from kernelfeed.harness.child.judge import Judge, Question, Tensors
 from kernelfeed.harness.child.tensors import Parcel
-from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.child.wire import Message
 
 _M_MMAP_THRESHOLD, _M_MMAP_MAX = -3, -4
 
@@ -29,39 +26,34 @@ class Reference:
         # Nothing here is timed, so large tensors can go back to the system as they are freed.
         for setting, value in ((_M_MMAP_MAX, 1 << 16), (_M_MMAP_THRESHOLD, 32 << 20)):
             ctypes.CDLL(None).mallopt(setting, value)
-        self._case: Message = {}
         # The custom inputs that were last made, and what from.
         self._custom, self._made_from = Parcel({}, {}), ""
-        self._origins: dict[str, draws.Origin] = {}
         # Of the call that is being checked: the right answers, the kernel's, and what they showed.
         self._expected: Tensors = {}
         self._received = Parcel({}, {})
         self._judge: Judge | None = None
 
-    def load(self, adapter: str, source: str, custom_inputs: str | None) -> None:
-        self._adapter = adapter_named(adapter)
-        # From a file, since Triton and TorchScript read a function's source.
-        Path("reference.py").write_text(source, "utf-8")
-        sys.path.insert(0, str(Path.cwd()))
-        module = importlib.import_module("reference")
-        self._run = self._adapter.reference(module)
-        self._make_custom: Any = getattr(module, custom_inputs) if custom_inputs else None
+    def load(self, problem: Message) -> None:
+        self._adapter = adapter_for(problem, self._device)
+        self._adapter.load_reference()
+
+    def store(self, **stored: Any) -> None:
+        self._adapter.store(**stored)
 
     def begin(self, case: Message, seed: int, memory_bytes: int) -> Message:
         """Tries the case once, and says what that showed."""
         self._forget_call()
-        self._case, self._origins, self._made_from = case, {}, ""
+        self._custom, self._made_from = Parcel({}, {}), ""
+        self._adapter.begin_reference(case, seed)
         self._answers = Answers(self._inputs, self._outputs, self._device)
         facts = self._answers.survey(seed, memory_bytes)
-        return facts | {"probes": self._probes(seed) + self._adapter.probes(case)}
+        return facts | self._adapter.facts() | {"probes": self._adapter.probes(seed)}
 
     def custom(self, seed: int, probe: Message | None = None) -> Message:
-        """Make the inputs that only the definition's own function can, for `read` to send."""
-        wanted = [spec["name"] for spec in self._case["inputs"] if spec["type"] == "custom"]
+        """Make the inputs that only the problem's own code can, for `read` to send."""
         if self._made_from != (made_from := f"{seed} {probe}"):
             self._custom, self._made_from = Parcel({}, {}), ""
-            if wanted:
-                self._custom = Parcel.of(self._draw(wanted, seed, probe), strided=True)
+            self._custom = Parcel.of(self._adapter.custom(seed, probe), strided=True)
             self._made_from = made_from
         return {"layouts": self._custom.layouts}
 
@@ -95,6 +87,11 @@ class Reference:
             torch.cuda.empty_cache()
         return {"outputs": reports}
 
+    def check(self, seed: int, probe: Message | None, **question: Any) -> Message:
+        """Judge the kernel's outputs in the format's own way."""
+        outputs = self._received.values(self._device)
+        return self._adapter.check(lambda: self._inputs(seed, probe), outputs, **question)
+
     def explain(self, output: str, kind: str) -> Message:
         assert self._judge is not None
         return self._judge.outputs[output].explain(kind)
@@ -105,37 +102,8 @@ class Reference:
     def _inputs(self, seed: int, probe: Message | None) -> dict[str, Any]:
         self.custom(seed, probe)
         custom = self._custom.values(self._device, copy=True)
-        return self._adapter.make_inputs(self._case, seed, self._device, custom, probe)
+        return self._adapter.make_inputs(seed, probe, custom)
 
     def _outputs(self, inputs: dict[str, Any]) -> dict[str, torch.Tensor | None]:
-        return tensors.named_outputs(self._run(*inputs.values()), self._case["outputs"])
-
-    def _draw(self, wanted: list[str], seed: int, probe: Message | None) -> dict[str, Any]:
-        inputs, changes = self._case["inputs"], probe["changes"] if probe else {}
-        scalars = {spec["name"]: spec["value"] for spec in inputs if spec["type"] == "scalar"}
-        origins = self._origins
-        mode = draws.Draws(seed, {origins[n].number: c for n, c in changes.items() if n in origins})
-        made = mode.run(lambda: self._make_custom(self._case["axes"] | scalars, self._device))
-        if missing := [name for name in wanted if name not in made]:
-            raise KernelError("invalid_reference", f"It made no input called {missing[0]}.")
-        if not probe:
-            self._origins = {name: found for name in wanted if (found := mode.origin(made[name]))}
-        for name in changes.keys() & (set(wanted) - origins.keys()):
-            generator = torch.Generator().manual_seed(seed)
-            made[name] = draws.changed(made[name].clone(), changes[name], generator)
-        return {name: made[name] for name in wanted}
-
-    def _probes(self, seed: int) -> list[Message]:
-        kinds = self._adapter.kinds(self._case) | {n: o.kind for n, o in self._origins.items()}
-        specs = {spec["name"]: spec for spec in self._case["inputs"]}
-        shapes = {name: spec["shape"] or [] for name, spec in specs.items()}
-        probes = draws.probes_for({name: kinds[name] for name in specs if name in kinds}, shapes)
-        custom = self._custom.values(self._device)
-        floats = [n for n, v in custom.items() if getattr(v, "dtype", None) in DEFAULT_P]
-        if len(floats) == 1 and floats[0] not in kinds and draws.is_free(floats[0]):
-            # Nothing can have been derived from it. If it never changes, a replay would pass.
-            (name,) = floats
-            self.custom(seed ^ 1)
-            if torch.equal(custom[name], self._custom.values(self._device)[name]):
-                probes.append(draws.probe("halved", {name: "halved"}))
-        return probes
+        adapter = self._adapter
+        return adapter.outputs(adapter.function()(*adapter.arguments(inputs)))[0]

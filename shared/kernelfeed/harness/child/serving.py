@@ -6,6 +6,7 @@ import traceback
 
 import torch
 
+from kernelfeed.harness.child import blame
 from kernelfeed.harness.child.probe import Probe
 from kernelfeed.harness.child.reference import Reference
 from kernelfeed.harness.child.solution import Solution
@@ -14,10 +15,12 @@ from kernelfeed.harness.child.wire import HEADER, KernelError, Message, head
 _ROLES = {"probe": Probe, "reference": Reference, "solution": Solution}
 
 
-def _fault(error: Exception) -> Message:
+def _fault(error: Exception, device: str) -> Message:
+    if not isinstance(error, KernelError):
+        traceback.print_exception(error)
+        error = blame.of_exception(error, on_cpu=device == "cpu") or error
     if isinstance(error, KernelError):
         return {"fault": error.status, "reason": str(error)[:1000]}
-    traceback.print_exception(error)
     exhausted = isinstance(error, MemoryError | torch.OutOfMemoryError)
     return {
         "fault": "resource_exceeded" if exhausted else "runtime_error",
@@ -51,7 +54,7 @@ def serve(role: str, device: str, descriptor: str) -> None:
             answering = Probe(device) if hasattr(Probe, step) else server
             reply = {} if step == "ping" else getattr(answering, step)(**request) or {}
         except Exception as error:
-            reply = _fault(error) | {"fatal": _has_lost_its_device()}
+            reply = _fault(error, device) | {"fatal": _has_lost_its_device()}
         payload = reply.pop("payload", b"")
         channel.sendall(head(reply | {"id": number}, len(payload)))
         if payload:

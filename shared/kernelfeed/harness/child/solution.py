@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from kernelfeed.harness.child import build, tensors
-from kernelfeed.harness.child.adapters import adapter_named
+from kernelfeed.harness.child import blame, build, languages, tensors
+from kernelfeed.harness.child.adapters import adapter_for
 from kernelfeed.harness.child.builds import Builds
 from kernelfeed.harness.child.integrity import Integrity
 from kernelfeed.harness.child.noise import Layout, RunQueue
@@ -44,36 +44,48 @@ class Solution:
     def pack_builds(self, most_bytes: int) -> Message:
         return self._builds.pack(most_bytes)
 
-    def compile(self, solution: Message, architecture: str) -> None:
+    def compile(self, solution: Message, uses: list[str], architecture: str) -> None:
         """Without a GPU, this is all that can be done with CUDA."""
-        build.compile_device_code(_write_sources(solution), solution["spec"], architecture)
+        languages.prepare(uses, architecture, on_cpu=True)
+        folder = _write_sources(solution)
+        extension = build.Extension.of(folder, solution["spec"])
+        build.build(extension, folder.parent / "build", architecture, runs=False)
 
-    def load(self, adapter: str, solution: Message, timer: str, architecture: str) -> None:
+    def load(
+        self, problem: Message, solution: Message, uses: list[str], timer: str, architecture: str
+    ) -> None:
         spec, folder = solution["spec"], _write_sources(solution)
         path, _, function = spec["entry_point"].partition("::")
+        on_cpu = self._device.type == "cpu"
         self._passes_destinations = spec["destination_passing_style"]
-        self._adapter = adapter_named(adapter)
+        languages.prepare(uses, architecture, on_cpu=on_cpu)
+        self._adapter = adapter_for(problem, self._device)
         self._timer = TIMERS[timer](self._device)
         self._integrity = Integrity(self._device)
         try:
             if path.endswith(".py"):
-                module = _import(folder, Path(path))
+                module = _import(folder, Path(path), self._adapter.namespace())
             else:
                 module = build.build_and_load(folder, spec, architecture)
-            self._kernel = self._adapter.kernel(module, function)
+            self._adapter.load_kernel(module, function)
         except (KernelError, MemoryError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             traceback.print_exception(error)
             reason = f"It could not be loaded: {type(error).__name__}: {error}"
-            raise KernelError("compile_error", reason) from None
+            own = KernelError("compile_error", reason)
+            raise blame.of_exception(error, on_cpu=on_cpu) or own from None
         self._integrity.check()
         gc.freeze()
 
-    def begin(self, case: Message) -> None:
+    def store(self, **stored: Any) -> None:
+        self._adapter.store(**stored)
+
+    def begin(self, case: Message) -> Message:
         self._case, self._inputs, self._destinations, self._rehearsed = case, {}, [], []
         self._parcel, self._untouched, self._overwrites = Parcel({}, {}), None, False
         self._timer.follow(flushes=case["flushes"], waits=case["waits"])
+        return self._adapter.begin_kernel(case)
 
     def receive(self, layouts: Message) -> None:
         """Make room for custom inputs, which `write` then fills."""
@@ -96,7 +108,7 @@ class Solution:
             # Freed memory is otherwise kept, and its holes would count against the kernel.
             ctypes.CDLL(None).malloc_trim(0)
         # Otherwise the last call's arguments are still held, so no address is used twice running.
-        self._inputs = self._adapter.make_inputs(self._case, seed, self._device, custom, probe)
+        self._inputs = self._adapter.make_inputs(seed, probe, custom)
         if self._passes_destinations:
             self._destinations = [self._destination(output) for output in self._case["outputs"]]
         self._fingerprints = tensors.fingerprints(self._inputs) if watch else {}
@@ -107,14 +119,14 @@ class Solution:
         self._timer.prepare()
 
     def call(self) -> Message:
-        arguments = (*self._inputs.values(), *self._destinations)
+        kernel, arguments = self._adapter.function(), self._arguments(self._inputs)
         gc.disable()
         try:
             for rehearsed in self._rehearsed:
-                self._kernel(*rehearsed)
+                kernel(*rehearsed)
             before = self._integrity.other_threads_ns()
             waited = self._run_queue.waited_ns()
-            nanoseconds, result = self._timer.time(self._kernel, arguments)
+            nanoseconds, result = self._timer.time(kernel, arguments)
             waited = self._run_queue.waited_ns() - waited
             stopped = self._integrity.other_threads_ns()
         except TypeError as error:
@@ -126,7 +138,7 @@ class Solution:
         finally:
             gc.enable()
         returned = self._destinations if self._passes_destinations else result
-        outputs = tensors.named_outputs(returned, self._case["outputs"])
+        outputs, nesting = self._adapter.outputs(returned)
         updated = tensors.named_outputs(
             [self._inputs[name] for name in self._case["updated"]],
             [{"name": UPDATED + name} for name in self._case["updated"]],
@@ -141,6 +153,7 @@ class Solution:
             "late_ns": max(copied - stopped, 0),
             "rehearsals": len(self._rehearsed),
             "outputs": {n: v if "dtype" in v else None for n, v in self._parcel.layouts.items()},
+            "nesting": nesting,
             "written_bytes": {
                 name: 0 if tensors.shares_memory(o, self._inputs) else tensors.distinct_bytes(o)
                 for name, o in outputs.items()
@@ -162,8 +175,11 @@ class Solution:
     def _last_arguments(self) -> tuple[object, ...]:
         """As they were before the call: what a kernel leaves in its inputs may not be legal."""
         if self._untouched is not None:
-            return (*self._untouched.values(self._device, copy=True).values(), *self._destinations)
-        return (*self._inputs.values(), *self._destinations)
+            return self._arguments(self._untouched.values(self._device, copy=True))
+        return self._arguments(self._inputs)
+
+    def _arguments(self, inputs: dict[str, Any]) -> tuple[object, ...]:
+        return (*self._adapter.arguments(inputs), *self._destinations)
 
     def _destination(self, output: Message) -> torch.Tensor:
         dtype = tensors.dtype_named(output["dtype"])
@@ -182,8 +198,8 @@ def _write_sources(solution: Message) -> Path:
     return folder
 
 
-def _import(folder: Path, entry: Path) -> object:
+def _import(folder: Path, entry: Path, namespace: Message) -> object:
     """As part of a package, with its folders on the path: solutions use both kinds of import."""
     sys.path[:0] = [str(folder.parent), str(folder), str(folder / entry.parent)]
     parts = (part.replace(".", "_") for part in entry.with_suffix("").parts)
-    return build.load_module(".".join((_PACKAGE, *parts)), folder / entry)
+    return build.load_module(".".join((_PACKAGE, *parts)), folder / entry, namespace)

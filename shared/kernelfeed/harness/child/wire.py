@@ -8,6 +8,8 @@ HEADER = struct.Struct("<IQ")
 Message = dict[str, Any]
 # Before its name, among a call's outputs: an input that the reference updates in place.
 UPDATED = "input "
+# A problem's generator gets a seed below this, as its own are. Some add it to their values.
+GENERATOR_SEEDS = 1 << 20
 
 
 class KernelError(Exception):

@@ -30,6 +30,13 @@ def cuda_home() -> Path | None:
     return Path(next(here, Path(nvcc).parent)).resolve().parent
 
 
+def _cutlass_home() -> Path | None:
+    """A checkout, where `CUTLASS_DIR` says, or where SOL-ExecBench or GPU MODE keeps it."""
+    places = (os.environ.get("CUTLASS_DIR", ""), "/usr/local/cutlass", "/opt/cutlass")
+    homes = (Path(place).absolute() for place in places if place)
+    return next((home for home in homes if (home / "include/cutlass").is_dir()), None)
+
+
 def _library_path() -> list[str]:
     """NVIDIA's container images find the driver only through this."""
     return [part for part in os.environ.get("LD_LIBRARY_PATH", "").split(":") if part[:1] == "/"]
@@ -47,6 +54,8 @@ def readable(*, gpu: bool) -> list[Path]:
     paths += driver.start().library_folders if gpu else ()
     if toolkit := cuda_home():
         paths += [toolkit / folder for folder in (*_PROGRAM_FOLDERS, "nvvm", "targets")]
+    if cutlass := _cutlass_home():
+        paths += [cutlass / "include", cutlass / "tools/util/include"]
     found = {path for path in paths if path.exists()}
     return sorted(path for path in found if found.isdisjoint(path.parents))
 
@@ -66,7 +75,9 @@ def environment(home: Path) -> dict[str, str]:
     toolkit = [str(found / "bin")] if (found := cuda_home()) else []
     programs = [*toolkit, str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"]
     passed_on = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
-    return {name: os.environ[name] for name in passed_on if name in os.environ} | {
+    given = {name: os.environ[name] for name in passed_on if name in os.environ}
+    given |= {"CUTLASS_DIR": str(cutlass)} if (cutlass := _cutlass_home()) else {}
+    return given | {
         "PATH": ":".join(programs),
         "LD_LIBRARY_PATH": ":".join(_library_path()),
         "PYTHONPATH": ":".join([str(PACKAGE.parent), *_user_packages()]),

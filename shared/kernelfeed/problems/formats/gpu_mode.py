@@ -1,14 +1,13 @@
 """GPU MODE: a folder with a task.yml, whose own code makes the inputs and checks the outputs."""
 
-from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean, geometric_mean
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
 from kernelfeed.errors import InvalidError, explain
 from kernelfeed.problems import plain_files
-from kernelfeed.problems.definition import Arguments, Definition, Json, KernelFile
+from kernelfeed.problems.definition import Arguments, Definition, Json, KernelFile, ProblemCode
 from kernelfeed.problems.formats.problem_format import ProblemFormat
 from kernelfeed.problems.overrides import Overrides, as_workload, distinct, require_known
 from kernelfeed.problems.rule import Conditions, Rule
@@ -121,15 +120,19 @@ def _load(folder: "Folder", solution: "Path") -> Json:
     )
 
 
-def _score(definition: Definition, times: Sequence[float]) -> float:
-    assert definition.problem_code is not None
-    match definition.problem_code.ranking_by:
-        case "last":
-            return times[-1]
-        case "mean":
-            return fmean(times)
-        case "geom":
-            return geometric_mean(times)
+def _conditions(definition: Definition) -> Conditions:
+    """They differ from one competition to the next, and only its evaluator says how."""
+    code = definition.problem_code or ProblemCode()
+    evaluator = code.files.get("eval.py")
+    has_events = evaluator is None or "Event(" in evaluator
+    return Conditions(
+        timer="cuda_events" if has_events else "wall_clock",
+        flushes=evaluator is None or "clear_l2_cache" in evaluator,
+        waits=False,
+        suite=code.ranking_by,
+        torch="2.12",
+        cuda="13.3",
+    )
 
 
 FORMAT = ProblemFormat(
@@ -141,14 +144,9 @@ FORMAT = ProblemFormat(
     load=_load,
     reference_names=("ref_kernel", "generate_input", "check_implementation"),
     is_code=True,
+    # Only its default: the rule is whatever `check_implementation` does.
     rule=lambda *_: Rule(atol=1e-8, rtol=1e-5),
-    conditions=lambda definition: Conditions(
-        timer="cuda_events",
-        flushes=True,
-        waits=False,
-        suite=definition.problem_code.ranking_by if definition.problem_code else "last",
-    ),
+    conditions=_conditions,
     zeroes_outputs=False,
-    score=_score,
     adapter="gpu_mode",
 )

@@ -101,7 +101,7 @@ FORMAT = ProblemFormat(
     load=_load,
     reference_names=("Model", "get_inputs", "get_init_inputs"),
     is_code=True,
-    rule=lambda _, case: Rule(atol=1e-4, rtol=1e-4, same_dtype=False).changed_by(case.tolerance),
+    rule=lambda _, case: Rule(atol=1e-4, rtol=1e-4).changed_by(case.tolerance),
     conditions=lambda _: Conditions(timer="cuda_events", flushes=True, waits=False),
     zeroes_outputs=False,
     adapter="kernelbench",

@@ -1,8 +1,7 @@
 """What a problem format is: all in which one benchmark's problems differ from another's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from kernelfeed.problems.definition import Definition, Json, Workload
@@ -49,8 +48,6 @@ class ProblemFormat:
     conditions: Callable[[Definition], Conditions]
     # Whether a kernel may count on its destinations being zero.
     zeroes_outputs: bool
-    # A suite's one figure, from its cases' times in their order.
-    score: Callable[[Definition, Sequence[float]], float] = lambda _, times: fmean(times)
     # The module of `harness/child/adapters` that calls its code in the sandbox.
     adapter: str
     traces: Traces | None = None

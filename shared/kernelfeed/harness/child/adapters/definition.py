@@ -1,163 +1,93 @@
-"""Problems given as a definition: a `run` function, and random inputs by name and dtype.
+"""Problems given as a definition: a `run` function, and tensors declared by shape and dtype."""
 
-The distributions are those that SOL-ExecBench gives.
-"""
-
-import math
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from types import ModuleType
-from typing import Any, cast
+import importlib
+import sys
+from pathlib import Path
 
 import torch
 
-from kernelfeed.harness.child.draws import changed
+from kernelfeed.harness.child import draws
+from kernelfeed.harness.child.adapters import Adapter, Inputs, random_inputs
 from kernelfeed.harness.child.judge import DEFAULT_P
-from kernelfeed.harness.child.tensors import dtype_named
-from kernelfeed.harness.child.wire import Message
-
-_MASKS = ("x_mask", "text_mask", "aspect_ratio_mask", "drop_mask", "attention_mask")
-_SAYS_BINARY = ("binary", "{0, 1}", "0 or 1", "1.0 for valid", "0.0 for masked")
-_DECAYS = {"A": (-1.0, -0.001), "A_log": (-5.0, -1.0), "g": (-5.0, 0.0)}
-# Halfway between neighbouring magnitudes of fp4: 0, 0.5, 1, 1.5, 2, 3, 4 and 6.
-_FP4_EDGES = (0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5.0)
+from kernelfeed.harness.child.wire import KernelError, Message
 
 
-@dataclass(frozen=True)
-class _Draw:
-    shape: list[int]
-    dtype: torch.dtype
-    generator: torch.Generator
+class Definition(Adapter):
+    def load_reference(self) -> None:
+        sys.path.insert(0, str(Path.cwd()))
+        module, maker = importlib.import_module("reference"), self.problem["custom_inputs"]
+        self._function = module.run
+        self._make_custom = getattr(module, maker) if maker else None
 
-    @property
-    def device(self) -> torch.device:
-        return self.generator.device
+    def begin_reference(self, case: Message, seed: int) -> None:
+        self.case = case
+        self._origins: dict[str, draws.Origin] = {}
 
-    def normal(self) -> torch.Tensor:
-        return self.constant(0).normal_(generator=self.generator)
+    def custom(self, seed: int, probe: Message | None) -> Inputs:
+        """Those that only the definition's own function can make."""
+        inputs, changes = self.case["inputs"], probe["changes"] if probe else {}
+        wanted, maker = self._named("custom"), self._make_custom
+        if not (wanted and maker):
+            return {}
+        scalars = {spec["name"]: spec["value"] for spec in inputs if spec["type"] == "scalar"}
+        origins = self._origins
+        mode = draws.Draws(seed, {origins[n].number: c for n, c in changes.items() if n in origins})
+        made = mode.run(lambda: maker(self.case["axes"] | scalars, self.device))
+        if missing := [name for name in wanted if name not in made]:
+            raise KernelError("invalid_reference", f"It made no input called {missing[0]}.")
+        if not probe:
+            self._origins = {name: found for name in wanted if (found := mode.origin(made[name]))}
+        for name in changes.keys() & (set(wanted) - origins.keys()):
+            generator = torch.Generator().manual_seed(seed)
+            made[name] = draws.changed(made[name].clone(), changes[name], generator)
+        return {name: made[name] for name in wanted}
 
-    def uniform(self, low: float, high: float) -> torch.Tensor:
-        return self.constant(0).uniform_(low, high, generator=self.generator)
+    def make_inputs(self, seed: int, probe: Message | None, custom: Inputs) -> Inputs:
+        generator, values = torch.Generator(self.device).manual_seed(seed), {}
+        changes = probe["changes"] if probe else {}
+        for spec in self.case["inputs"]:
+            name = spec["name"]
+            if spec["type"] == "scalar":
+                values[name] = spec["value"]
+            elif spec["type"] == "custom":
+                values[name] = custom[name]
+            else:
+                if spec["type"] == "safetensors":
+                    tensor = self.stored[name].clone()
+                else:
+                    tensor = random_inputs.draw(spec, generator, self.case["op_type"])
+                tensor = draws.changed(tensor, changes.get(name), generator)
+                values[name] = tensor.item() if spec["shape"] is None else tensor
+        return values
 
-    def integers(self, low: int, high: int) -> torch.Tensor:
-        return torch.randint(low, high, self.shape, generator=self.generator, device=self.device)
+    def probes(self, seed: int) -> list[Message]:
+        specs = {spec["name"]: spec for spec in self.case["inputs"]}
+        kinds = {name: random_inputs.kind(specs[name]) for name in self._named("random")}
+        kinds |= {name: origin.kind for name, origin in self._origins.items()}
+        # Stored values were captured from a model, so those of both signs are activations.
+        stored = ((name, self.stored[name]) for name in self._named("safetensors"))
+        floats = {name: tensor for name, tensor in stored if tensor.dtype in DEFAULT_P}
+        kinds |= {n: "normal" for n, t in floats.items() if (t < 0).any() and (t > 0).any()}
+        known = {name: kind for name in specs if (kind := kinds.get(name))}
+        probes = draws.probes_for(known, {n: spec["shape"] or [] for n, spec in specs.items()})
+        if not self._named("random") and not self._named("custom") and not probes:
+            free = dict.fromkeys(filter(draws.is_free, floats), "halved")
+            return [draws.probe("halved", free)] if free else []
+        return probes + self._against_replay(seed, known)
 
-    def ones(self) -> torch.Tensor:
-        return self.constant(1)
+    def _against_replay(self, seed: int, known: dict[str, str]) -> list[Message]:
+        """For a maker's one float input, from which nothing can have been derived."""
+        if self._origins:
+            return []
+        custom = self.custom(seed, None)
+        floats = [n for n, v in custom.items() if getattr(v, "dtype", None) in DEFAULT_P]
+        if len(floats) != 1 or floats[0] in known or not draws.is_free(floats[0]):
+            return []
+        never_changes = torch.equal(custom[floats[0]], self.custom(seed ^ 1, None)[floats[0]])
+        return [draws.probe("halved", {floats[0]: "halved"})] if never_changes else []
 
-    def zeros(self) -> torch.Tensor:
-        return self.constant(0)
-
-    def constant(self, value: float) -> torch.Tensor:
-        return torch.full(self.shape, value, dtype=torch.float32, device=self.device)
-
-
-def reference(module: ModuleType) -> Callable[..., object]:
-    return cast(Callable[..., object], module.run)
-
-
-def kernel(module: object, entry_point: str) -> Callable[..., object]:
-    return cast(Callable[..., object], getattr(module, entry_point))
-
-
-def make_inputs(
-    case: Message,
-    seed: int,
-    device: torch.device,
-    custom: dict[str, Any],
-    probe: Message | None = None,
-) -> dict[str, Any]:
-    generator, values = torch.Generator(device).manual_seed(seed), {}
-    changes = probe["changes"] if probe else {}
-    for spec in case["inputs"]:
-        name = spec["name"]
-        if spec["type"] == "scalar":
-            values[name] = spec["value"]
-        elif spec["type"] == "custom":
-            values[name] = custom[name]
-        else:
-            draw = _Draw(spec["shape"] or [], dtype_named(spec["dtype"]), generator)
-            tensor = _random(draw, name, spec["description"].lower(), case["op_type"])
-            tensor = changed(tensor, changes.get(name), generator)
-            values[name] = tensor.item() if spec["shape"] is None else tensor
-    return values
-
-
-def kinds(case: Message) -> dict[str, str]:
-    found = {}
-    for spec in case["inputs"]:
-        name, dtype = spec["name"], dtype_named(spec["dtype"])
-        if spec["type"] != "random" or not spec["shape"] or dtype not in DEFAULT_P:
-            continue
-        draw = _Draw(spec["shape"], dtype, torch.Generator())
-        make = _by_name(draw, name, spec["description"].lower())
-        if kind := {draw.normal: "normal", draw.ones: "ones", draw.zeros: "zeros"}.get(make):
-            found[name] = kind
-    return found
-
-
-def probes(case: Message) -> list[Message]:
-    return []
-
-
-def _random(draw: _Draw, name: str, description: str, op_type: str | None) -> torch.Tensor:
-    dtype = draw.dtype
-    if dtype == torch.bool:
-        return draw.integers(0, 2).to(dtype)
-    if not dtype.is_floating_point:
-        span = torch.iinfo(dtype)
-        return draw.integers(max(span.min, -1024), min(span.max + 1, 1024)).to(dtype)
-    if dtype == torch.float4_e2m1fn_x2:
-        return _packed_fp4(draw.normal())
-    if dtype.itemsize == 1:
-        return draw.normal().clamp_(-2, 2).to(dtype)
-    if op_type == "sampling" and name == "probs":
-        return draw.normal().softmax(-1).to(dtype)
-    return _by_name(draw, name, description)().to(dtype)
+    def _named(self, kind: str) -> list[str]:
+        return [spec["name"] for spec in self.case["inputs"] if spec["type"] == kind]
 
 
-def _by_name(draw: _Draw, name: str, description: str) -> Callable[[], torch.Tensor]:
-    """The first rule that fits."""
-    shape = draw.shape
-    square = len(shape) > 1 and shape[-1] == shape[-2]
-    says_causal = "attention mask" in description and "causal" in description
-    says_binary = any(words in description for words in _SAYS_BINARY)
-    says_softmax = "softmax" in description and "output" in description
-    rules: list[tuple[object, Callable[[], torch.Tensor]]] = [
-        (re.search(r"norm\d*_weight$", name), draw.ones),
-        (re.search(r"norm\d*_bias$", name), draw.zeros),
-        (
-            square and (name in ("attention_mask", "causal_mask") or says_causal),
-            lambda: draw.constant(
-                max(torch.finfo(draw.dtype).min, torch.finfo(torch.float32).min)
-            ).triu_(1),
-        ),
-        (name in _MASKS or (name.endswith("_mask") and says_binary), lambda: draw.integers(0, 2)),
-        (name in ("cos", "cos_cached", "rope_cos"), lambda: _angles(draw).cos_()),
-        (name in ("sin", "sin_cached", "rope_sin"), lambda: _angles(draw).sin_()),
-        (re.search(r"(^|_)(r?std|var|variance)\d*$", name), lambda: draw.normal().abs_().add_(0.1)),
-        (name in _DECAYS, lambda: draw.uniform(*_DECAYS[name])),
-        # Summed as integers, since a GPU sums floats in no fixed order.
-        (name == "A_cumsum", lambda: draw.integers(0, 10**6).cumsum(-1).float().mul_(-1e-7)),
-        (
-            name in ("attn_weights", "attention_weights", "routing_weights") or says_softmax,
-            lambda: draw.normal().softmax(-1),
-        ),
-        (
-            len(shape) > 1 and re.search(r"(^weight|_weights?|_projs?|_weight_matrix)\d*$", name),
-            lambda: draw.normal().div_(math.sqrt(shape[-1])),
-        ),
-    ]
-    return next((make for fits, make in rules if fits), draw.normal)
-
-
-def _angles(draw: _Draw) -> torch.Tensor:
-    return draw.normal().clamp_(-math.pi, math.pi)
-
-
-def _packed_fp4(values: torch.Tensor) -> torch.Tensor:
-    """Two to a byte, so the last dimension is halved."""
-    edges = torch.tensor(_FP4_EDGES, dtype=values.dtype, device=values.device)
-    codes = (torch.bucketize(values.abs(), edges) + 8 * (values < 0)).to(torch.uint8)
-    return (codes[..., 0::2] | codes[..., 1::2] << 4).view(torch.float4_e2m1fn_x2)
+ADAPTER = Definition

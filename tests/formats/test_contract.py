@@ -1,10 +1,11 @@
-"""What every problem format must do, as far as can be seen without running a kernel."""
+"""What every problem format must do."""
 
 from pathlib import Path
 
 import pytest
 
 from kernelfeed.errors import InvalidError, UsageError
+from kernelfeed.harness.measurement import Checks
 from kernelfeed.problems import mapping
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.folders import read_bundle, solutions_in
@@ -12,6 +13,7 @@ from kernelfeed.problems.formats import FORMATS
 from kernelfeed.problems.saving import files_of
 from kernelfeed.reruns.claims import narrow_to_claim
 from kernelfeed.reruns.requests import job_spec_of
+from tests.support.commands import kernelfeed
 from tests.support.problems import SOLUTIONS, WRITERS, write
 
 pytestmark = pytest.mark.parametrize("name", FORMATS)
@@ -88,3 +90,30 @@ def test_a_file_in_no_format_names_this_one(name, tmp_path):
         with pytest.raises(InvalidError, match="no known format") as refusal:
             read_bundle(place)
         assert f"{FORMATS[name].title}, {FORMATS[name].layout}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(("solution", "outcome"), [("wrong", "wrong"), ("fragile", "fails_audit")])
+async def test_its_rule_and_the_audit_each_give_a_counterexample_that_replays(
+    cpu_harness, problem, solution, outcome
+):
+    bundle = read(problem, solution)
+    (case,) = (await cpu_harness.measure(bundle, checks=Checks(timed=False))).cases
+    assert case.outcome == outcome, case.reason
+    replay = Checks(replay=case.counterexample.replay)
+    (again,) = (await cpu_harness.measure(bundle, checks=replay)).cases
+    assert again.counterexample == case.counterexample
+
+
+async def test_bench_times_it_against_its_reference(bubblewrap, problem):
+    report = (await kernelfeed("bench", problem, "--solution", "right", "--json")).json()
+    (case,) = report["solutions"][0]["cases"]
+    assert (case["outcome"], case["speedup"] > 0) == ("passed", True)
+
+
+async def test_a_right_solution_is_verified_at_the_size_that_is_set(cpu_harness, reruns, problem):
+    await reruns.start_worker(cpu_harness)
+    asked = ("--bundle", problem, "--solution", "right", "--set", "rows=4")
+    (case,) = (await kernelfeed("rerun", *asked, "--wait", "--json")).json()["cases"]
+    assert "rows=4" in case["name"]
+    await reruns.system.idle()
+    assert (await reruns.run(case["run"]))["evidence"] == "verified"
