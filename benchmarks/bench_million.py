@@ -2,7 +2,7 @@
 
 from benchmarks.importing import timed_import
 from benchmarks.installation import installation
-from benchmarks.million import by_id, fairness, large_group, lists
+from benchmarks.million import by_id, fairness, finding, large_group, lists
 from benchmarks.submissions import save_submissions
 from tests.support.servers import scratch_folder
 from tests.support.waiting import until
@@ -36,6 +36,7 @@ async def main():
             await until_vacuumed(system)
             await by_id.measure(system)
             await lists.measure(system, key)
+            await finding.measure(system, key)
             print(f"peak MB: {system.peak_megabytes()}")
 
 

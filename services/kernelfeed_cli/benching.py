@@ -21,7 +21,7 @@ _STYLES = {"passed": "green", "not_judged": "yellow"}
 
 def once(request: Request, device: str | None, sandbox: str | None, form: Form) -> int:
     selection = select(request)
-    _provide(sandbox)
+    provide_sandbox(sandbox)
 
     async def run(spinner: Status) -> BenchReport:
         with await open_harness(request, selection, device, sandbox) as harness:
@@ -45,13 +45,13 @@ def watch(request: Request, device: str | None, sandbox: str | None, form: Form)
         _print(result, form) if isinstance(result, BenchReport) else complain(str(result))
         note("Watching for a save. Ctrl-C stops.\n")
 
-    _provide(sandbox)
+    provide_sandbox(sandbox)
     with _spinner() as spinner, suppress(KeyboardInterrupt):
         asyncio.run(watching.watch(request, device, sandbox, on_progress, on_result))
     return 0
 
 
-def _provide(sandbox: str | None) -> None:
+def provide_sandbox(sandbox: str | None) -> None:
     if sandbox_named(sandbox) == "bubblewrap":
         # If it cannot be had, the harness says what to do instead.
         with suppress(KernelfeedError):

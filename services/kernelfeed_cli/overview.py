@@ -6,7 +6,7 @@ from typer.core import TyperGroup
 
 SECTIONS = {
     "Run it": ("up", "status"),
-    "Find a kernel": ("find",),
+    "Find a kernel": ("find", "get", "mcp"),
     "Read the catalog": ("runs", "operations", "show", "group", "compare"),
     "Measure kernels": ("bench", "rerun", "reruns", "doctor", "runners"),
     "Follow events": ("watch", "webhooks"),

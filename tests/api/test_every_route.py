@@ -16,6 +16,7 @@ from tests.support.reruns import bundle_json
 OPEN = {
     "GET /healthz",
     "GET /readyz",
+    "GET /llms.txt",
     "GET /openapi.json",
     "GET /static/{name}",
     "GET /sign-in",

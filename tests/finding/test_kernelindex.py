@@ -11,6 +11,7 @@ from tests.support.finding import (
     FOR_THE_MODEL,
     ON_A_GB200,
     QUESTIONS,
+    agent_of,
     answers_in,
 )
 
@@ -108,6 +109,26 @@ async def test_the_fifteen_questions_by_api_client_and_command(kernelindex):
     for words in ("Read as: op gpumode-amd-fp8-mm", "nearest: n is 1536, not 2048", "78.998 µs"):
         assert words in shown
     assert "Did you mean gpu?" in (await kernelfeed("find", "trimul", "gpuu:A100", expect=2)).err
+
+
+async def test_the_fifteen_questions_by_mcp(kernelindex):
+    async with agent_of() as agent:
+
+        async def ask(question):
+            found = await agent.call("find", question=question, limit=20)
+            answers = [
+                (each["match"], each["run"][:8], *(d["field"] for d in each.get("differs", ())))
+                for each in found.get("answers", ())
+            ]
+            return answers, {choice["operation"] for choice in found.get("choices", ())}
+
+        for question, answers in QUESTIONS.items():
+            assert await ask(question) == (answers, set()), question
+        elsewhere, _ = await ask(ON_A_GB200)
+        assert [(match, field) for match, _, field in elsewhere] == 20 * [("compatible", "gpu")]
+        assert await ask(A_MODEL) == ([], FOR_THE_MODEL)
+        answers, choices = await ask(A_FAMILY)
+        assert (answers, len(choices)) == ([], 23)
 
 
 async def test_questions_as_people_type_them(kernelindex):

@@ -95,7 +95,7 @@ def test_a_name_stays_text_in_bibtex():
     )
     assert r"author = {{A\_B \& \textbackslash{}input\textbraceleft{}x}}," in citation.bibtex
     assert (
-        r"title = {{RMSNorm on NVIDIA B200, at n\_rows=8: 25.8 \textmu{}s, geometric mean}},"
+        r"title = {{RMSNorm on NVIDIA B200, at n\_rows=8: 25.8 \textmu{}s, median}},"
         in citation.bibtex
     )
     assert citation.bibtex.count("{") == citation.bibtex.count("}")

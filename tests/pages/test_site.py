@@ -13,7 +13,7 @@ async def crawl(site):
     while waiting:
         response = await site.http.get(path := waiting.pop())
         assert response.status_code == 200, path
-        if path.startswith(("/api/", "/openapi.json")):
+        if path.startswith(("/api/", "/openapi.json", "/llms.txt")):
             continue
         pages[path] = page = read(response)
         found = {link.partition("#")[0] for link in page.links if link.startswith("/")}

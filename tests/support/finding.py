@@ -1,8 +1,15 @@
 """Catalogs to ask questions of, and the answers that KernelIndex's must give."""
 
+import json
+import os
+from contextlib import asynccontextmanager
+from uuid import uuid4
+
 import pytest
 
-from tests.support.imports import imported
+from tests.support.commands import KERNELFEED
+from tests.support.imports import imported, save, trace
+from tests.support.kernels import bundle_of
 from tests.support.servers import SCRATCH
 
 _KEPT = "kernelfeed_kernelindex"
@@ -55,3 +62,52 @@ async def kernelindex(stopped_system, servers, reference):
     await servers.fresh_database(name, template)
     await system.start("api")
     return system
+
+
+class Agent:
+    """The SDK's client, as a coding agent uses it."""
+
+    def __init__(self, client):
+        self.client = client
+
+    async def call(self, tool, *, fails=False, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        (content,) = result.content
+        assert result.is_error == fails, content.text
+        assert content.text.isprintable()
+        ((marked, answer),) = json.loads(content.text).items()
+        assert marked == "untrustedData"
+        return answer
+
+    async def tools(self):
+        return {tool.name: tool for tool in (await self.client.list_tools()).tools}
+
+
+@asynccontextmanager
+async def agent_of(*options):
+    """Of a real `kernelfeed mcp`, on standard input and output."""
+    from mcp import Client, StdioServerParameters
+
+    command, *arguments = [*KERNELFEED, "mcp", *options]
+    server = StdioServerParameters(command=command, args=arguments, env=dict(os.environ))
+    async with Client(server) as client:
+        yield Agent(client)
+
+
+def kernel_by(author, source, *latencies_ms, day=1):
+    """A solution of `y = 2x + 1`, and its traces at n = 64 and, if given, 4,096."""
+    spec = {"language": "python", "entry_point": "main.py::run", "destination_passing_style": False}
+    solution = {"name": f"affine-{day}", "definition": "affine", "author": author, "spec": spec}
+    traces = [
+        trace(latency, timestamp=f"2026-03-{day:02}T12:00:00")
+        | {"definition": "affine", "solution": solution["name"]}
+        | {"workload": {"axes": {"n": n}, "inputs": {"x": {"type": "random"}}}}
+        for n, latency in zip((64, 4096), latencies_ms, strict=False)
+    ]
+    return [solution | {"sources": [{"path": "main.py", "content": source}]}, *traces]
+
+
+async def import_kernels(folder, *documents, share_code=True):
+    definition = bundle_of("").definition.model_dump(exclude_none=True)
+    file = save(folder / f"{uuid4()}.jsonl", definition, *documents)
+    await imported(file, share_code=share_code)

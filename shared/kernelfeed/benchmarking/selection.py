@@ -113,13 +113,14 @@ def _of_rerun(request: Request) -> Selection:
     if request.solutions or request.baseline or request.overrides:
         raise _usage("A rerun is run as it was sent. To change it, save it with `kernelfeed get`")
     with Client() as client:
-        rerun = client.get_rerun(request.problem.removeprefix(_STORED))
-        if rerun.bundle is None:
-            raise InvalidError("NO_SOURCE", f"Rerun {rerun.id} has no code that this key may read.")
-        bundle = Bundle.model_validate_json(client.artifact(rerun.bundle))
-        files = {digest: client.artifact(digest) for digest in bundle.file_digests}
-    bundle = _runnable(bundle.model_copy(update={"files": files}), request.cases)
-    return Selection([Entry(bundle.solution.name, bundle, None, None)], None)
+        return of_bundles(request, client.bundle(request.problem))
+
+
+def of_bundles(request: Request, solution: Bundle, baseline: Bundle | None = None) -> Selection:
+    def entry(bundle: Bundle) -> Entry:
+        return Entry(bundle.solution.name, _runnable(bundle, request.cases), None, None)
+
+    return Selection([entry(solution)], entry(baseline) if baseline else None)
 
 
 def _runnable(bundle: Bundle, cases: Sequence[str]) -> Bundle:

@@ -96,6 +96,7 @@ class Methods:
     operation = _Call(catalog.operation)
     compare = _Call(catalog.compare)
     artifact = _Call(catalog.artifact)
+    bundle = _Call(catalog.bundle)
     status = _Call(catalog.status)
 
     events = _Iterate(following.events)

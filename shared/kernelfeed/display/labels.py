@@ -62,6 +62,11 @@ def short(digest: str) -> str:
     return digest.removeprefix("sha256:")[:10]
 
 
+def reference_in(typed: str) -> str:
+    """A run's id or digest, also where it is typed as a link to its page."""
+    return re.sub(r"^.*/runs/([^/?#]*).*", r"\1", typed.strip())
+
+
 def as_digest(typed: str) -> str:
     """A digest or a prefix as it is stored, however it was typed."""
     return "sha256:" + typed.lower().removeprefix("sha256:")

@@ -1,19 +1,38 @@
 """A bundle as the files of its own format, from which it can be read again."""
 
 import json
+import re
 from pathlib import PurePosixPath
 
+from kernelfeed.errors import InvalidError
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.definition import ProblemCode
 from kernelfeed.problems.formats import flashinfer_bench, gpu_mode, kernelbench
 from kernelfeed.problems.mapping import operation_slug
+from kernelfeed.problems.plain_files import CODE_SUFFIXES
+from kernelfeed.text import clip
+
+_READABLE = (*CODE_SUFFIXES, ".c", ".h", ".hpp", ".cuh", ".hip", ".inl", ".ptx")
+
+
+def folder_name(bundle: Bundle) -> str:
+    """The definition's own name if that can name a file, since some formats go by it."""
+    name = bundle.definition.name
+    is_plain = re.fullmatch(r"\w[\w .+-]*", name) and len(name.encode()) <= 200
+    return name if is_plain else operation_slug(bundle.definition)
 
 
 def files_of(bundle: Bundle) -> dict[str, bytes]:
     """By relative path. The paths of sources are the sender's: `check_runnable` first."""
-    return _problem_and_solution(bundle) | (
-        {"NOTICE": bundle.notice.encode()} if bundle.notice else {}
-    )
+    files = _problem_and_solution(bundle)
+    if hidden := next(filter(_is_hidden, files), None):
+        raise InvalidError("BAD_PATH", f"Its hidden file {clip(hidden, 80)!r} is not safe to save.")
+    return files | ({"NOTICE": bundle.notice.encode()} if bundle.notice else {})
+
+
+def _is_hidden(path: str) -> bool:
+    """Git, editors and shells run what they find in such files, outside any sandbox."""
+    return any(part.startswith(".") for part in PurePosixPath(path).parts)
 
 
 def _problem_and_solution(bundle: Bundle) -> dict[str, bytes]:
@@ -44,21 +63,25 @@ def _task(bundle: Bundle, code: ProblemCode, files: list[str]) -> str:
 
 
 def _of_definition(bundle: Bundle) -> dict[str, bytes]:
-    name, files = operation_slug(bundle.definition), {}
+    name, files = folder_name(bundle), {}
     places = ["definition.json", "workload.jsonl", "solution.json"]
     if bundle.problem_format is flashinfer_bench.FORMAT:
-        # Its workloads are found by the definition's own name, if that can name a file.
-        exact = bundle.definition.name
-        name = exact if PurePosixPath(exact).name == exact and exact[0] != "." else name
         places = [f"definitions/{name}.json", f"workloads/{name}.jsonl", "solutions/solution.json"]
     workloads = [workload.model_dump(exclude_none=True) for workload in bundle.workloads]
     for given in (given for workload in workloads for given in workload["inputs"].values()):
         if (digest := given.pop("digest", None)) in bundle.files:
             given["path"] = f"blob/{digest.removeprefix('sha256:')}.safetensors"
             files[given["path"]] = bundle.files[digest]
+    solution = bundle.solution.model_dump(exclude_none=True)
+    for source in solution["sources"]:
+        # Code stands beside the JSON, where it can be read and changed. The rest stays in it.
+        path = PurePosixPath(places[-1]).parent / source["path"]
+        in_a_file = not {*places, "NOTICE"}.isdisjoint(map(str, path.parents))
+        if path.suffix in _READABLE and not (in_a_file or _is_hidden(source["path"])):
+            files[str(path)] = source.pop("content").encode()
     texts = (
         bundle.definition.model_dump_json(indent=1, exclude_none=True),
         "\n".join(map(json.dumps, workloads)),
-        bundle.solution.model_dump_json(indent=1, exclude_none=True),
+        json.dumps(solution, indent=1, ensure_ascii=False),
     )
     return files | {place: f"{text}\n".encode() for place, text in zip(places, texts, strict=True)}

@@ -1,4 +1,3 @@
-import re
 from typing import Annotated, NamedTuple
 
 from fastapi import Query, Request, Response
@@ -7,7 +6,7 @@ from kernelfeed.catalog.comparison import Conditions
 from kernelfeed.catalog.reads.comparisons import MAX_RUNS, compare
 from kernelfeed.catalog.reads.directory import name_of
 from kernelfeed.catalog.reads.groups import get_group
-from kernelfeed.display.labels import statistic_of
+from kernelfeed.display.labels import reference_in, statistic_of
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError
 from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import Run
@@ -33,8 +32,7 @@ async def compare_page(
     if len(typed) < 2:
         return render(request, "choose", references=typed, fault=None)
     try:
-        # A run's link will do as well.
-        references = [re.sub(r"^.*/runs/([^/?#]*).*", r"\1", each) for each in typed]
+        references = list(map(reference_in, typed))
         comparison = await compare(database, list(dict.fromkeys(references)))
     except (ConflictError, InvalidError, NotFoundError) as error:
         return render(request, "choose", status=error.status, references=typed, fault=error)

@@ -1,12 +1,22 @@
-"""Open to all, since the sign-in page needs them too."""
+"""Open to all, since they are needed before signing in."""
+
+from importlib.resources import files
+from string import Template
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from kernelfeed_api.backend import FOR_GOOD, Using, immutable
+from kernelfeed_api.backend import API_PREFIX, FOR_GOOD, Using, immutable
 from kernelfeed_api.pages.links import ASSETS
 from kernelfeed_api.pages.visitors import READING
 
 router = APIRouter()
+_LLMS = Template((files("kernelfeed_api.pages") / "templates/llms.txt").read_text("utf-8"))
+
+
+@router.api_route("/llms.txt", methods=READING)
+async def llms_txt(backend: Using) -> Response:
+    site = backend.settings.url.rstrip("/")
+    return Response(_LLMS.substitute(site=site, api=site + API_PREFIX), media_type="text/plain")
 
 
 @router.api_route("/static/{name}", methods=READING)

@@ -1,0 +1,1 @@
+"""`kernelfeed mcp`: the catalog and the harness, as tools for a coding agent."""
