@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.telemetry.tracing import span
+from kernelfeed.sources.imports.records import content_keys
 from kernelfeed.sources.items import (
     KEPT_BYTES,
     PAGE_BYTES,
@@ -32,6 +33,7 @@ from kernelfeed.sources.messages import (
     ListingSnapshot,
     RawPage,
     RawRecord,
+    Repeats,
     ScrapeReport,
     Unreadable,
 )
@@ -39,6 +41,7 @@ from kernelfeed.text import clip, storable
 from kernelfeed_scraper.fingerprints import FingerprintCache, saved_cache
 
 _FAILURES_KEPT = 1000
+_REPEATS_AT_ONCE = 20_000
 
 
 @dataclass
@@ -79,6 +82,7 @@ class ScrapePublisher:
         # What saved files gave, a scrape must still confirm.
         cache = saved_cache(scrape.source) if scrape.imported else scrape.source
         self._fingerprints = FingerprintCache(bus, cache)
+        self._repeats: list[int] = []
 
     async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> ScrapeSummary:
         with span("scrape", source=self._reading.source):
@@ -90,6 +94,8 @@ class ScrapePublisher:
                     on_progress(item)
                 else:
                     await self._take(item)
+                await self._publish_repeats(_REPEATS_AT_ONCE)
+            await self._publish_repeats(1)
             await self._report()
         return self._summary
 
@@ -114,6 +120,7 @@ class ScrapePublisher:
                 await self._publish_exported(item)
             case Withheld():
                 self._summary.add_withheld(item)
+                self._repeats += item.content_keys
             case Failure():
                 await self._note_failure(item)
             case Notice():
@@ -124,6 +131,8 @@ class ScrapePublisher:
         news: list[RawRecord] | None = found.records
         if not (self._full or found.file):
             news = await retry_outages(partial(self._fingerprints.news_in, found), "recall records")
+        if self._reading.imported and len(news or ()) < len(found.records):
+            self._repeats += content_keys(found, found.records)
         if news is None:
             return
         for records in _pages(news):
@@ -148,6 +157,12 @@ class ScrapePublisher:
             live = FingerprintCache(self._bus, self._reading.source)
             await retry_outages(partial(live.forget, found.listing, overridden), "forget records")
         self._summary.published += len(news) * found.counted
+
+    async def _publish_repeats(self, at_least: int) -> None:
+        if len(self._repeats) >= at_least:
+            repeats = Repeats(**self._header(self._reading.origin), content_keys=self._repeats)
+            await self._send(partial(self._bus.publish, RAW, repeats))
+            self._repeats = []
 
     async def _publish_exported(self, found: ExportedSnapshot) -> None:
         snapshot = ListingSnapshot(

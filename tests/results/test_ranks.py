@@ -62,6 +62,7 @@ async def test_what_cannot_be_true_is_held_by_every_route(system, leaderboard, t
         *trace_by("no time", 1e-300),
         *trace_by("128 MiB in 1 us", 0.001, large),
         *trace_by("from 2099", timestamp="2099-01-01T00:00:00"),
+        *trace_by("from 1970", timestamp="1970-01-01T00:00:00"),
     ]
     await imported(
         save(tmp_path / "t.jsonl", DEFINITION, *traces, *trace_by("honest", 0.02, large))
@@ -75,7 +76,7 @@ async def test_what_cannot_be_true_is_held_by_every_route(system, leaderboard, t
     await system.scrape(leaderboard)
     assert await ranked(system) == [("honest", 20_000)]
     held = [run for run in await system.runs() if not run["rank"]]
-    assert [run["ineligible"] for run in held] == [["IMPLAUSIBLE"]] * 8
+    assert [run["ineligible"] for run in held] == [["IMPLAUSIBLE"]] * 9
     assert all(run["heldReason"] for run in held)
 
     async with system.database.transaction() as transaction:
@@ -197,6 +198,7 @@ async def test_only_a_later_wrong_answer_on_that_case_and_gpu_counts(system, tmp
         "wrong": later,
         "crashed": later | {"status": "RUNTIME_ERROR"},
         "mended": later | {"timestamp": "2026-01-01T00:00:00"},
+        "misdated": later | {"timestamp": "2099-01-01T00:00:00"},
         "elsewhere": later | {"environment": {"hardware": "A100"}},
         "other size": later | {"workload": WORKLOAD | {"axes": {"M": 9}}},
     }

@@ -1,6 +1,9 @@
 """An import can be listed and taken back, and a catalog moved."""
 
 import getpass
+import re
+
+import pytest
 
 from kernelfeed.catalog import moderation
 from tests.support import sol
@@ -15,6 +18,7 @@ from tests.support.imports import (
     save,
     trace_by,
     undone,
+    written,
 )
 from tests.support.leaderboard import save_responses
 
@@ -131,3 +135,63 @@ async def test_an_export_adds_to_a_catalog_what_that_lacks(
     await imported(save(tmp_path / "t.jsonl", DEFINITION, *trace_by("bo", 9)), source="ours")
     await imported(file)
     assert await ranked(system) == [*before[:-1], ("bo", 9e6), before[-1]]
+
+
+async def test_a_cited_link_holds_in_a_catalog_that_got_the_run_another_way(
+    system, start_afresh, tmp_path
+):
+    await imported(file := save(tmp_path / "t.jsonl", DEFINITION, *trace_by("ada")))
+    (run,) = await system.runs()
+    page = await system.http.get(f"{system.url}/runs/{run['id']}")
+    link = re.search(r"url = \{(.*?)\}", page.text)[1]
+    await start_afresh()
+    await imported(file)
+    assert run["digest"] in (await system.http.get(link, follow_redirects=True)).text
+
+
+def traces(path, *numbers):
+    documents = (each for n in numbers for each in trace_by(f"u{n}", n / 1000))
+    return save(path / "t.jsonl", DEFINITION, *documents)
+
+
+def saved(path, *numbers):
+    rows = [sol.row(n, n / 1000, f"u{n}", is_disqualified=n == 9) for n in (*numbers, 9)]
+    return save_responses(path, {1: sol.kernel()}, {1: rows})
+
+
+def relayed(path, *numbers):
+    rows = catalog(*(n * 1000 for n in (*numbers, 9)), r9000={"retractedAt": "x"})
+    return save(path / "c.jsonl", *rows)
+
+
+@pytest.mark.parametrize(("file", "full"), [(traces, 0), (traces, 1), (saved, 0), (relayed, 0)])
+async def test_what_a_later_import_repeated_outlasts_the_undoing_of_the_first(
+    system, tmp_path, file, full
+):
+    mistaken = written(file(tmp_path / "a", 10, 20), days_ago=1)
+    await imported(mistaken, share_code=True)
+    (before,) = [run for run in await system.runs() if run["primary"]["value"] == 20_000]
+    mended = file(tmp_path / "b", 20, 30)
+    for _ in range(2):
+        await imported(mended, full=bool(full), share_code=True)
+    assert list((await undone(system, 1)).repeated) == [2]
+    await undone(system, 2)
+    assert [value for _, value in await ranked(system)] == [20_000, 30_000]
+    assert (await system.get(f"/runs/{before['id']}"))["evidence"] == before["evidence"]
+    await undone(system, 3)
+    assert await ranked(system) == []
+    assert await is_sound(system)
+
+
+async def test_an_older_export_does_not_bring_back_what_was_undone(system, start_afresh, tmp_path):
+    await imported(traces(tmp_path, 10))
+    await exported(system.database, file := tmp_path / "old.jsonl")
+    await undone(system)
+    await imported(file)
+    assert await ranked(system) == []
+
+    await start_afresh()
+    for _ in ("restored", "restored again"):
+        await imported(file)
+        assert await ranked(system) == [("u10", 10_000)]
+        await undone(system)

@@ -30,6 +30,8 @@ def print_undoing(undoing: Undoing) -> None:
     undone = undoing.undone
     by = f" by {undone.who}" if undone.who else ""
     say(f"Import {undone.id}: {undone.what},{by} at {minute(undone.started_at)}.")
+    for later, count in undoing.repeated.items():
+        say(f"Import {later} gave {counted(count, 'run')} of it too, which it keeps.")
     changes = [f"{counted(n, 'run')} {kind}" for kind, n in sorted(undoing.standings.items())]
     changes += [f"{counted(undoing.amended, 'run')} relabelled"] * bool(undoing.amended)
     if not changes:

@@ -14,6 +14,8 @@ from kernelfeed.text import NANOSECONDS, format_measurement
 
 # A time without a zone is read as UTC, though it may be local.
 _LATEST_ZONE = timedelta(days=1)
+# CUDA's. A clock that was never set says 1970 or 2000, and would head every record history.
+_FIRST_YEAR = 2006
 _BITS = re.compile(r"\d+")
 _WORKLOADS_REMEMBERED = 4096
 _least_bytes_by_workload: dict[str, float] = {}
@@ -21,10 +23,12 @@ _least_bytes_by_workload: dict[str, float] = {}
 
 def doubt_about(candidate: Candidate, now: datetime) -> str | None:
     status, primary, _, observed_at = candidate.observed
-    if status != "passed" or primary is None:
-        return None
     if observed_at - now > _LATEST_ZONE:
         return f"It is dated {observed_at.date()}, which was in the future when it arrived."
+    if status != "passed" or primary is None:
+        return None
+    if observed_at.year < _FIRST_YEAR:
+        return f"It is dated {observed_at.date()}, before there were GPU kernels to time."
     value, unit = primary.value, primary.unit
     if (scale := scale_of(primary.metric, unit)) is None:
         return None

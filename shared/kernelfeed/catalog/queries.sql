@@ -315,7 +315,8 @@ FROM unnest($1::uuid[], $2::timestamptz[]) AS kept (id, at) WHERE runs.id = kept
 -- name: failures_near
 -- Runs that gave a wrong output or cheated, on the workloads of these groups.
 SELECT runs.id, source, authority, observed_at, gpu, work, workload_digest, body,
-    withdrawal IS NULL AND retraction IS NULL AND superseded_by IS NULL AS stands
+    withdrawal IS NULL AND retraction IS NULL AND superseded_by IS NULL
+        AND (accepted OR doubt IS NULL) AS stands
 FROM groups JOIN runs ON group_id = groups.id JOIN manifests USING (digest)
 WHERE workload_digest IN (SELECT workload_digest FROM groups WHERE id = ANY($1))
     AND status IN (

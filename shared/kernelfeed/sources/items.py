@@ -85,6 +85,8 @@ class Withheld:
     count: int
     # Why they are skipped; None if the catalog has them already.
     reason: str | None = None
+    # Of those that an earlier import brought.
+    content_keys: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -108,6 +108,13 @@ class Unreadable(Fetched):
     refetch: bool = Field(True, description="Whether a scraper could fetch it again.")
 
 
+class Repeats(Fetched):
+    """What an import gives that an earlier one brought, so that it outlasts that one's undoing."""
+
+    kind: Literal["repeats"] = "repeats"
+    content_keys: list[Annotated[int, Field(ge=-(2**63), lt=2**63)]]
+
+
 class ScrapeReport(Fetched):
     kind: Literal["pass"] = "pass"
     failure: str | None = None
@@ -118,7 +125,7 @@ class ScrapeReport(Fetched):
     )
 
 
-RawMessage = RawPage | ListingSnapshot | Unreadable | ScrapeReport
+RawMessage = RawPage | ListingSnapshot | Unreadable | Repeats | ScrapeReport
 
 RAW: Stream[RawMessage] = Stream(
     "kernelfeed:raw",

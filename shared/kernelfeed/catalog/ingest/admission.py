@@ -46,7 +46,7 @@ async def admit(
         return Admitted(pages, [], row["id"])
     if row["held"] is None:
         (row,) = await transaction.fetch(SQL["note_held_sources"], row["id"])
-    if imported.override:
+    if imported.override or not row["had_runs"]:
         return Admitted(pages, snapshots, row["id"])
     held = _Held(row["id"], set(row["held"]), set(filter(is_reserved, row["followed"])))
     return Admitted(
@@ -66,8 +66,6 @@ class _Held:
     followed: set[str]
 
     async def merge(self, transaction: Connection, page: MappedPage) -> MappedPage:
-        if not self.sources:
-            return page
         digests = [run.run.digest for _, run in page.candidates()]
         scopes, keys = [r.scope for r in page.records], [r.key for r in page.records]
         rows = await transaction.fetch(SQL["held_runs"], digests, self.import_id)

@@ -12,11 +12,16 @@ from kernelfeed.catalog.ingest.clock import repair_times
 from kernelfeed.catalog.ingest.erased import Erased, without_erased
 from kernelfeed.catalog.ingest.pages import MappedPage
 from kernelfeed.catalog.ingest.reconcile import Reconciled, reconcile, reconcile_stored
-from kernelfeed.catalog.ingest.records import link_own_bundles, store_extras, store_pages
+from kernelfeed.catalog.ingest.records import (
+    link_own_bundles,
+    store_extras,
+    store_pages,
+    store_repeats,
+)
 from kernelfeed.catalog.state import Authority
 from kernelfeed.catalog.write import Added
 from kernelfeed.infra.database import Connection, load_queries, lock
-from kernelfeed.sources.messages import Import, ListingSnapshot, RawMessage, RawPage
+from kernelfeed.sources.messages import Import, ListingSnapshot, RawMessage, RawPage, Repeats
 
 SQL = load_queries(__file__)
 
@@ -60,7 +65,11 @@ async def store_batch(
     admitted = Admitted(pages, snapshots)
     if imported:
         admitted = await admit(transaction, messages[0].scrape_id, imported, pages, snapshots)
-    return await _store(transaction, admitted, may_bring_erased=bool(erased and from_files))
+    stored = await _store(transaction, admitted, may_bring_erased=bool(erased and from_files))
+    if stored.import_id:
+        withheld = (message for message in messages if isinstance(message, Repeats))
+        await store_repeats(transaction, stored.import_id, withheld, stored.pages, stored.added)
+    return stored
 
 
 async def _store(transaction: Connection, admitted: Admitted, *, may_bring_erased: bool) -> Stored:

@@ -15,7 +15,7 @@ from kernelfeed.catalog.state import Authority
 from kernelfeed.files.parsed import cause_of
 from kernelfeed.infra.dead_letters import ListedRow, Undeliverable
 from kernelfeed.manifests.digests import digest_bytes
-from kernelfeed.sources.imports.records import import_keys
+from kernelfeed.sources.imports.records import content_keys, import_keys
 from kernelfeed.sources.mapped import Candidate, Mapped, Mapper, Skip
 from kernelfeed.sources.messages import RAW, Kept, RawPage, RawRecord
 from kernelfeed.sources.registry import mapper_for
@@ -52,6 +52,14 @@ class MappedPage:
     @cached_property
     def context_digest(self) -> str:
         return digest_bytes(f"{self.raw.format}\n{self.raw.context}".encode())
+
+    @cached_property
+    def content_keys(self) -> dict[int, int]:
+        """By the `id` of each `Mapped`. A scrape's records need none."""
+        if not self.raw.imported:
+            return {}
+        keys = content_keys(self.raw, (record for record, _ in self.read))
+        return {id(mapped): key for (_, mapped), key in zip(self.read, keys, strict=True)}
 
     def candidates(self) -> list[tuple[MappedRecord, Candidate]]:
         return [(r, c) for r in self.records if isinstance(c := r.outcome, Candidate)]

@@ -53,10 +53,11 @@ INSERT INTO imports (token, kind, what, who, override) VALUES ($1, $2, $3, $4, $
 
 -- name: note_held_sources
 WITH held AS (
-    SELECT source, max(authority) AS authority FROM runs WHERE authority >= 0 GROUP BY source
+    SELECT source, max(authority) AS authority FROM runs GROUP BY source
 )
 UPDATE imports SET
-    held = ARRAY(SELECT source FROM held),
+    had_runs = EXISTS (SELECT FROM held),
+    held = ARRAY(SELECT source FROM held WHERE authority >= 0),
     followed = ARRAY(SELECT source FROM held WHERE authority >= 4)
 WHERE id = $1 RETURNING *;
 
@@ -64,9 +65,11 @@ WHERE id = $1 RETURNING *;
 UPDATE imports SET added = added + $2, changed = changed + $3 WHERE id = $1;
 
 -- name: held_runs
+-- One that was undone is held as that, unless what was undone was itself a restore.
 SELECT digest FROM runs WHERE digest = ANY($1) AND EXISTS (
-    SELECT FROM raw_records
-    WHERE run_id = runs.id AND raw_records.authority >= 0 AND import_id IS DISTINCT FROM $2
+    SELECT FROM raw_records LEFT JOIN imports ON imports.id = import_id
+    WHERE run_id = runs.id AND import_id IS DISTINCT FROM $2
+        AND (undone_at IS NULL OR (held IS NULL AND kind <> 'sample'))
 );
 
 -- name: held_rows
@@ -87,11 +90,11 @@ SELECT digest FROM runs WHERE digest = ANY($1) AND authority >= 3;
 -- name: add_annotations
 INSERT INTO annotations (
     run_digest, fingerprint, retraction, accepted, disputed, superseded_by, bundle_digest,
-    implementation_digest, attestations, exported, import_id
+    implementation_digest, attestations, exported, import_id, content_key
 )
 SELECT * FROM unnest(
     $1::text[], $2::uuid[], $3::text[], $4::boolean[], $5::boolean[], $6::text[], $7::text[],
-    $8::text[], $9::bytea[], $10::boolean[], $11::integer[]
+    $8::text[], $9::bytea[], $10::boolean[], $11::integer[], $12::bigint[]
 )
 ON CONFLICT DO NOTHING;
 
@@ -271,13 +274,13 @@ SELECT digest, id FROM raw_contexts WHERE digest = ANY($1);
 INSERT INTO raw_records AS known (
     source, scope, key, fingerprint, listing, provisional, origin, first_fetched_at,
     last_fetched_at, context_id, body, run_id, skip_reason, skip_detail, owner, score, twin,
-    source_rank, authority, as_of, saved_at, import_id
+    source_rank, authority, as_of, saved_at, import_id, content_key
 )
 SELECT * FROM unnest(
     $1::text[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::boolean[], $7::text[],
     $8::timestamptz[], $9::timestamptz[], $10::integer[], $11::bytea[], $12::uuid[], $13::text[],
     $14::text[], $15::text[], $16::float8[], $17::text[], $18::integer[], $19::smallint[],
-    $20::timestamptz[], $21::timestamptz[], $22::integer[]
+    $20::timestamptz[], $21::timestamptz[], $22::integer[], $23::bigint[]
 )
 ON CONFLICT (source, scope, key, fingerprint) DO UPDATE SET
     first_fetched_at = least(known.first_fetched_at, excluded.first_fetched_at),
@@ -288,13 +291,17 @@ ON CONFLICT (source, scope, key, fingerprint) DO UPDATE SET
     as_of = excluded.as_of,
     saved_at = excluded.saved_at,
     skip_detail = excluded.skip_detail,
-    import_id = excluded.import_id
+    import_id = excluded.import_id,
+    content_key = excluded.content_key
 -- A file that comes again stays its first import's, unless that was undone.
 WHERE excluded.import_id IS NULL OR excluded.import_id = known.import_id OR known.authority < 0;
 
 -- name: add_import_keys
 INSERT INTO import_keys (fingerprint, result, import_id)
 SELECT *, $3::integer FROM unnest($1::uuid[], $2::text[]) ORDER BY 1 ON CONFLICT DO NOTHING;
+
+-- name: add_repeats
+INSERT INTO repeats (import_id, content_keys) VALUES ($1, $2);
 
 -- name: known_import_keys
 SELECT fingerprint FROM import_keys WHERE fingerprint = ANY($1);

@@ -24,13 +24,14 @@ from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.manifests.fields import Envelope
 from kernelfeed.problems.bundle import BUNDLE_MEDIA_TYPE
 from kernelfeed.sources.mapped import Candidate, Skip
+from kernelfeed.sources.messages import Repeats
 from kernelfeed.text import storable
 
 SQL = load_queries(__file__)
 _RAW_RECORD_COLUMNS = """
     source scope key fingerprint listing provisional origin first_fetched_at last_fetched_at
     context_id body run_id skip_reason skip_detail owner score twin source_rank authority as_of
-    saved_at import_id
+    saved_at import_id content_key
 """
 
 
@@ -110,6 +111,7 @@ async def _store_raw_records(
                 *_outcome(page, record, added.ids),
                 *_standing(page, record),
                 import_id,
+                page.content_keys.get(id(record.mapped)),
             )
     await copy_in_order(transaction, "raw_records", _RAW_RECORD_COLUMNS, new.values())
     await insert_in_order(transaction, SQL["add_raw_records"], maybe_known.values())
@@ -156,9 +158,8 @@ async def store_extras(
         digests = {digest_bytes(body) for _, body in brought}
         public |= digests if extras.public else digests.intersection(extras.public_parts)
         if extras.annotation:
-            annotations.append(
-                annotation_row(extras.annotation, None if run else bundle, page.raw, import_id)
-            )
+            row = annotation_row(extras.annotation, None if run else bundle, page.raw, import_id)
+            annotations.append((*row, page.content_keys.get(id(mapped))))
         if extras.erasure:
             await transaction.execute(SQL["add_erasure"], *dict(extras.erasure).values())
         if extras.credit:
@@ -170,6 +171,22 @@ async def store_extras(
     await add_credits(transaction, given_credits)
     if keys := [row for page in pages for row in _import_keys(page)]:
         await transaction.execute(SQL["add_import_keys"], *zip(*keys, strict=True), import_id)
+
+
+async def store_repeats(
+    transaction: Connection,
+    import_id: int,
+    withheld: Iterable[Repeats],
+    pages: Sequence[MappedPage],
+    added: Added,
+) -> None:
+    """Note all of an import that may be an earlier one's already."""
+    keys = [key for message in withheld for key in message.content_keys]
+    for page in pages:
+        new = {id(r.mapped) for r, c in page.candidates() if added.ids[c.run.digest] in added.new}
+        keys += [key for mapped, key in page.content_keys.items() if mapped not in new]
+    if keys:
+        await transaction.execute(SQL["add_repeats"], import_id, keys)
 
 
 def _import_keys(page: MappedPage) -> list[tuple[UUID, str | None]]:

@@ -1,7 +1,8 @@
 """The list of imports, and taking one back.
 
 Its raw records stay, with no authority, and every run that they bore on is worked out again
-without them. So the result is as if it had never come, whatever has come since.
+without them. What a later import repeated becomes that one's. So the result is as if it had never
+come, whatever has come since.
 """
 
 from collections import Counter
@@ -48,6 +49,8 @@ class Undoing:
     leaders_changed: int
     # The first few, as the leader before and after.
     leaders: list[tuple[Run | None, Run | None]]
+    # By a later import that gave them too, how many of its runs stay.
+    repeated: dict[int, int]
 
 
 async def list_imports(database: Executor, limit: int) -> list[ListedImport]:
@@ -63,6 +66,7 @@ async def undo_import(transaction: Connection, import_id: int) -> Undoing:
     last_change = await transaction.fetchval(SQL["last_change"])
     reason = f"Import {import_id} was undone."
 
+    repeated = dict(map(tuple, await transaction.fetch(SQL["hand_over"], import_id)))
     records = await transaction.fetch(SQL["disown_records"], import_id)
     annotations = await transaction.fetch(SQL["drop_annotations"], import_id)
     rows = {tuple(row) for row in await transaction.fetch(SQL["drop_snapshots"], import_id)}
@@ -80,7 +84,7 @@ async def undo_import(transaction: Connection, import_id: int) -> Undoing:
     changed |= await apply_failures(transaction, changed | run_ids)
     unlinked = await transaction.fetch(SQL["drop_what_came_along"], import_id)
     changed |= await refresh_evidence(transaction, [row["run_digest"] for row in unlinked])
-    return await _account(transaction, undone, last_change, changed)
+    return await _account(transaction, undone, last_change, changed, repeated)
 
 
 async def _mark_undone(transaction: Connection, import_id: int) -> ListedImport:
@@ -96,7 +100,11 @@ async def _mark_undone(transaction: Connection, import_id: int) -> ListedImport:
 
 
 async def _account(
-    transaction: Connection, undone: ListedImport, last_change: int, changed: set[UUID]
+    transaction: Connection,
+    undone: ListedImport,
+    last_change: int,
+    changed: set[UUID],
+    repeated: dict[int, int],
 ) -> Undoing:
     announced = dict(map(tuple, await transaction.fetch(SQL["announced"], last_change)))
     pairs = await transaction.fetch(SQL["leaders"], last_change)
@@ -108,4 +116,5 @@ async def _account(
         len(changed - announced.keys()),
         len(pairs),
         [(runs.get(before), runs.get(after)) for before, after in shown],
+        repeated,
     )

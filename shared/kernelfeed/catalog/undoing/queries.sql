@@ -10,6 +10,35 @@ UPDATE imports SET undone_at = now() WHERE id = $1;
 -- name: last_change
 SELECT coalesce(max(id), 0) FROM run_changes;
 
+-- name: hand_over
+-- What later imports repeated becomes the earliest one's. Gives each with its number of runs.
+WITH heirs AS (
+    SELECT content_key, min(later.id) AS heir
+    FROM imports AS undone JOIN imports AS later ON later.id > undone.id AND later.kind = undone.kind
+    JOIN repeats ON import_id = later.id, unnest(content_keys) AS content_key
+    WHERE undone.id = $1 AND NOT undone.override AND later.undone_at IS NULL
+    GROUP BY content_key
+), records AS (
+    UPDATE raw_records SET import_id = heir FROM heirs
+    WHERE import_id = $1 AND raw_records.content_key = heirs.content_key
+    RETURNING heir, run_id, source, scope
+), annotated AS (
+    UPDATE annotations SET import_id = heir FROM heirs
+    WHERE import_id = $1 AND annotations.content_key = heirs.content_key
+), bundles AS (
+    UPDATE run_bundles SET import_id = heir FROM records JOIN runs ON runs.id = run_id
+    WHERE import_id = $1 AND run_digest = digest
+), notes AS (
+    UPDATE attestations SET import_id = heir FROM records
+    WHERE import_id = $1 AND attestations.run_id = records.run_id
+), snapshots AS (
+    UPDATE listing_snapshots AS snapshot SET import_id = heir FROM records
+    WHERE import_id = $1 AND (snapshot.source, snapshot.scope) = (records.source, records.scope)
+), forgotten AS (
+    DELETE FROM repeats WHERE import_id = $1
+)
+SELECT heir, count(DISTINCT run_id) FROM records WHERE run_id IS NOT NULL GROUP BY heir ORDER BY heir;
+
 -- name: disown_records
 UPDATE raw_records SET authority = -1 WHERE import_id = $1 RETURNING run_id, source, scope, key;
 

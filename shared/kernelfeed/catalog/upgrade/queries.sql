@@ -21,7 +21,7 @@ WHERE runs.id IN (SELECT run_id FROM raw_records WHERE listing = '')
 ORDER BY runs.operation <> groups.operation, runs.id;
 
 -- name: runs_in_doubt
--- Rows that have had several versions, that only a file has listed, or that are dated in the future.
+-- Rows that have had several versions, that only a file has listed, or whose date cannot be.
 SELECT run_id AS id FROM raw_records WHERE run_id IS NOT NULL AND (source, scope, key) IN (
     SELECT source, scope, key FROM raw_records WHERE listing <> '' GROUP BY source, scope, key
     HAVING count(*) > 1 OR (
@@ -29,7 +29,7 @@ SELECT run_id AS id FROM raw_records WHERE run_id IS NOT NULL AND (source, scope
     )
 )
 UNION
-SELECT id FROM runs WHERE observed_at > now();
+SELECT id FROM runs WHERE observed_at NOT BETWEEN '2006-01-01' AND now();
 
 -- name: fastest
 SELECT first.id FROM groups, LATERAL (

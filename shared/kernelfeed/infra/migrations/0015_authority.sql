@@ -12,10 +12,14 @@ CREATE TABLE imports (
     added integer NOT NULL DEFAULT 0,
     changed integer NOT NULL DEFAULT 0,
     -- For an export: the sources that had runs here, and those that had given them themselves.
+    had_runs boolean,
     held text[],
     followed text[],
     undone_at timestamptz
 );
+
+-- Raw records and annotations that an import gave, and an earlier one may have brought.
+CREATE TABLE repeats (import_id integer NOT NULL, content_keys bigint[] NOT NULL);
 
 -- `authority` is `catalog.state.Authority`: 5 is a scrape, 4 its source's saved files, 3 KernelIndex,
 -- 2 a plain file, 1 a merged export, 0 hearsay and -1 an import that was undone. A record that is
@@ -24,7 +28,8 @@ ALTER TABLE raw_records
     ADD authority smallint NOT NULL DEFAULT 5,
     ADD as_of timestamptz,
     ADD saved_at timestamptz,
-    ADD import_id integer;
+    ADD import_id integer,
+    ADD content_key bigint;
 CREATE INDEX raw_records_unlisted ON raw_records (scope) WHERE listing = '';
 DROP INDEX raw_records_skipped;
 CREATE INDEX raw_records_skipped ON raw_records (source, key) WHERE run_id IS NULL;
@@ -37,6 +42,7 @@ ALTER TABLE run_bundles ADD import_id integer;
 ALTER TABLE attestations ADD import_id integer;
 ALTER TABLE annotations
     ADD import_id integer,
+    ADD content_key bigint,
     ADD exported boolean NOT NULL DEFAULT true,
     ADD attestations bytea NOT NULL DEFAULT '',
     -- Only for the upgrade.

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from kernelfeed.sources.imports.importer import Catalog, ImportContext, Outgoing, PageHeader
-from kernelfeed.sources.imports.records import import_keys
+from kernelfeed.sources.imports.records import content_keys, import_keys
 from kernelfeed.sources.items import PAGE_BYTES, PAGE_RECORDS, Records, ScrapeItem, Withheld
 from kernelfeed.sources.messages import RawRecord
 
@@ -85,7 +85,7 @@ async def _news_in(pages: list[Records], catalog: Catalog) -> list[ScrapeItem]:
     due = [import_keys(p.format, p.context, p.records, p.listing, p.fetched_at) for p in pages]
     known = await catalog.known_import_keys([import_key for some in due for import_key in some])
     items: list[ScrapeItem] = []
-    withheld = 0
+    withheld, repeated = 0, []
     for page, its_keys in zip(pages, due, strict=True):
         pairs = zip(page.records, its_keys, strict=True)
         news = [record for record, import_key in pairs if import_key not in known]
@@ -95,4 +95,6 @@ async def _news_in(pages: list[Records], catalog: Catalog) -> list[ScrapeItem]:
         if news:
             items.append(replace(page, records=news))
         withheld += (len(page.records) - len(news)) * page.counted
-    return [*items, Withheld(withheld)]
+        if len(news) < len(page.records):
+            repeated += content_keys(page, page.records)
+    return [*items, Withheld(withheld, content_keys=repeated)]

@@ -1,6 +1,7 @@
 """The formats of imported raw records."""
 
 from base64 import b64decode
+from collections.abc import Iterable
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
@@ -16,7 +17,8 @@ from kernelfeed.problems.definition import Definition
 from kernelfeed.problems.formats import FormatName
 from kernelfeed.problems.solution import Solution
 from kernelfeed.problems.work import Work
-from kernelfeed.sources.messages import Listing, RawRecord
+from kernelfeed.sources.items import Records
+from kernelfeed.sources.messages import Listing, RawPage, RawRecord
 
 # Each record is a trace, and the context a `TraceContext`.
 TRACE_FORMAT = "kernelfeed/trace"
@@ -118,6 +120,14 @@ def import_keys(
         )
         for r in records
     ]
+
+
+def content_keys(page: RawPage | Records, records: Iterable[RawRecord]) -> list[int]:
+    """Equal for a record whichever file gives it, and whenever. An export's copy is another."""
+    shared = f"{page.format}\n{page.first_fetched_at is None}\n{page.context}"
+    key = blake2b(shared.encode(), digest_size=16).digest()
+    digests = (blake2b(r.text.encode(), digest_size=8, key=key).digest() for r in records)
+    return [int.from_bytes(digest, signed=True) for digest in digests]
 
 
 class GroupManifests(Model):
