@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Annotated
 
@@ -35,7 +36,7 @@ async def may_read(request: Request) -> None:
         await _key_of(backend, await _bearer(request))
 
 
-async def _reader(request: Request) -> ApiKey | None:
+async def reader_of(request: Request) -> ApiKey | None:
     """A key that is unknown or revoked reads as nobody, where nobody may read."""
     backend: Backend = request.app.state.backend
     credentials, pool = await _bearer(request), backend.database.pool
@@ -44,7 +45,7 @@ async def _reader(request: Request) -> ApiKey | None:
 
 
 # For a route whose answer holds more for the sender of some code than for others.
-Reader = Annotated[ApiKey | None, Depends(_reader)]
+Reader = Annotated[ApiKey | None, Depends(reader_of)]
 
 
 def key_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
@@ -86,13 +87,14 @@ async def _limit_reads(request: Request, backend: Backend) -> None:
     limit = backend.settings.reads_per_minute
     if counts.count(network_of(request.client.host if request.client else "")) <= limit:
         return
-    if (key := await _reader(request)) is None or counts.count(str(key.id)) > limit:
+    if (key := await reader_of(request)) is None or counts.count(str(key.id)) > limit:
         wait = counts.seconds_left
         raise RateLimitedError(
             f"The limit is {limit:,} reads a minute. Try again in {wait} s.", wait
         )
 
 
+@lru_cache(maxsize=1024)
 def network_of(host: str) -> str:
     """One IPv6 subscriber has a whole /64 of addresses."""
     try:

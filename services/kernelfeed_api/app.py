@@ -26,7 +26,6 @@ from kernelfeed_api.stalls import Stalls
 
 _GRACE_SECONDS = 5
 _WATCH_EVERY = 0.5
-_UNOBSERVED = ("/healthz", "/readyz", "/metrics")
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -43,12 +42,15 @@ def create_app(backend: Backend) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={
             "logs": False,
+            # Its three measurements would be a sixth of a read's cost. `Timing` takes one.
+            "metrics": False,
             "operation_spans": False,
-            "exclude": lambda scope: scope["path"] in _UNOBSERVED,
+            "exclude": lambda scope: scope["path"] in monitoring.UNOBSERVED,
         },
     )
     app.state.backend, app.state.read_counts = backend, ReadCounts()
     problems.answer_with_problems(app)
+    app.add_middleware(monitoring.Timing)
     names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
     # Routes are tried in turn, so the most used go first.
     for name in sorted(names, key=lambda name: name != "runs"):

@@ -1,6 +1,7 @@
 """What the api tells those who watch it, on its public port and on its probe port alike."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -9,11 +10,12 @@ from typing import get_args
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kernelfeed.infra import probes
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Executor, load_queries
-from kernelfeed.infra.telemetry.metrics import exposition
+from kernelfeed.infra.telemetry.metrics import exposition, requests
 from kernelfeed.models.reruns import Verdict
 from kernelfeed.models.status import Status
 from kernelfeed_api.backend import Backend
@@ -21,6 +23,7 @@ from kernelfeed_api.status import status
 
 SQL = load_queries(__file__)
 _PATIENCE = 3
+UNOBSERVED = ("/healthz", "/readyz", "/metrics")
 
 PINGS: dict[str, Callable[[Backend], Awaitable[object]]] = {
     "Postgres": lambda backend: asyncio.wait_for(
@@ -28,6 +31,33 @@ PINGS: dict[str, Callable[[Backend], Awaitable[object]]] = {
     ),
     "Redis": lambda backend: asyncio.wait_for(backend.bus.redis.ping(), _PATIENCE),
 }
+
+
+class Timing:
+    """Records how long each request took, by route and status."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] in UNOBSERVED:
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watch)
+        finally:
+            route = scope["route"].path if "route" in scope else ""
+            labels: dict[str, str | int] = {
+                "http.route": route,
+                "http.response.status_code": status,
+            }
+            requests.record(time.perf_counter() - started, labels)
 
 
 async def read(database: Executor, bus: Bus) -> list[Metric]:

@@ -116,3 +116,12 @@ async def test_private_reads_close_the_public_metrics_but_not_the_probe_ports(
     keyed = await stopped_system.http.get(url, headers=await stopped_system.key("rerun"))
     assert "kernelfeed_queue_lag" in keyed.text
     await probe("/metrics", "kernelfeed_queue_lag")
+
+
+async def test_requests_are_timed_by_route_and_status(stopped_system, probe):
+    await stopped_system.start("api")
+    await stopped_system.http.get("/runs/0123456789ab")
+    labels = 'http_response_status_code="404",http_route="/api/v1/runs/{reference}"'
+    metrics = await probe("/metrics", f"http_server_request_duration_seconds_count{{{labels}}}")
+    assert "0123456789ab" not in metrics.text
+    assert 'http_route="/healthz"' not in metrics.text

@@ -21,6 +21,12 @@ handling = _meter.create_histogram(
     description="Time to handle one batch of messages.",
     explicit_bucket_boundaries_advisory=(0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600),
 )
+requests = _meter.create_histogram(
+    "http.server.request.duration",
+    unit="s",
+    description="Time to answer one request.",
+    explicit_bucket_boundaries_advisory=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+)
 
 
 @cache
