@@ -17,7 +17,7 @@ SECOND, B200 = 10**9, "NVIDIA B200"
 
 
 class EveryWay:
-    """Asks by all three ways in while the worker is held, so that one measurement answers all."""
+    """Asks by all three ways in while the worker is held, and lets the first be measured."""
 
     def __init__(self, reruns, harness, folder):
         self._reruns, self._harness, self._folder, self._turns = reruns, harness, folder, count()
@@ -34,7 +34,10 @@ class EveryWay:
         ways = [self._by_command, self._by_http, self._by_redis]
         self._harness.gate.clear()
         asked = [await ways[(turn + n) % 3](f"turn-{turn}", request) for n in range(3)]
-        assert len({rerun["id"] for rerun in asked}) == 1
+        # The command and HTTP use one key, so they share a rerun. Redis is another sender.
+        (other,) = {rerun["id"] for rerun in asked} - {asked[0]["id"]}
+        await self._reruns.until(asked[0], state="running")
+        await kernelfeed("reruns", "cancel", other)
         await self._reruns.until(asked[0], state="running", progress="At the gate")
         self._harness.gate.set()
         return asked[0]
