@@ -7,7 +7,7 @@ from urllib.parse import quote
 from benchmarks.installation import installation, reference_data, spread, without_collections
 from kernelfeed.examples import EXAMPLES
 
-ROUNDS, TARGET_MS = 30, 50
+ROUNDS = 30
 
 
 async def every(system, path):
@@ -71,4 +71,4 @@ async def main():
             first, *later = times
             slowest = max(slowest, *later)
             print(f"{name:22} {spread(later, 'ms', 1)}; the first took {first:.0f} ms")
-    print(f"the slowest after a first: {slowest:.1f} ms, against a target of {TARGET_MS} ms")
+    print(f"the slowest after a first: {slowest:.1f} ms")

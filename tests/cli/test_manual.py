@@ -54,7 +54,7 @@ def test_the_readme_links_every_page():
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in README.read_text()] == []
 
 
-@pytest.mark.parametrize("page", filter(commands_on, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands_on, PAGES)], ids=lambda page: page.name)
 def test_commands_and_their_options_exist(page):
     for words in commands_on(page):
         command, rest = get_command(app), words
@@ -84,7 +84,7 @@ async def test_the_manuals_commands_run_as_written(reruns, worker, tmp_path, mon
     for sample in sample_scrapes():
         await scraping.ingest(ScraperSettings.load(), sample, wait=True, full=True)
     await kernelfeed(
-        "rerun", "--bundle", EXAMPLES / "rmsnorm", "-s", "fast", "--share-code", "--wait"
+        "rerun", "--bundle", EXAMPLES / "rmsnorm", "--solution", "fast", "--share-code", "--wait"
     )
     await reruns.system.idle()
     run, *_ = await reruns.system.runs(source="kernelfeed")
