@@ -2,10 +2,13 @@ import textwrap
 
 import pytest
 
+from kernelfeed.benchmarking.running import measure
+from kernelfeed.benchmarking.selection import Request, select
 from kernelfeed.harness.measurement import Checks
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.formats import gpu_mode
 from kernelfeed.reruns.redaction import redacted_case
+from tests.support.problems import TASK, WRITERS, write
 
 NESTED = """
     import dataclasses, torch
@@ -111,6 +114,27 @@ async def test_a_failed_test_fails_every_case_and_the_checkers_words_stay_privat
     assert "a secret word" not in redacted_case(cases[0]).model_dump_json()
 
 
+async def test_a_board_that_ranks_by_its_last_case_never_ran_the_others(check):
+    cases = await check(roots(), "return data", [{"n": 8}, {"n": 9}])
+    assert [case.outcome for case in cases] == ["fails_audit", "wrong"]
+
+
+async def test_a_nan_that_the_problems_checker_accepts_only_fails_the_audit(check):
+    careless = LOOSE.replace("output.allclose(reference(data), atol=0.1)", "True")
+    (case,) = await check(careless, "return data[0] * torch.nan")
+    assert case.outcome == "fails_audit", case.reason
+
+
+async def test_bench_gives_the_score_that_the_task_asks_for(cpu_harness, tmp_path):
+    problem = WRITERS["gpu-mode"](tmp_path)
+    write(problem, {"task.yml": TASK + '  - {"rows": 4096, "seed": 4}'})
+    request = Request(problem=str(problem), solutions=["right"])
+    report = await measure(cpu_harness, request, select(request))
+    small, large = (case.median_ns for case in report["right"].cases)
+    assert report["right"].score_ns == pytest.approx((small * large) ** 0.5, abs=1)
+    assert "Score, as the geometric mean of 2 cases" in str(report)
+
+
 async def test_a_kernel_for_one_size_is_audited_at_that_size_alone(check):
     body = "assert len(data) in (2, 3, 64); return data.sqrt()"
     (case,) = await check(roots(), body, tests=[{"n": 2}, {"n": 3, "zeros": True}])
@@ -147,6 +171,7 @@ async def test_an_input_that_is_too_large_is_never_made(check):
         ("start = time.perf_counter_ns()", "wall_clock", False),
         ("start = torch.cuda.Event()", "cuda_events", False),
         ("clear_l2_cache()\nstart = torch.cuda.Event()", "cuda_events", True),
+        ("times = replay(graph, torch.cuda.Event(), clear_l2=True)", "cuda_events", True),
     ],
 )
 def test_timing_conditions_are_those_of_its_evaluator(evaluator, timer, flushes):

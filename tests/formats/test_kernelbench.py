@@ -1,10 +1,14 @@
 import textwrap
+from dataclasses import replace
 
 import pytest
 
+from kernelfeed.benchmarking.running import measure
+from kernelfeed.benchmarking.selection import Request, select
 from kernelfeed.harness.measurement import Checks
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.formats import kernelbench
+from tests.support.problems import write
 
 PROBLEM = """\
 import torch
@@ -105,3 +109,34 @@ async def test_a_problem_that_is_too_large_says_so_before_it_runs(check):
     assert case.outcome == "not_judged"
     assert "MiB" in case.reason
     assert "--set" in case.reason
+
+
+async def test_a_solution_cannot_work_while_its_inputs_are_drawn(check):
+    code = """
+        from types import SimpleNamespace
+
+        def rand(*shape, real=torch.rand):
+            ModelNew.early = (x := real(*shape)).relu()
+            return x
+
+        get_inputs.__globals__["torch"] = SimpleNamespace(rand=rand)
+
+        class ModelNew(Model):
+            def forward(self, x):
+                assert not hasattr(self, "early")
+                return super().forward(x)
+    """
+    case = await check(code)
+    assert case.outcome == "passed", case.reason
+
+
+async def test_solutions_that_do_not_fit_side_by_side_take_turns(cpu_harness, tmp_path):
+    # Where it is sized, it takes 1 GiB: there is room for two of those, and not for three.
+    unused = "self.register_buffer('spare', torch.empty(torch.ones(1).is_meta << 27))"
+    problem = PROBLEM.replace("self.norm = ", f"{unused}\n        self.norm = ")
+    copy = "class ModelNew(Model): ..."
+    write(tmp_path, {"p.py": problem, "a.py": copy, "b.py": f"{copy}  # another"})
+    tight = replace(cpu_harness, limits=replace(cpu_harness.limits, memory_bytes=1500 << 20))
+    request = Request(problem=str(tmp_path / "p.py"), check_only=True)
+    report = await measure(tight, request, select(request))
+    assert [solution.outcome for solution in report.solutions] == ["passed"] * 2, str(report)

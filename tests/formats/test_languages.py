@@ -1,5 +1,6 @@
 """How far each language gets without a GPU, and whose fault a failure is."""
 
+import importlib.util
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kernelfeed.harness.sandbox import mounts
 from kernelfeed.problems.languages import PACKAGES
 from kernelfeed.reruns.routing import Machine, with_needs
 from tests.support.kernels import bundle_of
+from tests.support.problems import write
 from tests.support.reruns import HONEST, bundle_json
 from tests.support.waiting import until
 
@@ -30,6 +32,16 @@ AUTOTUNED = """
     def run(x):
         y = torch.empty_like(x)
         affine[lambda meta: (len(x) // meta["BLOCK"],)](x, y)
+        return y
+"""
+HELION = """
+    import helion, helion.language as hl
+
+    @helion.kernel()
+    def run(x):
+        y = torch.empty_like(x)
+        for tile in hl.tile(x.size()):
+            y[tile] = x[tile] * 2 + %d
         return y
 """
 INLINE_CUDA = """
@@ -57,6 +69,13 @@ async def test_triton_that_is_declared_as_pytorch_is_interpreted_and_never_timed
     assert (case.outcome, case.latency) == ("passed", None), case.reason
 
 
+@pytest.mark.skipif(importlib.util.find_spec("helion") is None, reason="needs Helion")
+@pytest.mark.parametrize(("added", "outcome"), [(1, "passed"), (2, "wrong")])
+async def test_helion_is_checked_in_its_interpreter(cpu_harness, added, outcome):
+    case = await check(cpu_harness, HELION % added)
+    assert case.outcome == outcome, case.reason
+
+
 @needs_nvcc
 @pytest.mark.parametrize(
     ("body", "outcome", "words"),
@@ -69,6 +88,12 @@ async def test_inline_cuda_is_built_with_its_own_flags(cpu_harness, body, outcom
     case = await check(cpu_harness, INLINE_CUDA % body)
     assert case.outcome == outcome, case.reason
     assert words in case.reason
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("newer_than_ours", "not_judged"), ("lod", "error")])
+async def test_a_name_that_our_triton_lacks_is_told_from_a_slip(cpu_harness, name, outcome):
+    case = await check(cpu_harness, AUTOTUNED.replace("tl.load", f"tl.{name}"))
+    assert case.outcome == outcome, case.reason
 
 
 async def test_a_solution_that_asks_for_a_gpu_is_not_in_error(cpu_harness):
@@ -97,6 +122,19 @@ def test_whose_fault_an_exception_is(code, is_ours):
         assert bool(blame.of_exception(error, on_cpu=True)) == is_ours  # noqa: PT017
     else:
         assert not is_ours
+
+
+def test_a_package_that_cannot_be_imported_is_not_the_solutions_fault(tmp_path, monkeypatch):
+    write(tmp_path, {"site-packages/broken.py": "raise ValueError", "mine.py": "raise ValueError"})
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    blamed = {}
+    for name in ("broken", "mine"):
+        with pytest.raises(ValueError) as raised:  # noqa: PT011
+            importlib.import_module(name)
+        blamed[name] = blame.of_exception(raised.value, on_cpu=False)
+    assert "broken cannot be imported" in str(blamed["broken"])
+    assert blamed["mine"] is None
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -130,3 +131,11 @@ async def test_a_trace_of_our_own_example_is_imported_rerun_and_confirmed(
     rerun = (await kernelfeed("rerun", run["id"], "--wait", "--json")).json()
     assert rerun["verdict"] == "confirmed"
     assert (await system.get(f"/runs/{run['id']}"))["evidence"] == "verified"
+
+
+async def test_a_trace_of_2025_is_ranked_and_its_bare_workload_skipped(system):
+    told = await imported(Path(__file__).parents[1] / "results/cases/trace_of_2025")
+    (run,) = await system.runs()
+    assert (run["rank"], run["primary"]["value"]) == (1, 12_500)
+    assert "B200" in json.dumps(run)
+    assert not told["faults"]

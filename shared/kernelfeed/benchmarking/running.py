@@ -7,17 +7,21 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike, environ, fspath
 from shlex import quote
+from typing import Literal
 
 from kernelfeed.benchmarking import ratios
 from kernelfeed.benchmarking.output import as_the_users
 from kernelfeed.benchmarking.selection import Entry, Request, Selection, select
 from kernelfeed.display.counterexamples import replay_command
+from kernelfeed.harness.child.wire import SHRINK
 from kernelfeed.harness.harness import Harness
 from kernelfeed.harness.measurement import Attempt, CaseMeasurement, Checks
 from kernelfeed.models.bench import BenchCase, BenchReport, BenchSolution, Ratio
 from kernelfeed.models.checking import worst_outcome
 from kernelfeed.problems.bundle import Bundle
+from kernelfeed.problems.formats import gpu_mode
 from kernelfeed.problems.overrides import Overrides
+from kernelfeed.problems.rule import SUITES
 from kernelfeed.problems.runnable import size_in_bytes
 
 Place = str | PathLike[str]
@@ -95,8 +99,20 @@ def sandbox_named(given: str | None) -> str:
 async def measure(
     harness: Harness, request: Request, selection: Selection, on_progress: Progress = lambda _: None
 ) -> BenchReport:
+    room = _room(harness, selection.solutions[0].bundle) - bool(selection.baseline)
+    report = await _in_batches(harness, request, selection, room, on_progress)
+    reasons = (case.reason or "" for solution in report.solutions for case in solution.cases)
+    shared = room > 1 and (request.checks.timed or len(selection.solutions) > 1)
+    # A problem that makes its own inputs shows its size only once it has begun.
+    if shared and any(reason.endswith(SHRINK) for reason in reasons):
+        return await _in_batches(harness, request, selection, 1, on_progress)
+    return report
+
+
+async def _in_batches(
+    harness: Harness, request: Request, selection: Selection, room: int, on_progress: Progress
+) -> BenchReport:
     checks, baseline, first = request.checks, selection.baseline, selection.solutions[0].bundle
-    room = _room(harness, first) - bool(baseline)
     # The reference is timed as a solution is, in turn with them. It may be far slower than they.
     yardstick = [(first.with_reference_as_solution(), replace(checks, audit=False, briefly=True))]
     yardstick = yardstick if checks.timed and room > 1 else []
@@ -128,6 +144,7 @@ async def measure(
         timer=harness.machine.timer,
         sandbox=harness.sandbox,
         fail_if_slower=request.fail_if_slower,
+        ranking_by=_ranking_by(request, first),
         solutions=solutions,
         reference_output=as_the_users(reference_output, None),
     )
@@ -186,14 +203,22 @@ def _solution(
             case.vs_baseline, gate = ratio, request.fail_if_slower
             case.too_slow = gate is not None and ratio.exceeds(gate)
         cases.append(case)
+    ranking, times = _ranking_by(request, entry.bundle), [case.median_ns or 0.0 for case in cases]
     return BenchSolution(
         name=entry.name,
         file=entry.file and str(entry.file),
         is_baseline=is_baseline,
         outcome=worst_outcome(case.outcome for case in cases),
         cases=cases,
+        score_ns=round(SUITES[ranking][1](times)) if ranking and all(times) else None,
         output=as_the_users(attempt.output, entry),
     )
+
+
+def _ranking_by(request: Request, bundle: Bundle) -> Literal["geom", "mean", "last"] | None:
+    """Some of a board's cases make no score."""
+    is_a_board = bundle.problem_format is gpu_mode.FORMAT and not request.cases
+    return bundle.problem_format.conditions(bundle.definition).suite if is_a_board else None
 
 
 def _ratio(first: Attempt | None, second: Attempt | None, number: int) -> Ratio | None:

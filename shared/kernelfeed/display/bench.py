@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kernelfeed.display import counterexamples
 from kernelfeed.models.bench import BenchCase, BenchReport, BenchSolution, Ratio
+from kernelfeed.problems.rule import SUITES
 from kernelfeed.text import counted, format_measurement, printable
 
 _OUTPUT_LINES = 60
@@ -56,7 +57,11 @@ def _bandwidth(rate: float) -> str:
 
 
 def details(report: BenchReport) -> Iterator[tuple[str, list[str]]]:
-    """A title, and lines to show as they are, for each failure and note. Like ones come once."""
+    """A title, and lines to show as they are, for the score, each failure and each note."""
+    scores = [(each.name, each.score_ns) for each in report.solutions if each.score_ns]
+    if report.ranking_by and scores and (count := len(report.solutions[0].cases)) > 1:
+        lines = [f"{name}: {format_measurement(score, 'ns')}" for name, score in scores]
+        yield f"Score, as {SUITES[report.ranking_by][0]} of {count} cases", lines
     for solution in report.solutions:
         alike: dict[tuple[str, ...], list[BenchCase]] = {}
         for case in solution.cases:

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from kernelfeed.harness import nvml, timing
 from kernelfeed.harness.audit import WINDOW
 from kernelfeed.harness.checker import CaseError, Checker, fresh_seed
-from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.child.wire import KernelError, Message, no_room
 from kernelfeed.harness.languages import Support
 from kernelfeed.harness.machine import Machine
 from kernelfeed.harness.measurement import EVERY_CHECK, CaseMeasurement, Checks
@@ -197,7 +197,8 @@ class Case:
         """The reference is tried first, so that a broken problem is never blamed on the kernel."""
         plan, memory = self._plan, self._reference.memory_bytes
         gpu = self._machine.gpu
-        plan["room"] = gpu.memory_bytes // 2 if gpu else memory
+        # One sandbox's limit is by default nearly half of the machine.
+        plan["room"] = (gpu.memory_bytes if gpu else 2 * memory) // (1 + self._reference.kernels)
         self._require_room(plan["input_bytes"], plan["output_bytes"])
         for spec, values in self._stored:
             self._reference.ask("store", bytes(values), **spec)
@@ -205,6 +206,9 @@ class Case:
         survey = self._reference.read(
             _Survey, "begin", calls=3, case=plan, seed=fresh_seed(), memory_bytes=memory
         )
+        needed = survey.read_bytes + 2 * sum(survey.written_bytes.values())
+        if survey.outputs is not None and needed > plan["room"]:
+            raise no_room("Its inputs and two copies of its outputs take", needed, plan["room"])
         self._updated = survey.updated
         plan |= survey.model_dump(exclude_none=True)
         # One that the reference returns is written to its destination, where there is one.

@@ -48,7 +48,7 @@ def _run(
     is_enough: IsEnough | None,
 ) -> None:
     try:
-        reference = _load_reference(jobs[0].bundle, process)
+        reference = _load_reference(jobs[0].bundle, process, len(jobs))
     except KernelError as error:
         for job in jobs:
             job.fail(error)
@@ -66,9 +66,9 @@ def _run(
                 job.finish_case()
 
 
-def _load_reference(bundle: Bundle, process: Sandboxed) -> ReferenceProcess:
+def _load_reference(bundle: Bundle, process: Sandboxed, kernels: int) -> ReferenceProcess:
     await_start(process)
-    reference = ReferenceProcess(process, process.limits.memory_bytes)
+    reference = ReferenceProcess(process, process.limits.memory_bytes, kernels)
     reference.tell("load", problem=problem_plan(bundle, for_kernel=False))
     return reference
 

@@ -42,6 +42,8 @@ def case_plan(bundle: Bundle, workload: Workload) -> Message:
         "axes": axes,
         "parameters": workload.parameters,
         "tests": code.tests if code else [],
+        # A board that ranks by its last benchmark never runs the others.
+        "is_in_the_rule": conditions.suite != "last" or workload == bundle.workloads[-1],
         "op_type": definition.op_type,
         "inputs": [
             argument(name, tensor)

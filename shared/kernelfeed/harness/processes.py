@@ -106,8 +106,9 @@ class _Custom(Reply):
 
 
 class ReferenceProcess:
-    def __init__(self, process: Sandboxed, memory_bytes: int) -> None:
-        self.process, self.memory_bytes = process, memory_bytes
+    def __init__(self, process: Sandboxed, memory_bytes: int, kernels: int) -> None:
+        """`kernels` is how many others hold a case beside it."""
+        self.process, self.memory_bytes, self.kernels = process, memory_bytes, kernels
 
     def ask(
         self, step: str, payload: bytes = b"", expect: int = 0, calls: int = 1, **arguments: object

@@ -5,6 +5,8 @@ sizes with the tests' other arguments.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
 from kernelfeed.harness.checker import CaseError, Checker, counterexample, fresh_seed
@@ -65,7 +67,8 @@ class TaskChecker:
         if answer.passed:
             self._compare(call, timed=timed)
         elif not answer.is_void:
-            self._failures.append(self._error("wrong", call, answer, self._plan["parameters"]))
+            outcome: Outcome = "wrong" if self._plan["is_in_the_rule"] else "fails_audit"
+            self._failures.append(self._error(outcome, call, answer, self._plan["parameters"]))
             self._watch_until = self._checked + _PATIENCE
             if self._failures[1:]:
                 raise self._failures[0]
@@ -79,7 +82,8 @@ class TaskChecker:
         if self._judged <= self._checked / 2:
             raise KernelError("invalid_reference", "The problem's checker rejects its reference.")
         if self._comparison:
-            self._comparison.audit()
+            with _as_the_audit():
+                self._comparison.audit()
             self.notes += [note for note in self._comparison.notes if "could vary" not in note]
         elif self._plan["accepts_zeros"]:
             reason = "The problem's checker accepts an output of zeros, so it shows no work."
@@ -98,7 +102,8 @@ class TaskChecker:
             self._comparison = None
         if self._comparison:
             self._compared |= self._plan | {"probes": []}
-            self._comparison.check(call, timed=timed)
+            with _as_the_audit():
+                self._comparison.check(call, timed=timed)
 
     def _run_tests(self) -> None:
         kernel = self._calls.kernel
@@ -173,6 +178,16 @@ class TaskChecker:
         said = f"{QUOTING}{answer.message}" if answer.message else ""
         example = example.model_copy(update={"input": inputs})
         return CaseError(outcome, "incorrect_numerical", reason + said, example)
+
+
+@contextmanager
+def _as_the_audit() -> Iterator[None]:
+    """What the problem's checker has accepted is not `wrong`, even if it holds a NaN."""
+    try:
+        yield
+    except CaseError as error:
+        error.outcome = "fails_audit" if error.outcome == "wrong" else error.outcome
+        raise
 
 
 def _described(arguments: Message, seed: int) -> str:

@@ -44,6 +44,9 @@ class BenchSolution(Model):
     is_baseline: bool
     outcome: Outcome = Field(description="The worst of its cases'.")
     cases: list[BenchCase]
+    score_ns: int | None = Field(
+        None, description="For a GPU MODE problem: all its cases' times, as `rankingBy` says."
+    )
     output: str = Field(description="What it printed, with its compiler's errors and tracebacks.")
 
 
@@ -54,6 +57,7 @@ class BenchReport(Model):
     timer: str
     sandbox: str
     fail_if_slower: float | None
+    ranking_by: Literal["geom", "mean", "last"] | None = None
     solutions: list[BenchSolution] = Field(description="The baseline, if there is one, is last.")
     reference_output: str = ""
 

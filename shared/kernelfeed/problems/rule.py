@@ -1,10 +1,18 @@
 """How a benchmark's own harness judges an output, and under which conditions it times a kernel."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from statistics import fmean, geometric_mean
 from typing import Literal, Self
 
 from kernelfeed.problems.definition import Tolerance
+
+# The ways of making one figure of a suite's times, in words and as a function.
+SUITES: dict[str, tuple[str, Callable[[list[float]], float]]] = {
+    "geom": ("the geometric mean", geometric_mean),
+    "mean": ("the mean", fmean),
+    "last": ("the last", lambda times: times[-1]),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from kernelfeed.errors import InvalidError
+from kernelfeed.errors import InvalidError, UsageError
 from kernelfeed.manifests.digests import digest_bytes
 from kernelfeed.problems import python_source
 from kernelfeed.problems.bundle import Bundle
@@ -164,11 +164,13 @@ def _check_code(bundle: Bundle, code: ProblemCode) -> None:
     _check_paths(("reference.py", *code.files))
     _check_reference(bundle)
     if bundle.problem_format is kernelbench.FORMAT:
-        precision = bundle.workloads[0].parameters.get("precision", "fp32")
-        if bundle.workloads[1:] or str(precision) not in kernelbench.TOLERANCES:
-            raise InvalidError(
-                "BAD_WORKLOAD", "A KernelBench bundle has one workload, in fp32, fp16 or bf16."
-            )
+        workload, *others = bundle.workloads
+        if others:
+            raise InvalidError("BAD_WORKLOAD", "A KernelBench bundle has one workload.")
+        try:
+            kernelbench.require_settable(bundle.definition.reference or "", workload.parameters)
+        except UsageError as error:
+            raise InvalidError("BAD_WORKLOAD", str(error)) from None
     for workload in bundle.workloads:
         _check_tolerance(workload.tolerance or Tolerance())
     if code.gpus > 1:

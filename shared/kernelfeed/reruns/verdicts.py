@@ -1,8 +1,7 @@
 """What a measurement says of a claim. Doubt never counts against the claimant."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 from kernelfeed.catalog.gpus import same_product
@@ -10,6 +9,7 @@ from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.manifests.run import Latency
 from kernelfeed.models.checking import worst_outcome
 from kernelfeed.models.reruns import Verdict
+from kernelfeed.problems.rule import SUITES
 from kernelfeed.reruns.conditions import Difference
 from kernelfeed.text import format_measurement
 
@@ -18,12 +18,6 @@ DEFAULT_TOLERANCE = 0.10
 NOISE_LIMIT = 0.25
 # CUDA events also time the launch, which may add this much to a kernel's own time.
 EVENT_OVERHEAD_NS = 10_000
-
-_SUITES: dict[str, tuple[str, Callable[[list[float]], float]]] = {
-    "geom": ("the geometric mean", geometric_mean),
-    "mean": ("the mean", fmean),
-    "last": ("the last", lambda times: times[-1]),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +108,7 @@ def _compare(claim: Claim, measured: Estimate, timer: str, tolerance: float) -> 
 
 
 def _suite_estimate(latencies: Sequence[Latency], suite: str, added: float = 0) -> Estimate:
-    columns, (_, combine) = zip(*map(_estimate, latencies), strict=True), _SUITES[suite]
+    columns, (_, combine) = zip(*map(_estimate, latencies), strict=True), SUITES[suite]
     return Estimate(*(round(combine([max(1, x + added) for x in column])) for column in columns))
 
 
@@ -133,7 +127,7 @@ def _describe(cases: Sequence[CaseMeasurement], value: float | None, suite: str)
         return _failures(failed, len(cases))
     if value is None:
         return "It passed, but could not be timed here."
-    over = f", as {_SUITES[suite][0]} of {len(cases)} cases" if len(cases) > 1 else ""
+    over = f", as {SUITES[suite][0]} of {len(cases)} cases" if len(cases) > 1 else ""
     return f"It passed, and took {_time(value)}{over}."
 
 

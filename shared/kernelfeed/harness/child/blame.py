@@ -43,6 +43,7 @@ _OTHER_VERSION = re.compile(
     )
 )
 _NAMES_A_GPU = re.compile(r"cuda|\bgpu|nvidia|active driver", re.IGNORECASE)
+_INSTALLED = re.compile(r"/(?:site|dist)-packages/(\w+)")
 _FRAMEWORKS = ("torch", "triton", "cutlass", "cuda", "cudnn", "tilelang", "helion", "tvm_ffi")
 
 
@@ -79,13 +80,17 @@ def of_exception(error: BaseException, *, on_cpu: bool) -> KernelError | None:
         return _ours(f"It uses what this machine's version of {error.name} lacks: {said}")
     if isinstance(error, ModuleNotFoundError) and error.name and not _is_its_own(error.name):
         return _ours(f"It imports {error.name}, which this machine lacks. Install its package.")
+    if package := _being_imported(error):
+        return _ours(f"This machine's {package} cannot be imported. Try another version: {said}")
     if isinstance(error, AttributeError) and _is_from_another_version(error):
         return _ours(f"It uses what this machine's version lacks ({_versions()}): {said}")
     if _OTHER_VERSION.search(said):
         return _ours(f"It was written for another GPU, or other versions than ours: {said}")
     if on_cpu and _NAMES_A_GPU.search(f"{said} {_statement(error)}"):
         return _ours(f"It needs a GPU: on a CPU it raised {said.partition('. ')[0]}")
-    return None
+    # Triton and the other languages wrap what a kernel's body raised in an error of their own.
+    is_wrapper = type(error).__module__.partition(".")[0] in _FRAMEWORKS
+    return of_exception(error.__cause__, on_cpu=on_cpu) if is_wrapper and error.__cause__ else None
 
 
 def _ours(reason: str) -> KernelError:
@@ -98,6 +103,12 @@ def _versions() -> str:
 
 def _is_its_own(module: str) -> bool:
     return module.startswith("kernelfeed_solution")
+
+
+def _being_imported(error: BaseException) -> str | None:
+    """The installed package whose own top level raised it."""
+    frames = (f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>")
+    return next((found[1] for f in frames if (found := _INSTALLED.search(f.filename))), None)
 
 
 def _is_from_another_version(error: AttributeError) -> bool:

@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,16 @@ def prepare(uses: list[str], architecture: str, *, on_cpu: bool) -> None:
         toolchain.offer(architecture)
     if "ninja" in uses:
         _wrap("torch.utils.cpp_extension", "_jit_compile", _extension(architecture, on_cpu=on_cpu))
+    if "tilelang" in uses:
+        # It loads its libraries from where it made them, and only `build` may hold any.
+        tempfile.tempdir = os.environ["TMPDIR"] = tempfile.mkdtemp(dir=Path.cwd() / "build")
     if not on_cpu:
         return
+    if "helion" in uses:
+        # It refuses to be interpreted while Triton is.
+        os.environ.update(HELION_INTERPRET="1", TRITON_INTERPRET="0")
     if "triton" in uses:
         _wrap("triton", "autotune", _first_config)
-    if "helion" in uses:
-        os.environ["HELION_INTERPRET"] = "1"
     if "cute_dsl" in uses:
         os.environ["CUTE_DSL_ARCH"] = f"sm_{toolchain.variant(architecture)}"
         _wrap("cutlass.cute", "compile", functools.partial(_compile_cute, architecture))

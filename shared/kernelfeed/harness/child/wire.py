@@ -10,6 +10,7 @@ Message = dict[str, Any]
 UPDATED = "input "
 # A problem's generator gets a seed below this, as its own are. Some add it to their values.
 GENERATOR_SEEDS = 1 << 20
+SHRINK = "Make it smaller with --set."
 
 
 class KernelError(Exception):
@@ -18,6 +19,14 @@ class KernelError(Exception):
     def __init__(self, status: str, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+
+
+def no_room(what: str, needed: int, room: int) -> KernelError:
+    """For a problem that makes its own inputs, whose size shows only in its sandbox."""
+    return KernelError(
+        "incomplete_evidence",
+        f"{what} {needed >> 20:,} MiB, and this machine has room for {room >> 20:,} MiB. {SHRINK}",
+    )
 
 
 def head(message: Message, payload_size: int) -> bytes:

@@ -127,7 +127,7 @@ def _conditions(definition: Definition) -> Conditions:
     has_events = evaluator is None or "Event(" in evaluator
     return Conditions(
         timer="cuda_events" if has_events else "wall_clock",
-        flushes=evaluator is None or "clear_l2_cache" in evaluator,
+        flushes=evaluator is None or "clear_l2" in evaluator,
         waits=False,
         suite=code.ranking_by,
         torch="2.12",

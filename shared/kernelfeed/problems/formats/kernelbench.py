@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kernelfeed.errors import UsageError
 from kernelfeed.problems import plain_files, python_source
-from kernelfeed.problems.definition import Json
+from kernelfeed.problems.definition import Definition, Json, Workload
 from kernelfeed.problems.formats.problem_format import ProblemFormat
 from kernelfeed.problems.overrides import Overrides, as_workload, require_known
 from kernelfeed.problems.rule import Conditions, Rule
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kernelfeed.problems.folder import Folder
 
 # Absolute and relative alike, for each precision that its harness casts a problem to.
-TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
+_TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "bf16": 1e-2}
 _ENTRY = "model_new.py"
 
 
@@ -32,11 +32,8 @@ def bundle(
 ) -> Json:
     """`code` is the solution's text, and `modules` the files that it imports."""
     overrides, name = overrides or {}, name.removesuffix(".py")
-    constants = python_source.constants(python_source.parse_or_empty(problem))
-    require_known(overrides, [*constants, "precision"])
-    tolerance = TOLERANCES.get(str(overrides.get("precision", "fp32")))
-    if tolerance is None:
-        raise UsageError("BAD_OVERRIDE", f"A precision is one of {', '.join(TOLERANCES)}.")
+    require_settable(problem, overrides)
+    tolerance = _tolerance(overrides)
     # Only the problem itself may stand as a solution. In any other file, a `Model` is a copy that
     # would be timed in place of a misspelled `ModelNew`.
     function = "Model" if code == problem else "ModelNew"
@@ -55,6 +52,23 @@ def bundle(
         "workloads": [as_workload(dict(sorted(overrides.items()))) | {"tolerance": rule}],
         "solution": plain_files.solution(solution, name, sources, function, author=author),
     }
+
+
+def require_settable(problem: str, overrides: Overrides) -> None:
+    """A name that changed nothing would still stand in the case's name."""
+    constants = python_source.constants(python_source.parse_or_empty(problem))
+    require_known(overrides, [*constants, "precision"])
+    if str(overrides.get("precision", "fp32")) not in _TOLERANCES:
+        raise UsageError("BAD_OVERRIDE", f"A precision is one of {', '.join(_TOLERANCES)}.")
+
+
+def _tolerance(overrides: Overrides) -> float:
+    return _TOLERANCES[str(overrides.get("precision", "fp32"))]
+
+
+def _rule(_: Definition, case: Workload) -> Rule:
+    tolerance = _tolerance(case.parameters)
+    return Rule(atol=tolerance, rtol=tolerance).changed_by(case.tolerance)
 
 
 def _problems(folder: "Folder") -> list["Path"]:
@@ -101,7 +115,7 @@ FORMAT = ProblemFormat(
     load=_load,
     reference_names=("Model", "get_inputs", "get_init_inputs"),
     is_code=True,
-    rule=lambda _, case: Rule(atol=1e-4, rtol=1e-4).changed_by(case.tolerance),
+    rule=_rule,
     conditions=lambda _: Conditions(timer="cuda_events", flushes=True, waits=False),
     zeroes_outputs=False,
     adapter="kernelbench",

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_map_only
 from kernelfeed.harness.child import draws, nesting, tensors
 from kernelfeed.harness.child.adapters import Adapter, Inputs, Outputs
 from kernelfeed.harness.child.precision import Mode
-from kernelfeed.harness.child.wire import GENERATOR_SEEDS, KernelError, Message
+from kernelfeed.harness.child.wire import GENERATOR_SEEDS, KernelError, Message, no_room
 
 # Among the inputs, the value that says how the others are nested. No path is spelled so.
 _NESTING = "(nesting)"
@@ -178,11 +178,7 @@ class _Allowance(Mode):
             dtype = kwargs.get("dtype") or torch.get_default_dtype()
             is_shape = all(type(size) is int for size in shape)
             if is_shape and (needed := math.prod(shape) * dtype.itemsize) > self._most:
-                raise KernelError(
-                    "incomplete_evidence",
-                    f"One of its inputs takes {needed >> 20:,} MiB, and this machine has room for "
-                    f"{self._most >> 20:,} MiB. Make it smaller with --set.",
-                )
+                raise no_room("One of its inputs takes", needed, self._most)
         return func(*args, **kwargs)
 
 

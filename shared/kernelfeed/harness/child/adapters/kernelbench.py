@@ -16,7 +16,7 @@ from torch.nn.modules import module as hooks
 from kernelfeed.harness.child import draws, tensors
 from kernelfeed.harness.child.adapters import Adapter, Function, Inputs, Outputs
 from kernelfeed.harness.child.precision import Survey, converted
-from kernelfeed.harness.child.wire import KernelError, Message
+from kernelfeed.harness.child.wire import KernelError, Message, no_room
 
 # Its harness's. A solution may count on it, and weights need be no secret.
 _WEIGHTS_SEED = 42
@@ -40,8 +40,9 @@ class KernelBench(Adapter):
         self._class = self._module.Model
 
     def namespace(self) -> Message:
-        """A copy, so that a solution which sets `batch_size` does not shrink its own inputs."""
-        return {name: v for name, v in vars(self._module).items() if not name.startswith("__")}
+        """From a second run of the file, so that a solution has no hold on what makes inputs."""
+        module = _run_with(Path("reference.py").absolute(), self.problem["parameters"])
+        return {name: value for name, value in vars(module).items() if not name.startswith("__")}
 
     def load_kernel(self, module: object, entry_point: str) -> None:
         self._class = getattr(module, entry_point)
@@ -167,16 +168,13 @@ class KernelBench(Adapter):
             inputs = list(self._module.get_inputs())
             held += inputs
             model = self._class(*self._module.get_init_inputs())
-            held += model.state_dict().values()
+            # The audit builds a second model.
+            held += [*model.state_dict().values()] * 2
             with survey:
                 held += [model(*inputs)] * 2
         elements = sum(value.numel() for value in held if isinstance(value, torch.Tensor))
         if (needed := (elements + survey.largest) * self._dtype.itemsize) > room:
-            raise KernelError(
-                "incomplete_evidence",
-                f"It needs {needed >> 20:,} MiB, and this machine has room for {room >> 20:,} MiB. "
-                "Make it smaller with --set.",
-            )
+            raise no_room("It needs", needed, room)
 
 
 def _run_with(file: Path, overrides: Message) -> ModuleType:
