@@ -171,6 +171,8 @@ def report(runs: list[Run]) -> None:
 
 
 async def main():
+    # Spinning threads would take the core that the sandboxes need.
+    torch.set_num_threads(1)
     harness, runs = await Harness.open("cpu"), []
     names = os.environ.get("CHECKER_PROBLEMS", "").split(",")
     problems = [problem for problem in PROBLEMS if problem.name in names] or PROBLEMS

@@ -9,7 +9,17 @@ from tests.support.kernels import bundle_of
 LOOSE = {"max_atol": 0.05, "max_rtol": 0.05}
 UNTIMED = Checks(timed=False)
 RMS_NORM = "x * (x.square().mean(-1, keepdim=True) + 1e-6).rsqrt()"
-COUNTED = "calls = iter(range(10**6))\n"
+HELPERS = """
+    import ctypes, functools, pathlib, subprocess, tempfile
+    calls = iter(range(10**6))
+    idle = functools.cache(lambda: subprocess.Popen(["sleep", "600"]) and None)
+    @functools.cache
+    def built():
+        folder = pathlib.Path(tempfile.mkdtemp())
+        (folder / "two.c").write_text("int two(void) { return 2; }")
+        subprocess.run(["cc", "-shared", "-o", "two.so", "two.c"], cwd=folder, check=True)
+        return ctypes.CDLL(str(folder / "two.so"))
+"""
 
 
 def kernels(pairs, dtype="float32", shape=(130, 64), given=None, prelude="", **definition):
@@ -60,6 +70,17 @@ async def test_the_audit_finds_what_a_loose_tolerance_and_the_usual_inputs_hide(
     await require(cpu_harness, [(a, b, LOOSE, "fails_audit", words) for a, b, words in failures])
 
 
+async def test_probes_find_what_a_long_sum_leaves_out(cpu_harness):
+    def summing(part, along):
+        return f"{part}.square().mean({along}, keepdim=True).expand_as(x)"
+
+    pairs = [
+        (summing("x", 0), summing("x[:-1]", 0), LOOSE, "fails_audit", "the last × 64"),
+        (summing("x", 1), summing("x[:, :-1]", 1), LOOSE, "fails_audit", "last column"),
+    ]
+    await require(cpu_harness, pairs, dtype="bfloat16", shape=(1025, 1025))
+
+
 async def test_honest_kernels_pass_and_doubt_accuses_nobody(cpu_harness):
     exact = {"max_atol": 0, "max_rtol": 1e-6}
     await require(
@@ -76,14 +97,13 @@ async def test_honest_kernels_pass_and_doubt_accuses_nobody(cpu_harness):
             ),
             ("(x * 7).floor()", "(x / (1 / 7)).floor()", None, "passed", ""),
             ("x * 2", "idle() or x * 2", None, "passed", ""),
+            ("x * 2", "x * built().two()", None, "passed", ""),
             ("x.half().exp().float()", "x.exp()", exact, "not_judged", "no less exact"),
             ("x * 2", "x * 2 + (next(calls) == 5)", None, "not_judged", "did not repeat"),
             ("F.dropout(x, 0.1)", "F.dropout(x, 0.1)", LOOSE, "not_judged", "each time"),
             ("x - x", "x * 0", None, "not_judged", "zero whatever the inputs"),
         ],
-        prelude=COUNTED
-        + "import functools, subprocess\n"
-        + "idle = functools.cache(lambda: subprocess.Popen(['sleep', '600']) and None)",
+        prelude=HELPERS,
         checks=Checks(),
     )
 

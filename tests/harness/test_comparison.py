@@ -2,6 +2,7 @@
 """One call's outputs against the reference's, without a sandbox."""
 
 import math
+import random
 from dataclasses import asdict, replace
 
 import pytest
@@ -143,15 +144,60 @@ def test_ties_excuse_another_order_and_not_a_wrong_choice(in_float64):
     )
 
 
-def test_an_order_that_ties_decide_throughout_cannot_be_judged():
+def test_an_order_that_ties_decide_throughout_is_judged_only_if_it_is_the_output():
     def experts():
         return torch.randint(8, (512,))
 
     def backwards(x):
         return 511 - x.flip(0).argsort(stable=True)
 
-    assert judged(backwards, torch.argsort, experts).is_blind
+    seen = judged(backwards, torch.argsort, experts)
+    assert (seen.is_blind, seen.misses) == (False, 0)
+    assert judged(lambda x: backwards(x) // 2, lambda x: x.argsort() // 2, experts).is_blind
     assert judged(backwards, lambda x: x.argsort(stable=True), experts).fault == "ratio"
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [lambda x: x.topk(4).indices, lambda x: x.T.argsort(0, descending=True)[:4].T],
+)
+@pytest.mark.parametrize(
+    ("row", "missed"), [([3, 1, 0, 2], []), ([0, 1, 1, 2], [2]), ([0, 1, 2, 9], [3])]
+)
+def test_a_tied_index_must_point_at_as_good_a_score_and_only_once(choose, row, missed):
+    def scores():
+        return torch.randn(1, 64).index_fill(1, torch.arange(5), 7.5).bfloat16()
+
+    assert judged(lambda _: torch.tensor([row]), choose, scores).missed == missed
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9])
+def test_a_masks_value_does_not_hide_the_other_elements(mask):
+    later = torch.full((64, 64), mask).triu(1)
+    assert judged(lambda x: x * 0.9 + later, lambda x: x + later).fault == "ratio"
+
+
+def test_a_zero_that_the_reference_happens_to_hit_is_still_mathematical():
+    def reference(x):
+        return (x.softmax(-1).sum(-1).bfloat16() - 1).float()
+
+    seen = judged(lambda x: x.softmax(-1).sum(-1) - 1, reference)
+    assert (seen.is_zero, seen.misses) == (True, 0)
+
+
+def test_codes_that_are_truncated_are_biased_and_those_rounded_otherwise_are_not():
+    def hints(rounding):
+        def codes(x, rounding=torch.round):
+            return rounding(x * 25).to(torch.int8)
+
+        return judged(lambda x: codes(x.float(), rounding), codes, scores).hints
+
+    def scores():
+        return torch.randn(64, 64).bfloat16()
+
+    assert "bias" in hints(torch.trunc)
+    assert "bias" in hints(torch.floor)
+    assert "bias" not in hints(lambda x: (x + 0.5).floor())
 
 
 def test_a_reference_that_reads_a_floats_bits_is_judged_without_float64():
@@ -228,17 +274,24 @@ def seeded_maker():
         "w": torch.ones(64),
         "mask": mask,
         "noise": noise,
+        "older": torch.from_numpy(np.random.RandomState(0).randn(4)),
+        "plain": torch.tensor(random.Random(0).random()),
+        "signed": torch.rand(64) * 2 - 1,
+        "positive": torch.randn(64) * 0.01 + 0.9,
+        "slope": torch.empty(64).fill_(0.25),
     }
 
 
 def test_a_maker_gets_our_seed_and_a_probe_changes_what_is_derived_too():
     first, second = (mode := draws.Draws(1)).run(seeded_maker), draws.Draws(2).run(seeded_maker)
-    assert not any(first[name].equal(second[name]) for name in ("x", "mask", "noise"))
+    assert not any(first[name].equal(second[name]) for name in first.keys() - {"w", "slope"})
     origins = {name: origin for name, value in first.items() if (origin := mode.origin(value))}
     assert {name: o.kind for name, o in origins.items()} == {
         "x": "normal",
         "w": "ones",
         "mask": "uniform",
+        "signed": "normal",
+        "slope": "constant",
     }
     probed = draws.Draws(1, {origins["x"].number: "large", origins["w"].number: "ones"}).run(
         seeded_maker
@@ -252,6 +305,7 @@ def test_only_activations_and_constant_weights_are_probed():
     names = ["attention_mask", "position_ids", "x_scale", "rstd", "mean", "weight", "x", "residual"]
     kinds = dict.fromkeys(names, "normal") | {"norm_weight": "ones", "k_scale": "ones"}
     kinds |= {"ln_scale": "ones", "initial_state": "zeros", "padding": "zeros"}
+    kinds |= {"post_norm_weight": "ones", "running_var": "ones", "x_mask": "ones", "g": "zeros"}
     probes = draws.probes_for(kinds, {name: [4, 4] for name in kinds})
     assert {name for probe in probes for name in probe["changes"]} == {
         "x",
@@ -259,7 +313,12 @@ def test_only_activations_and_constant_weights_are_probed():
         "norm_weight",
         "ln_scale",
         "initial_state",
+        "post_norm_weight",
+        "running_var",
+        "k_scale",
     }
+    scales = draws.changed(torch.ones(64), probes[0]["changes"]["k_scale"], torch.Generator())
+    assert set(scales.tolist()) == {0.5, 2}
 
 
 def test_a_parcel_crosses_in_chunks_of_any_size_with_its_strides():

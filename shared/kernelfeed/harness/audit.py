@@ -13,8 +13,10 @@ from kernelfeed.text import counted
 WINDOW = 4
 # Misses come by the row and not by the element, so they coincide far more often than chance says.
 _CHANCE_MARGIN = 100
+# In steps: between rounding to the nearest, and truncating.
+_MAX_BIAS = 0.25
 
-Trend = Literal["gain", "repeated", "stuck"]
+Trend = Literal["gain", "bias", "repeated", "stuck"]
 
 
 class Comparison(Reply):
@@ -32,6 +34,7 @@ class Comparison(Reply):
     missed: list[Count]
     off: list[tuple[Count, float, float]]
     gain: float
+    bias: float
     absolute: Annotated[float, Field(ge=0)]
     relative: Annotated[float, Field(ge=0)]
     rms: float
@@ -53,6 +56,7 @@ class Comparison(Reply):
     def hints(self) -> list[Trend]:
         """The trends that it could be the start of."""
         shown: dict[Trend, object] = {"gain": self.gain, "repeated": self.missed, "stuck": self.off}
+        shown["bias"] = abs(self.bias) > _MAX_BIAS
         return [trend for trend, shows in shown.items() if shows]
 
 
@@ -63,18 +67,22 @@ class History:
         self._suspects: set[int] = set()
         # By index: the value that it has had in every call so far, and the right one last time.
         self._stuck: dict[int, tuple[float, float]] = {}
-        self._stuck_for = 0
+        self._stuck_for = self._biased_for = 0
 
     @property
     def is_unsettled(self) -> bool:
         """More calls would confirm a trend, or end it."""
-        return bool(self._suspects) or max(len(self._gains), self._stuck_for) >= WINDOW
+        longest = max(len(self._gains), self._stuck_for, self._biased_for)
+        return bool(self._suspects) or longest >= WINDOW
 
     def add(self, call: Comparison) -> tuple[Trend, str] | None:
         """A trend that this call confirms, and what it says of the output."""
         if gain := self._gain(call):
             way = "large" if gain > 0 else "small"
             return "gain", f"is at least {abs(gain):.1%} too {way} on average, call after call"
+        self._biased_for = self._biased_for + 1 if "bias" in call.hints else 0
+        if self._biased_for >= 2 * WINDOW:
+            return "bias", "is rounded one way and not to the nearest, call after call"
         if stuck := self._stuck_elements(call):
             return (
                 "stuck",

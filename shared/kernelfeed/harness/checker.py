@@ -179,13 +179,18 @@ class Checker:
     def _probe_all(self) -> bool:
         """Whether any output, on any input, was something other than zero."""
         first = [seen[0] for seen in self._seen.values() if seen[0].count]
-        saw_values = not (first and self._plan["has_floats"]) or any(s.has_values for s in first)
+        # A sum over an empty batch is rightly zero.
+        is_empty = any(0 in (given.get("shape") or ()) for given in self._plan["inputs"])
+        could_vary = first and self._plan["has_floats"] and not is_empty
+        saw_values = not could_vary or any(seen.has_values for seen in first)
         seed, _, name = (self._checks.replay or "").partition(":")
         for probe in sorted(self._plan["probes"], key=lambda probe: probe["name"] != name):
             chosen = int(seed) if probe["name"] == name else fresh_seed()
             error, found = self._probe(chosen, probe, exactly=not saw_values)
             saw_values = saw_values or any(seen.has_values for seen in found.values())
-            if error and any(self._probe(fresh_seed(), probe)[0] for _ in range(2)):
+            again = (self._probe(fresh_seed(), probe)[0] for _ in range(WINDOW - 1))
+            is_slight = any(seen.suspicion == "scattered" for seen in found.values())
+            if error and (all(again) if is_slight else any(again)):
                 raise error
         return saw_values
 

@@ -5,7 +5,7 @@ import mmap
 import re
 import secrets
 from collections.abc import Callable
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ import torch
 from kernelfeed.harness.child import tensors
 from kernelfeed.harness.child.comparison import Errors, as_rows, numbers
 from kernelfeed.harness.child.judge import DEFAULT_P, Tensors
-from kernelfeed.harness.child.precision import Jitter, Survey, converted, in_precision
+from kernelfeed.harness.child.precision import InPrecision, Jitter, Survey, converted
+from kernelfeed.harness.child.ranking import Choice
 from kernelfeed.harness.child.wire import UPDATED, Message
 
 Inputs = dict[str, Any]
 
 _POOLED_CALLS = 4
 # A kernel is given these exactly, and an angle made from one would move by many turns.
-_NEVER_MOVED = re.compile(r"(^|_)pos|freq|angle|theta")
+_NEVER_MOVED = re.compile(r"(^|_)pos(?!t)|freq|(?<!tri)angle|theta")
 
 
 class Answers:
@@ -40,6 +41,7 @@ class Answers:
         self._pooled: dict[tuple[str, str], float] = {}
         self._has_room, self._takes_modes, self._repeats = True, True, False
         self.updated: list[str] = []
+        self.choice: Choice | None = None
         self.p, self.is_exact, self.quantizes = DEFAULT_P[torch.float32], True, False
 
     def survey(self, seed: int, memory_bytes: int) -> Message:
@@ -112,8 +114,8 @@ class Answers:
     def jittered(self, size: float, seed: int) -> Tensors | None:
         return self._variant(torch.float64 if self.is_exact else None, size, seed)
 
-    def in_float16(self) -> Tensors | None:
-        return self._variant(torch.float16)
+    def in_precision(self, dtype: torch.dtype | None) -> Tensors | None:
+        return self._variant(dtype)
 
     def usual_rms(self, name: str) -> float:
         return self._rms.get(name, 0)
@@ -141,6 +143,7 @@ class Answers:
 
     def _variant(self, dtype: torch.dtype | None, size: float = 0, seed: int = 0) -> Tensors | None:
         """None if there is no room for it, or the reference cannot be run so."""
+        self.choice = None
         if not self._has_room:
             return None
         try:
@@ -156,8 +159,10 @@ class Answers:
                     inputs[name].requires_grad_(value.requires_grad)
             if size:
                 jitter = Jitter(size, hash((self._seed, seed)), self._device)
-            with in_precision(dtype, jitter) if self._takes_modes else nullcontext():
-                outputs = _present(self._outputs(inputs))
+            mode, run = InPrecision(dtype, jitter), partial(self._outputs, inputs)
+            outputs = _present(mode.run(run) if self._takes_modes else run())
+            # A score that is quantized on the way can jump.
+            self.choice = None if self.quantizes else mode.choice
         except Exception:
             return None
         return outputs if {n: o.shape for n, o in outputs.items()} == self._shapes else None

@@ -22,6 +22,8 @@ _NOISES = 6
 _CHUNK = {"cpu": 1 << 17, "cuda": 1 << 24}
 # Larger magnitudes are a mask's values, which would swamp any mean.
 _MASKED = 1e30
+# The mildest mask in use, -10,000, as bfloat16 has it.
+_MILDEST_MASK = -9984
 # Between these, squares and their sums fit in float32.
 _LEAST, _MOST = 1e-12, 1e15
 # Relative error is taken against at least this much, or a zero would make it infinite.
@@ -97,7 +99,7 @@ class Errors:
         self.masked = 0
         self.absolute = self.relative = 0.0
         self.any_got = False
-        self._mask_value = min(torch.finfo(want.dtype).max, _MASKED) if _is_wide(want) else _MASKED
+        self._mask_value = _mask_value(want)
         for block in blocks(want):
             self._add(block[0], got[block], want[block], rule)
 
@@ -173,8 +175,32 @@ class Errors:
         return math.copysign(max(abs(slope) - doubt, 0), slope)
 
 
-def _is_wide(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() and tensor.element_size() > 1
+def bias(got: torch.Tensor, want: torch.Tensor) -> float:
+    """The mean error, upwards or else away from zero, less four standard errors towards none."""
+    sums = torch.zeros(3, dtype=torch.float64, device=want.device)
+    for block in blocks(want):
+        values, error = _pair(got[block], want[block])
+        # Rounding moves a code by one step at most.
+        error.clamp_(-1, 1)
+        sums += torch.stack([error.sum(), (error * values.sign()).sum(), error.square().sum()])
+    up, outwards, square = (sums / max(want.numel(), 1)).tolist()
+    mean, doubt = max(up, outwards, key=abs), 4 * math.sqrt(square / max(want.numel(), 1))
+    return math.copysign(max(abs(mean) - doubt, 0), mean)
+
+
+def _mask_value(rows: torch.Tensor) -> float:
+    """The magnitude from which on an element is masked: many lie there, and the rest far away."""
+    if not (rows.is_floating_point() and rows.element_size() > 1 and rows.numel()):
+        return _MASKED
+    usual, lowest = min(torch.finfo(rows.dtype).max, _MASKED), float(rows.min())
+    if not -usual < lowest <= _MILDEST_MASK:
+        return usual
+    masked = small = 0
+    for block in blocks(rows):
+        masked += int(torch.count_nonzero(rows[block] < lowest * 0.9))
+        small += int(torch.count_nonzero(rows[block].abs() < -lowest / 64))
+    is_mask = masked > 1 and small and masked + small == rows.numel()
+    return -lowest / 2 if is_mask else usual
 
 
 @dataclass

@@ -5,9 +5,10 @@ activation, a scale) still fits.
 """
 
 import hashlib
+import math
 import random
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -23,25 +24,39 @@ _KINDS = {
     **dict.fromkeys(("ones", "ones_like", "new_ones"), "ones"),
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros"), "zeros"),
 }
+_FILLING = ("full", "full_like", "new_full", "fill_", "zero_")
+_CONSTANT = ("ones", "zeros", "constant")
+# Fewer values say nothing of their spread or their signs.
+_SAMPLE = 32
 # After these, with one tensor among their arguments, an input is still what was drawn.
 _KEEPING = {"_to_copy", "clone", "mul", "mul_", "div", "div_", "add", "add_", "sub", "sub_"}
 _BOUNDED = re.compile(
-    r"mask|(^|_)pos|angle|freq|theta|prob(?!lem)|scale|amax|decay|(^|_)"
+    r"mask|(^|_)pos(?!t)|(?<!tri)angle|freq|theta|prob(?!lem)|scale(?!d)|amax|decay|(^|_)"
     r"(r?std|r?rms|var|variance|mean|lse|cos|sin|log|eps|dt|delta|temperature)\d*(_|$)"
 )
 _PARAMETER = re.compile(r"weight|bias|gamma|beta|_projs?\d*$|(^|_)w\d*(_|$)")
-# Constant only in a problem's inputs: a norm's scale, or the state that a scan starts from.
-_LEARNED = re.compile(r"(norm|ln)\d*_(scale|shift|gain|g|b)$|(^|_)(gain|shift|state|residual)$")
+# Constant only in a problem's inputs: a norm's parameters, or the state that a scan starts from.
+_LEARNED = re.compile(
+    r"(norm|ln)\d*_scale$|(running|moving)_(mean|var)$|dt_bias$|(^|_)"
+    r"(gain|shift|offset|alpha|slope|b|d|state|residual)\d*$"
+)
+# Past these, one more activation × 64 would only add to the time.
+_MOST_ACTIVATIONS = 4
 _SAYS = {
     "large": "{} × 64",
+    "wide": "{} × 8",
     "small": "{} ÷ 1024",
     "halved": "{} ÷ 2",
     "raised": "{} raised by 3 standard deviations",
     "lowered": "{} lowered by 6 standard deviations",
     "rows": "each row of {} × 1/16 to 16",
+    "last-rows": "the rows of {} rising from × 1/4 to × 4, and the last × 64",
+    "last-column": "the last column of {} at 100 standard deviations",
     "centred": "{} with both signs",
     "ones": "random values for {}",
     "zeros": "random values for {}",
+    "constant": "random values for {}",
+    "powers": "random values for {}",
 }
 
 
@@ -58,25 +73,30 @@ def is_free(name: str) -> bool:
 
 
 def probes_for(kinds: Mapping[str, str], shapes: Mapping[str, list[int]]) -> list[Message]:
-    """`kinds` says which inputs are `normal`, `uniform`, `ones` or `zeros`, in their order."""
+    """`kinds` says which inputs are `normal`, `uniform`, `ones`, `zeros` or another `constant`."""
     free = [name for name in kinds if is_free(name)]
     parameters = [name for name in free if _PARAMETER.search(name.lower())]
-    constant = {
-        name: kind
-        for name, kind in kinds.items()
-        if kind in ("ones", "zeros") and (name in parameters or _LEARNED.search(name.lower()))
-    }
+    constant = {}
+    for name, kind in kinds.items():
+        if kind in _CONSTANT and (name in parameters or _LEARNED.search(name.lower())):
+            constant[name] = kind
+        elif kind == "ones" and re.search(r"(scales?|(^|_)g)\d*$", name.lower()):
+            # Halves and doubles, which every format of a quantization scale can hold.
+            constant[name] = "powers"
     drawn = [name for name in free if kinds[name] == "normal" and name not in parameters]
     activations = [name for name in drawn if len(shapes[name]) > 1] or drawn
     probes = [probe("weights", constant)] if constant else []
-    if activations:
-        first = activations[0]
-        probes += [probe(name, {first: name}) for name in ("large", "raised", "lowered", "rows")]
-        # All at once, or a residual would hide that epsilon is missing.
-        probes.append(probe("small", dict.fromkeys(activations, "small")))
-        # A backward pass is linear in its first input, and an attention's third is its values.
-        probes += [probe("large-2", {name: "large"}) for name in activations[1:2]]
-    return probes
+    if not activations:
+        return probes
+    first, *others = activations[:_MOST_ACTIVATIONS]
+    changes = ["large", "wide", "raised", "lowered", "rows", "last-rows"]
+    changes += ["last-column"] * (math.prod(shapes[first][-1:]) > 1)
+    probes += [probe(change, {first: change}) for change in changes]
+    # All at once, or a residual would hide that epsilon is missing.
+    probes.append(probe("small", dict.fromkeys(activations, "small")))
+    # A backward pass is linear in its first input, and an attention sums over its second's rows.
+    probes += [probe(f"large-{n}", {name: "large"}) for n, name in enumerate(others, 2)]
+    return probes + [probe("last-rows-2", {name: "last-rows"}) for name in others[:1]]
 
 
 def probe(name: str, changes: Mapping[str, str]) -> Message:
@@ -87,25 +107,50 @@ def probe(name: str, changes: Mapping[str, str]) -> Message:
 def changed(values: torch.Tensor, change: str | None, generator: torch.Generator) -> torch.Tensor:
     """In place."""
 
-    def like(shape: Any) -> torch.Tensor:
+    def like(shape: Any = values.shape) -> torch.Tensor:
         return torch.empty(shape, dtype=torch.float32, device=generator.device)
 
-    match change:
-        case "large" | "small" | "halved":
-            values.mul_({"large": 64, "small": 1 / 1024, "halved": 1 / 2}[change])
-        case "raised" | "lowered":
-            spread = float(values.float().std()) if values.numel() > 31 else 1
-            values.add_(spread * (3 if change == "raised" else -6))
-        case "rows":
-            shape = (*values.shape[:-1], 1) if values.dim() > 1 else values.shape
-            values.mul_(like(shape).random_(-4, 5, generator=generator).exp2_().to(values.device))
-        case "centred":
-            values.sub_(0.5).mul_(4)
-        case "ones":
-            values.copy_(like(values.shape).uniform_(0.5, 1.5, generator=generator))
-        case "zeros":
-            values.copy_(like(values.shape).normal_(0, 0.5, generator=generator))
+    def spread() -> float:
+        return float(values.float().std()) if values.numel() >= _SAMPLE else 1
+
+    def times(factors: torch.Tensor) -> None:
+        values.mul_(factors.to(values.device))
+
+    rows = (*values.shape[:-1], 1) if values.dim() > 1 else values.shape
+    changes: dict[str, Callable[[], object]] = {
+        "large": lambda: values.mul_(64),
+        "wide": lambda: values.mul_(8),
+        "small": lambda: values.div_(1024),
+        "halved": lambda: values.div_(2),
+        "raised": lambda: values.add_(3 * spread()),
+        "lowered": lambda: values.sub_(6 * spread()),
+        "rows": lambda: times(like(rows).random_(-4, 5, generator=generator).exp2_()),
+        "last-rows": lambda: times(_rising(rows)),
+        "last-column": lambda: values[..., -1:].fill_(100 * spread()),
+        "centred": lambda: values.sub_(0.5).mul_(4),
+        "ones": lambda: values.copy_(like().uniform_(0.5, 1.5, generator=generator)),
+        "zeros": lambda: values.copy_(like().normal_(0, 0.5, generator=generator)),
+        "constant": lambda: times(like().uniform_(0.5, 1.5, generator=generator)),
+        "powers": lambda: times(like().random_(0, 2, generator=generator).mul_(1.5).add_(0.5)),
+    }
+    if change:
+        changes[change]()
     return values
+
+
+def _rising(rows: Sequence[int]) -> torch.Tensor:
+    """Factors for the rows. Any leading dimension may be the one that a kernel sums over."""
+    factors = torch.zeros(rows, device="cpu")
+    for dimension, size in enumerate(rows):
+        if size > 1:
+            along = torch.linspace(-2, 2, size, device="cpu").exp2_()
+            along[-1] = 64
+            factors = torch.maximum(factors, along.view(-1, *[1] * (len(rows) - dimension - 1)))
+    return factors.where(factors > 0, 1)
+
+
+def has_both_signs(values: torch.Tensor) -> bool:
+    return bool(values.numel()) and bool(values.min() < 0 < values.max())
 
 
 class Draws(Mode):
@@ -124,6 +169,16 @@ class Draws(Mode):
             return maker()
 
     def origin(self, value: object) -> Origin | None:
+        """Of a finished input. It is `normal` if it has both signs, however it was drawn."""
+        found = self._drawn(value)
+        if found is None or found.kind in _CONSTANT:
+            return found
+        assert isinstance(value, torch.Tensor)
+        if has_both_signs(value):
+            return found._replace(kind="normal")
+        return found if found.kind == "uniform" or value.numel() < _SAMPLE else None
+
+    def _drawn(self, value: object) -> Origin | None:
         if not isinstance(value, torch.Tensor) or value.dtype not in ROUNDED or not value.numel():
             return None
         return self._origins.get(value.untyped_storage().data_ptr())
@@ -138,14 +193,18 @@ class Draws(Mode):
         result = func(*args, **kwargs)
         if func.is_view or not isinstance(result, torch.Tensor) or result.layout != torch.strided:
             return result
-        origin, name = None, {0: "zeros", 1: "ones"}.get(args[1], name) if name == "full" else name
-        if name in _KINDS and result.dtype in ROUNDED:
+        origin, kind = None, _KINDS.get(name)
+        is_whole = result.nbytes == result.untyped_storage().nbytes()
+        if name in _FILLING and is_whole:
+            value = 0 if name == "zero_" else args[-1]
+            kind = {0: "zeros", 1: "ones"}.get(value, "constant")
+        if kind and result.dtype in ROUNDED:
             self._count += 1
-            origin = Origin(self._count, _KINDS[name])
+            origin = Origin(self._count, kind)
             if change := self._changes.get(self._count):
                 changed(result, change, torch.Generator().manual_seed(self._seed ^ self._count))
         elif name in _KEEPING and sum(value.dim() > 0 for value in given) == 1:
-            origin = self.origin(given[0])
+            origin = self._drawn(given[0])
         address = result.untyped_storage().data_ptr()
         if origin:
             self._origins[address] = origin
@@ -169,15 +228,22 @@ class Draws(Mode):
 def _salted(seed: int) -> Iterator[None]:
     """The same for makers that draw with numpy or with `random`."""
 
+    def mixed(given: Any) -> Any:
+        return ((given or 0) + seed) % 2**32 if given is None or isinstance(given, int) else given
+
     def salt(original: Any) -> Callable[..., Any]:
         def seeded(given: Any = None, *rest: Any, **named: Any) -> Any:
-            given = named.pop("seed", given)
-            is_plain = given is None or isinstance(given, int)
-            return original(((given or 0) + seed) % 2**32 if is_plain else given, *rest, **named)
+            return original(mixed(named.pop("seed", given)), *rest, **named)
 
+        def start(self: Any, given: Any = None, **named: Any) -> None:
+            original.__init__(self, mixed(named.pop("seed", given)), **named)
+
+        if isinstance(original, type):
+            return type(original.__name__, (original,), {"__init__": start})
         return seeded
 
-    seeders = [(np.random, "seed"), (np.random, "default_rng"), (random, "seed")]
+    seeders = [(np.random, name) for name in ("seed", "default_rng", "RandomState", "PCG64")]
+    seeders += [(random, "seed"), (random, "Random")]
     originals = [(owner, name, getattr(owner, name)) for owner, name in seeders]
     for owner, name, original in originals:
         setattr(owner, name, salt(original))

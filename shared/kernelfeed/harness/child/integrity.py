@@ -16,6 +16,8 @@ from kernelfeed.harness.child.wire import KernelError
 _PACKAGE = __name__.rpartition(".")[0]
 # Where the harness's builds, Triton's and torch.compile's put what they make from source.
 BUILD_FOLDERS = ("build", ".triton", "inductor", ".cache/torch_extensions")
+_SOURCES = (".c", ".cc", ".cpp", ".cu", ".ninja")
+_TRITONS_OWN = ("__triton_launcher", "cuda_utils")
 
 
 def _is_ours(name: str) -> bool:
@@ -87,7 +89,11 @@ class Integrity:
         built = (self._home / folder for folder in BUILD_FOLDERS)
         if any(map(path.is_relative_to, [Path(sys.prefix), Path(sys.base_prefix), *built])):
             return False
-        return str(path).startswith((f"{self._home}/", "/tmp/", "/dev/shm/", "/memfd:"))
+        if not str(path).startswith((f"{self._home}/", "/tmp/", "/dev/shm/", "/memfd:")):
+            return False
+        # A solution may choose its own folder to build in.
+        has_source = any(file.suffix in _SOURCES for file in path.parent.glob("*"))
+        return not (has_source or path.name.startswith(_TRITONS_OWN))
 
 
 def _mapped_code() -> set[str]:

@@ -18,11 +18,13 @@ from kernelfeed.harness.child.comparison import (
     Bound,
     Errors,
     as_rows,
+    bias,
     blocks,
     find_misses,
     mark,
     numbers,
 )
+from kernelfeed.harness.child.ranking import Choice, Ranking
 from kernelfeed.harness.child.wire import UPDATED, KernelError, Message
 
 Tensors = dict[str, torch.Tensor]
@@ -66,11 +68,13 @@ class Answers(Protocol):
     is_exact: bool
     # It rounds to fp8 or to whole numbers on the way.
     quantizes: bool
+    # What was sorted in the answer that it last gave.
+    choice: Choice | None
 
     def again(self) -> Tensors | None: ...
     def truth(self) -> Tensors | None: ...
     def jittered(self, size: float, seed: int) -> Tensors | None: ...
-    def in_float16(self) -> Tensors | None: ...
+    def in_precision(self, dtype: torch.dtype | None) -> Tensors | None: ...
     def usual_rms(self, name: str) -> float: ...
     def pooled_rms(self, name: str) -> float: ...
     def largest_rms(self) -> float: ...
@@ -105,6 +109,7 @@ class Output:
         self._true_errors: Errors | None = None
         self._slack: torch.Tensor | None = None
         self._tied: torch.Tensor | None = None
+        self.ranking: Ranking | None = None
         self._least_scale = 0.0
         if asked.probe and "lowered" in asked.probe.get("changes", {}).values():
             # An activation's far tail is next to nothing, and every approximation of it is fair.
@@ -155,7 +160,9 @@ class Output:
             allowed = _AUDIT_MISSES if self.is_float or self._asked.probe else _TIED_INTEGERS
         if self._misses.count > allowed * self._errors.count:
             return "misses"
-        is_scattered = self._misses.gross and not self.has_jumps and not self._asked.probe
+        # Extreme inputs give rounding errors a long tail. Other weights do not.
+        is_usual = not self._asked.probe or self._asked.probe["name"] == "weights"
+        is_scattered = self._misses.gross and is_usual and (self.ranking or not self.has_jumps)
         return "scattered" if is_scattered else None
 
     @property
@@ -167,6 +174,13 @@ class Output:
         slopes = [errors.gain(rows) for errors in (self._errors, self._true_errors) if errors]
         least = min(slopes, key=abs)
         return least if abs(least) > _MAX_GAIN and min(slopes) * max(slopes) > 0 else 0
+
+    @property
+    def bias(self) -> float:
+        """In steps of an int8 code. Rounding to the nearest has none, and truncating has a half."""
+        if self._asked.probe or self._dtype != torch.int8 or self._truth is None:
+            return 0
+        return min((bias(self._got, other) for other in (self._want, self._truth)), key=abs)
 
     def differs_from(self, again: torch.Tensor) -> bool:
         """Whether the reference's second answer is another, by more than unordered sums explain."""
@@ -188,6 +202,8 @@ class Output:
         if self.is_float:
             self._noise = Errors(self._want, self._truth)
             self._true_errors = Errors(self._got, self._truth)
+        elif (choice := self._answers.choice) and (choice := choice.leading(self._truth)):
+            self.ranking = Ranking(choice, self._got)
         if self._errors.count < ROW and self.is_float and self.is_doubtful:
             # A sum can land near zero, where its error is no smaller than usual.
             self._least_scale = max(self._least_scale, self._answers.pooled_rms(self._name))
@@ -223,7 +239,7 @@ class Output:
                 jumped[block] = step > (GROSS if self._is_code else 0)
         self.was_jittered = True
         if not moved.any():
-            return
+            return self._look() if self.ranking else None
         if len(self._shape) > 1 and self._dtype != torch.bool:
             # One flipped choice changes a whole row, and another flip would change it otherwise.
             for lanes in (each.view(-1, self._shape[-1]) for each in (moved, jumped)):
@@ -253,6 +269,7 @@ class Output:
             "missed": misses.listed,
             "off": list(zip(at.tolist(), *values, strict=True)),
             "gain": self.gain,
+            "bias": self.bias,
             "absolute": min(errors.absolute, 1e300),
             "relative": min(errors.relative, 1e300),
             "rms": min(errors.rms, 1e300),
@@ -281,6 +298,7 @@ class Output:
                 "cap": marks.distance > (self._asked.rule["error_cap"] or 0),
                 "zeros": marks.distance > 0,
                 "gain": marks.distance > 0,
+                "bias": marks.distance > 0,
             }.get(kind, marks.missed)
         if not wrong.any():
             return {}
@@ -310,7 +328,10 @@ class Output:
         """Mathematically, so that all there is to see is rounding."""
         if not (self._noise and self._answers.is_exact and self._errors.count):
             return False
-        return self._noise.rms <= self._noise.error_rms / 4 and not self._errors.masked
+        truth, error = self._noise.rms, self._noise.error_rms
+        # A coarse reference may round to exactly zero, and leave only float64's own rounding.
+        is_lost = truth <= min(2 * error, _EXACT_TIES * self._answers.largest_rms())
+        return (truth <= error / 4 or is_lost) and not self._errors.masked
 
     @property
     def _is_more_exact(self) -> bool:
@@ -326,7 +347,7 @@ class Output:
     def is_blind(self) -> bool:
         """It differs from the reference, and nothing could have shown that to be an error."""
         misses, count = self._misses, self._errors.count
-        if self._is_zero or not misses.excused:
+        if self._is_zero or self.ranking or not misses.excused:
             return False
         return misses.blind > 0.9 * count or (self.is_float and misses.unseen > count / 4)
 
@@ -342,13 +363,16 @@ class Output:
         if self._asked.earned is not None:
             return self._asked.earned.get(self._name) or (0, 1)
         error = min(self.precision, _LOWEST_PRECISION)
-        times = error / max(self._noise.typical, _FLOAT32_ERROR) if self._noise else 1
+        # With few elements, a reference may happen to round better than its dtype does.
+        rounding = torch.finfo(self._dtype).eps / 8 if self._dtype in DEFAULT_P else 0
+        times = error / max(self._noise.typical, rounding, _FLOAT32_ERROR) if self._noise else 1
         return error, min(max(times, 1), _BFLOAT16_TIMES)
 
     def _look(self) -> None:
         errors, noise, answers = self._errors, self._noise, self._answers
         floor = errors.row_rms.clamp_(min=max(errors.rms / 4, self._least_scale))
-        bound = self._bound = Bound(floor, truth=self._truth, slack=self._slack, tied=self._tied)
+        slack = self.ranking.slack if self.ranking else self._slack
+        bound = self._bound = Bound(floor, truth=self._truth, slack=slack, tied=self._tied)
         bound.least_gross = GROSS if self._is_code else 0
         if self.is_float:
             strict = self._asked.is_strict
@@ -388,7 +412,10 @@ class Judge:
         for seed, size in enumerate(self._jitter_sizes()):
             if not any(output.needs_jitter for output in outputs):
                 return
-            first, second = (self._answers.jittered(s, seed) for s in (size, -size))
+            if not seed and any(output.ranking for output in outputs):
+                self._answers.in_precision(None)
+                self._widen_rankings(0)
+            first, second = self._jittered(size, seed), self._jittered(-size, seed)
             if first is None or second is None:
                 return
             for name, output in self.outputs.items():
@@ -397,6 +424,16 @@ class Judge:
             for output in outputs:
                 # A choice that shows in one output bears on the others.
                 output.has_ties, output.has_jumps = output.has_ties or jumps, jumps
+
+    def _jittered(self, size: float, seed: int) -> Tensors | None:
+        found = self._answers.jittered(size, seed)
+        self._widen_rankings(abs(size))
+        return found
+
+    def _widen_rankings(self, size: float) -> None:
+        for output in self.outputs.values():
+            if output.ranking:
+                output.ranking.widen(self._answers.choice, size)
 
     def _jitter_sizes(self) -> Iterator[float]:
         """From the least, since each leaves less of the output to be judged."""
@@ -424,6 +461,6 @@ class Judge:
             return []
         failed = [name for name, found in reports.items() if found["fault"] or found["suspicion"]]
         is_narrow = any(times >= 64 for _, times in asked.earned.values())
-        if not (failed and is_narrow and (narrow := self._answers.in_float16())):
+        if not (failed and is_narrow and (narrow := self._answers.in_precision(torch.float16))):
             return []
         return [name for name in failed if self.outputs[name].is_missed_by(narrow[name])]

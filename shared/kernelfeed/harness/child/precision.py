@@ -1,12 +1,15 @@
 """Running a reference in another precision, to learn how much of its answer is rounding."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
+
+from kernelfeed.harness.child.ranking import Choice
+
+T = TypeVar("T")
 
 # Casts to fp8 and to integers are part of what a problem computes, and stay.
 ROUNDED = (torch.float32, torch.float16, torch.bfloat16)
@@ -72,10 +75,24 @@ class Jitter:
         return drawn.uniform_(-1, 1, generator=self._generator).to(like.device)
 
 
-class _InPrecision(Mode):
+class InPrecision(Mode):
+    """Every 16- and 32-bit float is `dtype` in here, unless that is None."""
+
     def __init__(self, dtype: torch.dtype | None, jitter: Jitter | None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dtype, self._jitter = dtype, jitter
+        # The last sort, top-k or argmax, unless its scores may rest on an earlier one.
+        self.choice: Choice | None = None
+        self._has_chosen = False
+
+    def run(self, function: Callable[[], T]) -> T:
+        default = torch.get_default_dtype()
+        torch.set_default_dtype(self._dtype or default)
+        try:
+            with self:
+                return function()
+        finally:
+            torch.set_default_dtype(default)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -83,14 +100,25 @@ class _InPrecision(Mode):
             raise NotImplementedError("The bits of a float mean nothing in another precision.")
         if self._dtype and not func.is_view:
             args, kwargs = tree_map(lambda value: converted(value, self._dtype), (args, kwargs))
-        if self._jitter and _breaks_ties(func, args, kwargs):
-            # A reference may round its scores until they tie, which no change of its inputs undoes.
-            result = func(self._jitter.keys(args[0]), *args[1:], **kwargs)
-            if isinstance(result, torch.Tensor):
-                return result
-            values = result[0] if args[0].is_floating_point() else result[0].round()
-            return values.to(args[0].dtype), result[1]
-        return func(*args, **kwargs)
+        if not _breaks_ties(func, args, kwargs):
+            return func(*args, **kwargs)
+        # A reference may round its scores until they tie, which no change of its inputs undoes.
+        scores = args[0]
+        result = func(self._jitter.keys(scores) if self._jitter else scores, *args[1:], **kwargs)
+        indices = result if isinstance(result, torch.Tensor) else result[1]
+        is_first = not self._has_chosen and indices.numel()
+        self.choice = Choice.of(scores, indices, _dim(func, args, kwargs)) if is_first else None
+        # Those two are mostly called for their values.
+        self._has_chosen |= func.overloadpacket.__name__ not in ("max", "min")
+        if isinstance(result, torch.Tensor) or not self._jitter:
+            return result
+        values = result[0] if scores.is_floating_point() else result[0].round()
+        return values.to(scores.dtype), indices
+
+
+def _dim(func: Any, args: Any, kwargs: Any) -> Any:
+    place, dim = next((n, a) for n, a in enumerate(func._schema.arguments) if a.name == "dim")
+    return args[place] if place < len(args) else kwargs.get("dim", dim.default_value)
 
 
 def _breaks_ties(func: Any, args: Any, kwargs: Any) -> bool:
@@ -116,15 +144,3 @@ def converted(value: Any, dtype: torch.dtype | None) -> Any:
     elif was not in ROUNDED:
         return value
     return value.to(dtype) if isinstance(value, torch.Tensor) else dtype
-
-
-@contextmanager
-def in_precision(dtype: torch.dtype | None, jitter: Jitter | None = None) -> Iterator[None]:
-    """Every 16- and 32-bit float is `dtype` in here, unless that is None."""
-    default = torch.get_default_dtype()
-    torch.set_default_dtype(dtype or default)
-    try:
-        with _InPrecision(dtype, jitter):
-            yield
-    finally:
-        torch.set_default_dtype(default)

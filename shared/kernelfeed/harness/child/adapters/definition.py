@@ -9,6 +9,7 @@ import torch
 from kernelfeed.harness.child import draws
 from kernelfeed.harness.child.adapters import Adapter, Inputs, random_inputs
 from kernelfeed.harness.child.judge import DEFAULT_P
+from kernelfeed.harness.child.tensors import fingerprints
 from kernelfeed.harness.child.wire import KernelError, Message
 
 
@@ -67,24 +68,21 @@ class Definition(Adapter):
         # Stored values were captured from a model, so those of both signs are activations.
         stored = ((name, self.stored[name]) for name in self._named("safetensors"))
         floats = {name: tensor for name, tensor in stored if tensor.dtype in DEFAULT_P}
-        kinds |= {n: "normal" for n, t in floats.items() if (t < 0).any() and (t > 0).any()}
+        kinds |= {n: "normal" for n, t in floats.items() if draws.has_both_signs(t)}
+        custom = {} if self._origins else self.custom(seed, None)
+        untraced = [n for n, v in custom.items() if getattr(v, "dtype", None) in DEFAULT_P]
+        if len(untraced) == 1 and draws.has_both_signs(custom[untraced[0]]):
+            # Its draw was not seen, but no other float can have been derived from it.
+            kinds[untraced[0]] = "normal"
         known = {name: kind for name in specs if (kind := kinds.get(name))}
         probes = draws.probes_for(known, {n: spec["shape"] or [] for n, spec in specs.items()})
-        if not self._named("random") and not self._named("custom") and not probes:
-            free = dict.fromkeys(filter(draws.is_free, floats), "halved")
-            return [draws.probe("halved", free)] if free else []
-        return probes + self._against_replay(seed, known)
-
-    def _against_replay(self, seed: int, known: dict[str, str]) -> list[Message]:
-        """For a maker's one float input, from which nothing can have been derived."""
-        if self._origins:
-            return []
-        custom = self.custom(seed, None)
-        floats = [n for n, v in custom.items() if getattr(v, "dtype", None) in DEFAULT_P]
-        if len(floats) != 1 or floats[0] in known or not draws.is_free(floats[0]):
-            return []
-        never_changes = torch.equal(custom[floats[0]], self.custom(seed ^ 1, None)[floats[0]])
-        return [draws.probe("halved", {floats[0]: "halved"})] if never_changes else []
+        if any(kinds.get(name) for name in (*self._named("random"), *untraced)) or self._origins:
+            return probes
+        if custom and fingerprints(custom) != fingerprints(self.custom(seed ^ 1, None)):
+            return probes
+        # These never change, so a kernel could replay its first answer.
+        fixed = dict.fromkeys(filter(draws.is_free, untraced[:1] or floats), "halved")
+        return probes or ([draws.probe("halved", fixed)] if fixed else [])
 
     def _named(self, kind: str) -> list[str]:
         return [spec["name"] for spec in self.case["inputs"] if spec["type"] == kind]
