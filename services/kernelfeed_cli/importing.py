@@ -2,26 +2,19 @@
 
 import getpass
 import os
-from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from kernelfeed.catalog.ingest.attribution import TRACE_SOURCES, is_reserved
 from kernelfeed.catalog.ingest.lookups import Lookups
 from kernelfeed.errors import KernelfeedError, NotFoundError, UsageError
-from kernelfeed.infra import presence
-from kernelfeed.infra.bus import Bus
-from kernelfeed.infra.retries import retry_outages
 from kernelfeed.infra.settings import Settings
-from kernelfeed.reruns.messages import RESTORED_RESULTS
-from kernelfeed.reruns.results import restore_signed_results
 from kernelfeed.sources.imports.importer import is_url
-from kernelfeed.sources.items import Notice, Scrape, ScrapeItem, SignedResult
+from kernelfeed.sources.items import Scrape
 from kernelfeed.sources.scrapes import saved_scrape
-from kernelfeed.text import counted, storable
+from kernelfeed.text import storable
 from kernelfeed_cli.connections import open_bus, open_database
 from kernelfeed_cli.scraping import Outcome, ingest
 from kernelfeed_cli.views.terminal import progress, warn
@@ -79,6 +72,7 @@ def _user() -> str:
 async def _ingest_files(
     settings: Settings, scrape: Scrape, lookups: Lookups, wait: bool
 ) -> Outcome:
+    from kernelfeed_cli.restoration import Restoration
 
     async with open_bus(settings) as bus:
         restoration = Restoration(bus, lookups)
@@ -107,36 +101,3 @@ def _files(
     from kernelfeed.sources.imports.reader import scrape
 
     return scrape(targets, lookups, source=source, full=full, share_code=share_code)
-
-
-class Restoration:
-    def __init__(self, bus: Bus, lookups: Lookups) -> None:
-        self._bus, self._lookups = bus, lookups
-        self._by_runner: Counter[str] = Counter()
-
-    async def divert(self, items: AsyncIterator[ScrapeItem]) -> AsyncIterator[ScrapeItem]:
-        async for item in items:
-            if isinstance(item, SignedResult):
-                restore = partial(restore_signed_results, self._bus, [item.row])
-                await retry_outages(restore, "restore a signed result")
-                self._by_runner[item.runner_key] += 1
-            else:
-                yield item
-        for key, count in self._by_runner.items():
-            if not await self._lookups.is_registered(key):
-                yield Notice(
-                    f"The runner {key}, which signed {counted(count, 'result')}, is not registered "
-                    "here, so it verifies nothing. If you trust it, add it with `kernelfeed "
-                    "runners add`, and then replay its dead letters."
-                )
-        if self._by_runner and not await self._has_scheduler():
-            yield Notice("No scheduler is running. The signed results wait in its queue.")
-
-    async def settled(self) -> bool:
-        if not self._by_runner or not await self._has_scheduler():
-            return True
-        queued = await self._bus.redis.xlen(RESTORED_RESULTS.name)
-        return not queued and not await self._lookups.has_unsettled_results()
-
-    async def _has_scheduler(self) -> bool:
-        return bool((await presence.copies(self._bus, ("scheduler",)))["scheduler"])

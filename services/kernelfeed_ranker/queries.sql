@@ -1,6 +1,6 @@
 -- name: lock_groups
 -- The lock keeps two rankers from interleaving on one group.
-SELECT id, key, gpu, metric, comparison, leader_id, announced_id FROM groups
+SELECT id, key, gpu, metric, comparison, size, leader_id, announced_id FROM groups
 WHERE id = ANY(ARRAY(SELECT group_id FROM run_changes ORDER BY id LIMIT $1))
 FOR NO KEY UPDATE SKIP LOCKED;
 
@@ -20,55 +20,65 @@ SELECT * FROM taken ORDER BY id;
 SELECT * FROM runs WHERE id = ANY($1);
 
 -- name: save_floors
-WITH surplus AS (
-    DELETE FROM tie_floors WHERE group_id = $1 AND ranks_before >= cardinality($2::float8[])
+-- $3 has the floors of all the groups $1, each group's after as many as $2 says, and $4 of them.
+WITH ranked (id, start, count) AS (
+    SELECT * FROM unnest($1::integer[], $2::integer[], $4::integer[])
+), surplus AS (
+    DELETE FROM tie_floors USING ranked
+    WHERE group_id = ANY($1) AND group_id = id AND ranks_before >= count
 )
 INSERT INTO tie_floors (group_id, ranks_before, floors)
-SELECT $1, before, ($2)[before + 1 : before + 200]
-FROM generate_series(0, cardinality($2) - 1, 200) AS before
+SELECT id, before, ($3::float8[])[start + before + 1 : start + least(before + 200, count)]
+FROM ranked, generate_series(0, count - 1, 200) AS before
 ON CONFLICT (group_id, ranks_before) DO UPDATE SET floors = excluded.floors
 WHERE tie_floors.floors <> excluded.floors;
 
 -- name: values
 -- From the index alone. Times are seconds, which cost a fraction of what timestamps do to read.
-SELECT coalesce(array_agg(value), '{}'), coalesce(array_agg(date_part('epoch', observed_at)), '{}')
+SELECT group_id, array_agg(value), array_agg(date_part('epoch', observed_at))
 FROM (
-    SELECT value, observed_at FROM runs WHERE group_id = $1 AND eligible ORDER BY value, observed_at
-) AS ranked;
+    SELECT group_id, value, observed_at FROM runs WHERE group_id = ANY($1) AND eligible
+    ORDER BY group_id, value, observed_at
+) AS ranked
+GROUP BY group_id;
 
 -- name: intervals
-SELECT
-    coalesce(array_agg(value), '{}'), coalesce(array_agg(date_part('epoch', observed_at)), '{}'),
-    coalesce(array_agg(low), '{}'), coalesce(array_agg(high), '{}')
-FROM runs WHERE group_id = $1 AND eligible;
+SELECT group_id, array_agg(value), array_agg(date_part('epoch', observed_at)),
+    array_agg(low), array_agg(high)
+FROM runs WHERE group_id = ANY($1) AND eligible GROUP BY group_id;
 
 -- name: record_ids
-SELECT ARRAY(
-    SELECT id FROM unnest($2::float8[], $3::float8[]) AS record (value, at), LATERAL (
-        SELECT id FROM runs
-        WHERE group_id = $1 AND eligible
-            AND value = record.value AND date_part('epoch', observed_at) = at
-        ORDER BY observed_at, digest LIMIT 1
-    ) AS run
-    ORDER BY at
-);
+SELECT record.group_id, array_agg(id ORDER BY at)
+FROM unnest($1::integer[], $2::float8[], $3::float8[]) AS record (group_id, value, at), LATERAL (
+    SELECT id FROM runs
+    WHERE group_id = record.group_id AND eligible
+        AND value = record.value AND date_part('epoch', observed_at) = at
+    ORDER BY observed_at, digest LIMIT 1
+) AS run
+GROUP BY record.group_id;
 
--- name: save_group
+-- name: save_groups
+-- $1 to $4 are as for floors, and give the records.
 UPDATE groups SET
-    comparison = $2,
-    run_count = run_count + $3,
-    size = $4,
-    records = $5,
+    comparison = ranked.comparison,
+    run_count = run_count + added,
+    size = ranked.size,
+    records = ($3::uuid[])[start + 1 : start + count],
     -- A leader is not announced before it is published: while a change to it or to the old leader
     -- waits, the old one stays, and the round that takes that change announces both.
     leader_id = CASE
         WHEN EXISTS (
-            SELECT FROM run_changes WHERE group_id = $1 AND run_ids && ARRAY[$6::uuid, leader_id]
+            SELECT FROM run_changes WHERE group_id = groups.id AND run_ids && ARRAY[leader, leader_id]
         ) THEN leader_id
-        ELSE $6
+        ELSE leader
     END
-WHERE id = $1
-RETURNING leader_id;
+FROM (
+    SELECT id, start, count, comparison, size, added, CASE WHEN count > 0 THEN ($3::uuid[])[start + count] END
+    FROM unnest($1::integer[], $2::integer[], $4::integer[], $5::text[], $6::integer[], $7::integer[])
+        AS given (id, start, count, comparison, size, added)
+) AS ranked (id, start, count, comparison, size, added, leader)
+WHERE groups.id = ANY($1) AND groups.id = ranked.id
+RETURNING groups.id, leader_id;
 
 -- name: save_announced
 UPDATE groups SET announced_id = $2 WHERE id = $1;

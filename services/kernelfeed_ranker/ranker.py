@@ -1,21 +1,13 @@
 """Taking changes, ranking their groups and writing their events, in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.ranking import (
-    Comparison,
-    Interval,
-    improvement,
-    native_floors,
-    rank_of,
-    record_history,
-    strict_floors,
-)
+from kernelfeed.catalog.ranking import Comparison, improvement, rank_of
 from kernelfeed.catalog.runs import run_from_row
 from kernelfeed.catalog.state import Authority, ChangeKind
 from kernelfeed.events.pending import PendingEvent, add_pending, pending_event
@@ -25,9 +17,11 @@ from kernelfeed.infra.streams import EVENTS_PENDING
 from kernelfeed.infra.telemetry.tracing import span
 from kernelfeed.models.events import EventType
 from kernelfeed.models.runs import Run
+from kernelfeed_ranker.standings import Standings, read_standings, save_standings
 
 SQL = load_queries(__file__)
 _CHANGES_LOOKED_AT, _RUNS_PER_TRANSACTION = 100, 3000
+_VALUES_AT_ONCE = 50_000
 _BACKFILL = {"backfill": True}
 
 
@@ -50,60 +44,69 @@ class Ranker:
                 changes[change["group_id"]].append(change)
             with span("rank", (change["traceparent"] for change in taken), groups=len(changes)):
                 pending = []
-                for group_id, its_changes in changes.items():
-                    pending += await _rank_group(transaction, groups[group_id], its_changes)
+                for some in _by_size([groups[group_id] for group_id in changes]):
+                    pending += await _rank_groups(transaction, some, changes)
                 await add_pending(transaction, pending)
         if pending:
             await self._bus.notify(EVENTS_PENDING)
         return True
 
 
-async def _standings(
-    transaction: Connection, group_id: int, comparison: Comparison
-) -> tuple[int, list[float], list[UUID]]:
-    """The number of ranked runs, the floors of their ranks, and the records, oldest first."""
-    if comparison == "source_native":
-        ((values, times),) = await transaction.fetch(SQL["values"], group_id)
-        floors = native_floors(values)
-    else:
-        ((values, times, lows, highs),) = await transaction.fetch(SQL["intervals"], group_id)
-        floors = strict_floors(map(Interval, values, lows, highs))
-    records = record_history(zip(values, times, strict=True))
-    ids = await transaction.fetchval(
-        SQL["record_ids"], group_id, [value for value, _ in records], [at for _, at in records]
-    )
-    if len(ids) < len(records):
-        # One of them lost its rank between the two reads.
-        return await _standings(transaction, group_id, comparison)
-    return len(values), floors, ids
+def _by_size(groups: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    """As many at a time as have values that fit in a few tens of MB."""
+    start = size = 0
+    for end, group in enumerate(groups, start=1):
+        size += group["size"]
+        if size >= _VALUES_AT_ONCE or end == len(groups):
+            yield groups[start:end]
+            start, size = end, 0
 
 
-async def _rank_group(
-    transaction: Connection, group: Row, changes: Sequence[Row]
+async def _rank_groups(
+    transaction: Connection, groups: Sequence[Row], changes: Mapping[int, Sequence[Row]]
 ) -> list[PendingEvent]:
-    changed = [run_id for change in changes for run_id in change["run_ids"]]
-    rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], changed)}
-    native = group["comparison"] == "source_native" or any(
-        r["source_native"] for r in rows.values()
-    )
-    if native and any(r["authority"] == Authority.UNDONE for r in rows.values()):
+    changed = {g["id"]: [run for c in changes[g["id"]] for run in c["run_ids"]] for g in groups}
+    wanted = [run for runs in changed.values() for run in runs]
+    wanted += [run for group in groups if (run := group["announced_id"] or group["leader_id"])]
+    rows = {row["id"]: row for row in await transaction.fetch(SQL["runs"], wanted)}
+    comparisons = {
+        group["id"]: await _comparison(transaction, group, [rows[r] for r in changed[group["id"]]])
+        for group in groups
+    }
+    standings = await read_standings(transaction, comparisons)
+    added = {
+        group: sum(len(c["run_ids"]) for c in changes[group] if c["kind"] == ChangeKind.PUBLISHED)
+        for group in standings
+    }
+    leaders = await save_standings(transaction, standings, added)
+    if unread := [run for run in leaders.values() if run and run not in rows]:
+        rows |= {row["id"]: row for row in await transaction.fetch(SQL["runs"], unread)}
+    pending = []
+    for group in groups:
+        key = group["id"]
+        pending += await _announce(
+            transaction, group, changes[key], standings[key], leaders[key], rows
+        )
+    return pending
+
+
+async def _comparison(transaction: Connection, group: Row, changed: Sequence[Row]) -> Comparison:
+    native = group["comparison"] == "source_native" or any(r["source_native"] for r in changed)
+    if native and any(run["authority"] == Authority.UNDONE for run in changed):
         native = await transaction.fetchval(SQL["has_native_run"], group["id"])
-    comparison: Comparison = "source_native" if native else "strict_exact"
-    size, floors, records = await _standings(transaction, group["id"], comparison)
-    await transaction.execute(SQL["save_floors"], group["id"], floors)
-    leader_id: UUID | None = await transaction.fetchval(
-        SQL["save_group"],
-        group["id"],
-        comparison,
-        sum(len(c["run_ids"]) for c in changes if c["kind"] == ChangeKind.PUBLISHED),
-        size,
-        records,
-        records[-1] if records else None,
-    )
+    return "source_native" if native else "strict_exact"
+
+
+async def _announce(
+    transaction: Connection,
+    group: Row,
+    changes: Sequence[Row],
+    standings: Standings,
+    leader_id: UUID | None,
+    rows: Mapping[UUID, Row],
+) -> list[PendingEvent]:
     announced = group["announced_id"] or group["leader_id"]
     leaders = (leader_id, announced) if leader_id != announced else ()
-    if unread := [run_id for run_id in leaders if run_id and run_id not in rows]:
-        rows |= {row["id"]: row for row in await transaction.fetch(SQL["runs"], unread)}
     shares_first_place = None
     if leaders and leader_id and announced and _is_no_news(rows[leader_id], rows[announced]):
         leaders, shares_first_place = (), announced if rows[announced]["eligible"] else None
@@ -114,8 +117,8 @@ async def _rank_group(
 
     def ranked(run_id: UUID) -> Run:
         row = rows[run_id]
-        rank = rank_of(row["value"], floors) if row["eligible"] else None
-        return run_from_row({**row, **shared, "group_size": size, "rank": rank})
+        rank = rank_of(row["value"], standings.floors) if row["eligible"] else None
+        return run_from_row({**row, **shared, "group_size": standings.size, "rank": rank})
 
     pending = []
     for change in changes:

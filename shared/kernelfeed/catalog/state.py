@@ -9,6 +9,8 @@ EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
 # What an audit can find, and the flags that follow from a run's audits.
 Finding = Literal["passed", "fails_audit", "wrong"]
 AUDIT_FLAGS = ("FAILS_AUDIT", "FAILED_OTHER_CASE", "NOT_AUDITED")
+# The source that reruns are filed under.
+RERUNS = "kernelfeed"
 
 
 class Authority(IntEnum):

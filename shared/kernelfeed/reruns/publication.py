@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from kernelfeed.catalog.state import RERUNS
 from kernelfeed.harness.measurement import CaseMeasurement
 from kernelfeed.manifests import (
     BenchmarkProtocol,
@@ -24,7 +25,7 @@ from kernelfeed.reruns.redaction import log_digest, redacted_case
 from kernelfeed.sources.imports.records import RunRecord
 from kernelfeed.text import clip, format_time
 
-SOURCE = "kernelfeed"
+SOURCE = RERUNS
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,12 +28,13 @@ async def mark_backfill(
     history: dict[bool, set[UUID]] = defaultdict(set)
     counts: Counter[tuple[UUID, str]] = Counter()
     unmarked, firsts = set(added.new), dict[tuple[Any, ...], bool]()
+    scraped = {row[0] for row in await transaction.fetch(SQL["scraped"])} if unmarked else set()
     for page in pages:
         raw, ids = page.raw, (added.ids.get(c.run.digest) for _, c in page.candidates())
         if new := unmarked.intersection(ids):
             unmarked -= new
             if (key := (raw.scrape_id, raw.source, raw.listing)) not in firsts:
-                firsts[key] = await _is_first_scrape(transaction, raw)
+                firsts[key] = await _is_first_scrape(transaction, raw, scraped)
             if (is_first := firsts[key]) or raw.history:
                 history[is_first] |= new
                 counts[raw.scrape_id, raw.source] += len(new)
@@ -60,9 +61,11 @@ async def _summaries(
     return [pending_event(EventType.SOURCE_BACKFILLED, row["source"], dict(row)) for row in due]
 
 
-async def _is_first_scrape(transaction: Connection, page: RawPage) -> bool:
+async def _is_first_scrape(transaction: Connection, page: RawPage, scraped: set[str]) -> bool:
     if page.listing is None:
         return page.source == _COPIES
+    if page.source not in scraped:
+        return True
     place = (page.source, page.listing.scope, page.listing.name)
     return not await transaction.fetchval(
         SQL["is_followed"], *place, page.scrape_id, page.fetched_at

@@ -1,3 +1,6 @@
+-- name: scraped
+SELECT name FROM sources;
+
 -- name: is_followed
 -- While no scrape has been whole, a listing that an earlier one completed is followed already.
 SELECT first_scrape IS DISTINCT FROM $4 AND (

@@ -7,9 +7,8 @@ from uuid import UUID
 
 from kernelfeed.catalog.ingest.attribution import is_exported, is_reserved
 from kernelfeed.catalog.ingest.pages import MappedPage, MappedRecord
-from kernelfeed.catalog.state import Authority
+from kernelfeed.catalog.state import RERUNS, Authority
 from kernelfeed.infra.database import Connection, load_queries
-from kernelfeed.reruns.publication import SOURCE as RERUNS
 from kernelfeed.sources.mapped import Candidate, Extras, Mapped
 from kernelfeed.sources.messages import Import, ListingSnapshot
 from kernelfeed.text import clip, storable

@@ -4,9 +4,8 @@ from datetime import datetime
 from hashlib import blake2b
 
 from kernelfeed.catalog.plausibility import doubt_about
-from kernelfeed.catalog.state import Authority
+from kernelfeed.catalog.state import RERUNS, Authority
 from kernelfeed.problems.formats import FORMATS
-from kernelfeed.reruns.publication import SOURCE as RERUNS
 from kernelfeed.sources.mapped import Candidate
 from kernelfeed.sources.messages import Import, RawPage
 from kernelfeed.sources.registry import SOURCES

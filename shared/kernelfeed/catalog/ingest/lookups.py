@@ -7,7 +7,6 @@ from uuid import UUID
 
 import orjson
 
-from kernelfeed.catalog.ingest.records import known_import_keys
 from kernelfeed.infra.database import Database, Row, load_queries
 from kernelfeed.infra.retries import retry_outages
 
@@ -21,11 +20,7 @@ class Lookups:
         self._database = database
 
     async def known_import_keys(self, import_keys: Sequence[UUID]) -> set[UUID]:
-        if self._database is None:
-            return set()
-        return await retry_outages(
-            partial(known_import_keys, self._database.pool, import_keys), "look up"
-        )
+        return {row["fingerprint"] for row in await self._fetch("known_import_keys", import_keys)}
 
     async def manifest(self, digest: str) -> bytes | None:
         return next((row["body"] for row in await self._fetch("manifest", digest)), None)

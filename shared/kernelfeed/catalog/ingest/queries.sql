@@ -244,16 +244,28 @@ WHERE NOT settled
     AND (claim_digest IS NULL OR EXISTS (SELECT FROM runs WHERE digest = claim_digest))
 LIMIT 1;
 
--- name: has_provisional
-SELECT EXISTS (SELECT FROM raw_records WHERE source = $1 AND scope = $2 AND provisional);
+-- name: with_provisional
+SELECT wanted.* FROM unnest($1::text[], $2::text[]) AS wanted (source, scope), LATERAL (
+    SELECT FROM raw_records WHERE (source, scope) = (wanted.source, wanted.scope) AND provisional
+    LIMIT 1
+) AS one;
 
 -- name: keys_not_owned_by
 SELECT key FROM raw_records WHERE source = $1 AND scope = $2 AND owner <> ALL($3);
 
 -- name: versions
-SELECT NOT provisional, last_fetched_at, fingerprint, key, listing, run_id, skip_reason,
-    skip_detail, owner, score, twin, source_rank, authority, as_of, saved_at
+SELECT source, scope, NOT provisional, last_fetched_at, fingerprint, key, listing, run_id,
+    skip_reason, skip_detail, owner, score, twin, source_rank, authority, as_of, saved_at
 FROM raw_records WHERE source = $1 AND scope = $2 AND authority >= 0;
+
+-- name: versions_by_key
+-- OFFSET keeps it to the index, whatever the statistics of a growing table say.
+SELECT source, scope, NOT provisional, last_fetched_at, fingerprint, key, listing, run_id,
+    skip_reason, skip_detail, owner, score, twin, source_rank, authority, as_of, saved_at
+FROM unnest($1::text[], $2::text[], $3::text[]) AS wanted (its_source, its_scope, its_key), LATERAL (
+    SELECT * FROM raw_records
+    WHERE (source, scope, key) = (its_source, its_scope, its_key) AND authority >= 0 OFFSET 0
+) AS record;
 
 -- name: add_contexts
 -- NOT EXISTS keeps a known row from using up an id or waiting for a lock.

@@ -5,7 +5,7 @@ its labels: a listing if it is on one, and otherwise whoever gave it first.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -92,10 +92,13 @@ async def reconcile(
             known = snapshots[snapshot.source, snapshot.listing.scope][snapshot.listing.name]
             if fault := await add_snapshot(transaction, snapshot, known, import_id):
                 result.faults[snapshot.id] = fault
-        for scope, listings in snapshots.items():
-            always = _always_listed(listings) if scope in snapshotted else None
-            versions = await _versions(transaction, scope, keys[scope], always)
-            result.unconfirmed |= {(*scope, n) for n in _decide(versions, listings, decided)}
+        for scope in snapshotted:
+            always = _always_listed(snapshots[scope])
+            others = await transaction.fetch(SQL["keys_not_owned_by"], *scope, always)
+            keys[scope].update(row["key"] for row in others)
+        async for scope, versions in _versions(transaction, keys):
+            unconfirmed = _decide(versions, snapshots[scope], decided)
+            result.unconfirmed |= {(*scope, name) for name in unconfirmed}
         await _apply(transaction, decided, candidates, added.new, result)
         copies = await transaction.fetch(
             SQL["scopes_of_copies"], list(added.group_ids), list(skipped)
@@ -143,8 +146,10 @@ async def reconcile_stored(
             keys[row["source"], row["scope"]].add(row["key"])
         else:
             unlisted.add(row["scope"])
-    for place, listings in (await load_snapshots(transaction, list(keys))).items() if keys else ():
-        _decide(await _versions(transaction, place, keys[place], None), listings, decided)
+    if keys:
+        snapshots = await load_snapshots(transaction, list(keys))
+        async for place, versions in _versions(transaction, keys):
+            _decide(versions, snapshots[place], decided)
     for row in await transaction.fetch(SQL["undone_runs"], list(run_ids)):
         decided.standings[row["id"]] = Standing(UNDONE)
     await _apply(transaction, decided, await _read_again(transaction, decided), (), result, reason)
@@ -164,18 +169,21 @@ def _always_listed(listings: dict[str, list[Snapshot]]) -> list[str]:
 
 
 async def _versions(
-    transaction: Connection, scope: Scope, keys: set[str], always_listed: list[str] | None
-) -> list[Version]:
-    """Every version of each record of the scope whose standing may have changed."""
-    if await transaction.fetchval(SQL["has_provisional"], *scope):
-        # Any record may be the twin of any other.
-        rows = await transaction.fetch(SQL["versions"], *scope)
-    else:
-        if always_listed is not None:
-            unlisted = await transaction.fetch(SQL["keys_not_owned_by"], *scope, always_listed)
-            keys = keys | {row["key"] for row in unlisted}
-        rows = await transaction.fetch(f"{SQL['versions']} AND key = ANY($3)", *scope, list(keys))
-    return [Version(*row) for row in rows]
+    transaction: Connection, keys: Mapping[Scope, set[str]]
+) -> AsyncIterator[tuple[Scope, list[Version]]]:
+    """For each scope, every version of each record whose standing may have changed."""
+    with_twins = await transaction.fetch(SQL["with_provisional"], *zip(*keys, strict=True))
+    # There, any record may be the twin of any other.
+    whole: set[Scope] = set(map(tuple, with_twins))
+    for scope in whole:
+        yield scope, [Version(*row[2:]) for row in await transaction.fetch(SQL["versions"], *scope)]
+    wanted = [(*scope, key) for scope in keys.keys() - whole for key in keys[scope]]
+    columns = list(zip(*wanted, strict=True))
+    found: dict[Scope, list[Version]] = defaultdict(list)
+    for row in await transaction.fetch(SQL["versions_by_key"], *columns) if columns else ():
+        found[row[0], row[1]].append(Version(*row[2:]))
+    for each in found.items():
+        yield each
 
 
 def _decide(

@@ -14,7 +14,6 @@ from kernelfeed.catalog.state import Authority
 from kernelfeed.catalog.write import Added, add_runs
 from kernelfeed.infra.database import (
     Connection,
-    Executor,
     copy_in_order,
     insert_in_order,
     load_queries,
@@ -210,9 +209,3 @@ async def link_own_bundles(
     for row in await transaction.fetch(SQL["published_runs"], from_files) if from_files else ():
         del bundles[row["digest"]]
     await link_bundles(transaction, bundles, import_id)
-
-
-async def known_import_keys(database: Executor, import_keys: Sequence[UUID]) -> set[UUID]:
-    return {
-        row["fingerprint"] for row in await database.fetch(SQL["known_import_keys"], import_keys)
-    }

@@ -7,7 +7,6 @@ from urllib.parse import quote, urlencode
 
 from kernelfeed.errors import InvalidError
 from kernelfeed.files.parsed import Document, Fault
-from kernelfeed.files.yaml_documents import yaml_documents
 from kernelfeed.problems.formats.gpu_mode import sources_of
 from kernelfeed.sources.files import Files
 from kernelfeed.sources.gpu_mode.boards import Boards
@@ -173,6 +172,9 @@ def _text(body: bytes) -> str:
 
 
 def _task(body: bytes) -> dict[str, Any]:
+    # Every command loads every source, and few need a YAML parser.
+    from kernelfeed.files.yaml_documents import yaml_documents
+
     found = next(yaml_documents(iter([_text(body)])), None)
     if not (isinstance(found, Document) and isinstance(task := found.value, dict)):
         raise MisshapenError(found.cause if isinstance(found, Fault) else "it is not a task")
