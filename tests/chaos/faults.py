@@ -29,15 +29,20 @@ WEIGHTS = {
     "upset_receiver": 6,
     "cut_power": 1,
 }
+_MIRROR_PATHS = (
+    *("/leaderboard-summaries", "/leaderboard/", ".parquet", "/filter"),
+    *("/api/datasets/", "/definitions/", "/solutions/", "/traces/"),
+    *("/commits", ".csv", "/results/timing/"),
+)
 _REPEATED_STREAMS = ("kernelfeed:raw", "kernelfeed:results")
 
 
 class Faults:
     """Each takes its own `chance`, so that a seed gives the same faults whatever the timing."""
 
-    def __init__(self, deployment, redis, leaderboard, receiver):
+    def __init__(self, deployment, redis, leaderboard, mirror, receiver):
         self._deployment, self._redis = deployment, redis
-        self._leaderboard, self._receiver = leaderboard, receiver
+        self._leaderboard, self._mirror, self._receiver = leaderboard, mirror, receiver
         self._overheard = deque(maxlen=300)
 
     async def overhear(self):
@@ -110,6 +115,8 @@ class Faults:
             ]
         )
         self._leaderboard.override(chance.choice(["/submissions", "/kernels"]), reply, times=3)
+        for path in chance.sample(_MIRROR_PATHS, 3):
+            self._mirror.override(path, reply, times=chance.choice([1, 5]))
         try:
             await asyncio.sleep(4)
         finally:

@@ -1,22 +1,32 @@
-"""What should be so, worked out from what the source served. It imports nothing of the product.
+"""What should be so, worked out from what the sources served. It imports nothing of the product.
 
-Each function takes the product's public JSON, and yields a sentence for whatever is wrong.
+Each function takes the product's public JSON, and yields a sentence for whatever is wrong. A result
+is named by its source and its id there. A source has `results`, the group and the nanoseconds of
+each that counts now, and `history`, all the nanoseconds that each has had.
 """
 
 from collections import Counter, defaultdict
 from itertools import pairwise
 
 ENDED = ("finished", "cancelled", "rejected", "failed")
+_NANOSECONDS = {"ns": 1, "s": 1e9}
 
 
-def expected_standings(rows_by_kernel):
-    """For each submission that counts: its nanoseconds, its rank, and the size of its group."""
+def name_of(run):
+    """A trace has no id but its solution's name."""
+    return run["source"], run["externalId"] or run["implementation"]
+
+
+def nanoseconds_of(run):
+    return round(run["primary"]["value"] * _NANOSECONDS[run["primary"]["unit"]])
+
+
+def expected_standings(sources):
+    """For each result that counts: its nanoseconds, its rank, and the size of its group."""
     groups = defaultdict(dict)
-    for kernel, rows in rows_by_kernel.items():
-        for row in rows.values():
-            if not row["is_disqualified"]:
-                group = groups[kernel, row["evaluation_stack_version"]]
-                group[row["id"]] = round(row["latency_ms"] * 1e6)
+    for source in sources:
+        for name, (group, value) in source.results.items():
+            groups[group][name] = value
     standings = {}
     for group in groups.values():
         ranks = {value: rank for rank, value in enumerate(sorted(set(group.values())), start=1)}
@@ -24,27 +34,44 @@ def expected_standings(rows_by_kernel):
     return standings
 
 
-def judge_catalog(rows_by_kernel, latencies, runs):
-    expected, live = expected_standings(rows_by_kernel), defaultdict(list)
+def judge_catalog(sources, runs):
+    expected, live = expected_standings(sources), defaultdict(list)
+    history = {name: ever for source in sources for name, ever in source.history.items()}
+    # These may be stored once without their code, and once with it.
+    with_code = {name for source in sources for name in getattr(source, "with_code", ())}
     versions = Counter()
-    for run in runs:
-        if run["source"] != "sol-execbench":
-            continue
-        key, value = int(run["externalId"].removeprefix("submission/")), run["primary"]["value"]
-        versions[key, value] += 1
-        if value not in {round(latency * 1e6) for latency in latencies.get(key, ())}:
-            yield f"submission {key} has a run of {value} ns, which the source never showed"
+    for run in (run for run in runs if run["source"] != "kernelfeed"):
+        name, value = name_of(run), nanoseconds_of(run)
+        versions[name, value] += 1
+        if value not in history.get(name, ()):
+            yield f"{name} has a run of {value} ns, which its source never showed"
         if (run["rank"] is None) != bool(run["ineligible"]):
-            yield f"submission {key} has rank {run['rank']} and reasons {run['ineligible']}"
+            yield f"{name} has rank {run['rank']} and reasons {run['ineligible']}"
         if run["rank"] is not None:
-            live[key].append((value, run["rank"], run["groupSize"]))
-    for (key, value), count in versions.items():
-        if count > 1:
-            yield f"submission {key} is stored {count} times with {value} ns"
-    for key in sorted(expected.keys() | live.keys()):
-        wanted = [expected[key]] if key in expected else []
-        if live[key] != wanted:
-            yield f"submission {key} should stand at {wanted}, and stands at {live[key]}"
+            live[name].append((value, run["rank"], run["groupSize"]))
+    for (name, value), count in versions.items():
+        if count > 1 + (name in with_code):
+            yield f"{name} is stored {count} times with {value} ns"
+    for name in sorted(expected.keys() | live.keys()):
+        wanted = [expected[name]] if name in expected else []
+        if live[name] != wanted:
+            yield f"{name} should stand at {wanted}, and stands at {live[name]}"
+
+
+def judge_code(with_code, details):
+    """`details` are the ranked runs of a source that gives some of its results their code later."""
+    for run in details:
+        has_code = run["bundle"] is not None
+        if has_code != (name_of(run) in with_code):
+            yield f"{name_of(run)} is ranked {'with' if has_code else 'without'} code"
+
+
+def judge_undone(undone, runs):
+    """`judge_catalog` sees that they are not ranked. This sees that they did arrive, and stay."""
+    found = {name_of(run): run["ineligible"] for run in runs}
+    for name in sorted(undone):
+        if found.get(name) != ["RETRACTED"]:
+            yield f"{name} was imported and undone, and is {found.get(name, 'missing')}"
 
 
 def judge_events(events, runs):
@@ -123,5 +150,40 @@ def judge_reruns(accepted, reruns, events, runs):
             yield f"rerun {rerun_id} names runs that are not in the catalog"
     produced = {digest for rerun in reruns for digest in rerun["runs"]}
     for run in runs:
-        if run["source"] != "sol-execbench" and run["digest"] not in produced:
+        if run["source"] == "kernelfeed" and run["digest"] not in produced:
             yield f"run {run['id']} came from no rerun"
+
+
+def judge_turns(keys, events, workers):
+    """No key is served twice while others wait. `keys` has the key that asked for each rerun.
+
+    Each other worker may be asking for one rerun, which is then passed over, as is its key.
+    """
+    waiting, passed_over = {}, defaultdict(set)
+    for event in events:
+        rerun = event["data"].get("rerun") or {}
+        if (key := keys.get(rerun.get("id"))) is None:
+            continue
+        if event["type"] == "kernelfeed.rerun.queued":
+            waiting[rerun["id"]] = key
+        elif event["type"] == "kernelfeed.rerun.started":
+            # One whose attempt was lost keeps its place.
+            if waiting.pop(rerun["id"], None) and len(passed_over[key]) >= workers:
+                yield f"{key} had a second turn while {sorted(passed_over[key])} waited for one"
+            for others in passed_over.values():
+                others.discard(key)
+            passed_over[key] = set(waiting.values()) - {key}
+
+
+def judge_automatic(source, reruns, events):
+    """Each new leader of that source is queued once, whichever scheduler sees it."""
+    claims = Counter(rerun["claim"] for rerun in reruns if rerun["claim"])
+    for claim in (claim for claim, count in claims.items() if count > 1):
+        yield f"the leader {claim} was queued {claims[claim]} times"
+    changes = (e for e in events if e["type"] == "kernelfeed.group.leader_changed")
+    # One that soon lost the lead need not have been.
+    for event in {event["subject"]: event for event in changes}.values():
+        leader = event["data"]["leader"]
+        is_new = leader and leader["source"] == source and not event.get("backfill")
+        if is_new and leader["id"] not in claims:
+            yield f"the new leader {leader['id']} was never queued"

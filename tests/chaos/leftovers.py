@@ -6,7 +6,7 @@ import re
 _LASTING = re.compile(
     r"kernelfeed:(events|raw|results|restored-results|rerun-requests|scrape-requests"
     r"|groups-touched|events-drafted|reruns-changed|jobs:[a-z0-9-]+|scheduler:slugs"
-    r"|scraper:(seen|rolls):.+)"
+    r"|scraper:(seen|rolls|revisions):.+)"
 )
 # Repeated results and the source's nonsense are meant to become dead letters. Nothing else is.
 _MEANT_TO_DIE = re.compile(r"kernelfeed:results|http://[^,]+")

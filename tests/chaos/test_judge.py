@@ -4,13 +4,15 @@ import random
 
 import pytest
 
-from tests.chaos import judge, leftovers, users
-from tests.chaos.source import RestlessSource
+from tests.chaos import judge, leftovers, sources, users
+from tests.chaos.importer import Importer
+from tests.chaos.leaderboard import RestlessLeaderboard
+from tests.support.commands import kernelfeed
 
 
 @pytest.fixture
 async def source(system, leaderboard):
-    made = RestlessSource(leaderboard, random.Random(1), 40)
+    made = RestlessLeaderboard(leaderboard, random.Random(1), 40)
     made.add(40)
     for _ in range(3):
         await system.scrape(leaderboard)
@@ -24,7 +26,7 @@ async def source(system, leaderboard):
 async def findings(system, source):
     runs, events = await system.runs(), await system.events()
     return [
-        *judge.judge_catalog(source.rows, source.latencies, runs),
+        *judge.judge_catalog([source], runs),
         *judge.judge_events(events, runs),
     ]
 
@@ -48,6 +50,62 @@ async def test_a_broken_catalog_is_found(system, source, sabotage, finding):
     await system.database.pool.execute(sabotage)
     await system.idle()
     assert finding in " ".join(await findings(system, source))
+
+
+async def test_the_other_sources_and_an_undo_are_judged(system, mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELFEED_REQUEST_INTERVAL", "0")
+    made = [kind(mirror, random.Random(1)) for kind in sources.KINDS]
+    importer = Importer(tmp_path, env=None)
+
+    async def scrape():
+        for source in made:
+            assert (await system.scrape(mirror, name=source.name)).failures == []
+
+    async def found():
+        runs = await system.runs()
+        return [
+            *judge.judge_catalog([*made, importer], runs),
+            *judge.judge_undone(importer.undone, runs),
+        ]
+
+    await scrape()
+    await importer.import_two_and_undo_one()
+    for source in made * 6:
+        source.stir()
+    behind = " ".join(await found())
+    assert all(f"'{source.slug}'" in behind for source in made)
+    await scrape()
+    await scrape()
+    assert await found() == []
+
+    ranked = (run for run in await system.runs(source=made[0].slug) if run["rank"])
+    details = [await system.get(f"/runs/{run['id']}") for run in ranked]
+    assert list(judge.judge_code(made[0].with_code, details)) == []
+    assert len(list(judge.judge_code(set(), details))) == len(made[0].with_code) > 0
+
+    await kernelfeed("import", tmp_path / "wrong-1", "--source", importer.slug, "--wait")
+    said = " ".join(await found())
+    assert "was imported and undone, and is []" in said
+    assert f"('{sources.FlashInfer.slug}', 'solution_1') should stand at" in said
+
+
+def test_a_key_that_is_served_twice_while_others_wait_is_found():
+    keys = {"a1": "ada", "a2": "ada", "a3": "ada", "b1": "bo", "c1": "cy"}
+
+    def found(started):
+        story = [*(("queued", each) for each in keys), *(("started", e) for e in started.split())]
+        events = [{"type": f"kernelfeed.rerun.{k}", "data": {"rerun": {"id": e}}} for k, e in story]
+        return list(judge.judge_turns(keys, events, workers=2))
+
+    assert found("a1 b1 c1 a2 a3") == found("a1 a1 c1 a2 b1 a3") == []
+    assert found("a1 a2 b1 c1 a3") == ["ada had a second turn while ['bo', 'cy'] waited for one"]
+
+
+def test_a_new_leader_that_is_queued_never_or_twice_is_found():
+    data = {"leader": {"id": "x", "source": "s"}}
+    events = [{"type": "kernelfeed.group.leader_changed", "subject": "g", "data": data}]
+    said = [list(judge.judge_automatic("s", [{"claim": "x"}] * n, events)) for n in range(3)]
+    assert said == [["the new leader x was never queued"], [], ["the leader x was queued 2 times"]]
 
 
 async def test_a_subscriber_that_missed_or_repeated_an_event_is_found(system, source):

@@ -1,4 +1,4 @@
-"""People who carry on through the faults: subscribers, and someone who asks for reruns."""
+"""People who carry on through the faults: subscribers, and those who ask for reruns."""
 
 import asyncio
 import json
@@ -43,10 +43,11 @@ async def follow_with_group(redis, received):
             await asyncio.sleep(0.2)
 
 
-async def ask_for_rerun(apis, chance, number):
-    """Try either api until one accepts. The key makes that safe. Gives the rerun's id."""
+async def ask_for_rerun(apis, chance, number, headers=None):
+    """Try either api until one accepts, as an idempotency key allows. Gives the rerun's id."""
     source = f"{WRONG if chance.random() < 0.2 else HONEST}  # kernel {number}"
-    request = {"json": {"bundle": bundle_json(source)}, "headers": {"Idempotency-Key": f"{number}"}}
+    headers = {"Idempotency-Key": f"{number}", **(headers or {})}
+    request = {"json": {"bundle": bundle_json(source)}, "headers": headers}
     while True:
         with suppress(httpx.TransportError):
             response = await chance.choice(apis).post("/reruns", **request)

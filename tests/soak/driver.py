@@ -95,7 +95,7 @@ async def _judge(http, load, by_client):
     for what, items in {"runs": runs, "events": events, "reruns": reruns}.items():
         load.work[what] = len(items)
     return [
-        *judge.judge_catalog(load.source.rows, load.source.latencies, runs),
+        *judge.judge_catalog([load.source], runs),
         *judge.judge_events(events, runs),
         *judge.judge_subscriber("the client", by_client, events, once_and_in_order=True),
         *judge.judge_subscriber("the webhook", load.by_webhook, events, once_and_in_order=False),

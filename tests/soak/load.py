@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import suppress
 
 from tests.chaos import users
-from tests.chaos.source import ROWS_PER_KERNEL, RestlessSource
+from tests.chaos.leaderboard import ROWS_PER_KERNEL, RestlessLeaderboard
 from tests.support.receiver import HANG_UP
 
 # The services keep the last 2,000 or so events and manifests in memory. The first rows fill that.
@@ -17,7 +17,9 @@ _KERNELS, _FIRST_ROWS = 6, 350
 class Load:
     def __init__(self, leaderboard):
         self._chance = random.Random(1)
-        self.source = RestlessSource(leaderboard, self._chance, (_KERNELS - 1) * ROWS_PER_KERNEL)
+        self.source = RestlessLeaderboard(
+            leaderboard, self._chance, (_KERNELS - 1) * ROWS_PER_KERNEL
+        )
         self.work, self.reruns, self.by_webhook = Counter(), set(), []
         for _ in range(_KERNELS):
             self.source.add(_FIRST_ROWS)

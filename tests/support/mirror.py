@@ -41,15 +41,18 @@ class Mirror(Leaderboard):
         self.url = self.url.removesuffix("/api")
         # The site's responses by path, and each repository's files by path.
         self.site, self._repositories, self._commits = {}, {}, {}
+        # A scrape goes on reading the commit that it was told of. A pinned one gets the latest.
+        self._by_commit = {}
         # The filter service cuts every cell of a response whose code is longer than this in all.
         self.code_per_response = 1 << 20
         self._code = {}
 
     def commit(self, repository, files):
         """Make these all of its files."""
-        self._repositories[repository] = files
         listed = sorted((path, hashlib.sha1(body).hexdigest()) for path, body in files.items())
-        self._commits[repository] = hashlib.sha1(json.dumps(listed).encode()).hexdigest()
+        sha = hashlib.sha1(json.dumps(listed).encode()).hexdigest()
+        self._repositories[repository] = self._by_commit[sha] = files
+        self._commits[repository] = sha
         self._code = {}
 
     def load_reference(self, reference):
@@ -69,14 +72,16 @@ class Mirror(Leaderboard):
                 return _json([{"sha": self._commits[f"{owner}/{name}"]}])
             case ["api", "datasets", owner, name, *_] if f"{owner}/{name}" in self._commits:
                 name = f"{owner}/{name}"
-                siblings = [{"rfilename": path} for path in self._repositories[name]]
-                return _json({"id": name, "sha": self._commits[name], "siblings": siblings})
+                sha = self._commits[name]
+                siblings = [{"rfilename": path} for path in self._by_commit[sha]]
+                return _json({"id": name, "sha": sha, "siblings": siblings})
             case ["filter"]:
                 return self._filter(dict(parse_qsl(target.query)))
             case path if "/".join(path) in self.site:
                 return Reply(self.site["/".join(path)])
-            case ["datasets", owner, name, "resolve", _, *path] | [owner, name, _, *path]:
-                body = self._repositories.get(f"{owner}/{name}", {}).get("/".join(path))
+            case ["datasets", owner, name, "resolve", sha, *path] | [owner, name, sha, *path]:
+                latest = self._repositories.get(f"{owner}/{name}", {})
+                body = self._by_commit.get(sha, latest).get("/".join(path))
                 if body is not None:
                     return _ranged(body, headers.get("Range"))
         return Reply(b"Not found", 404)

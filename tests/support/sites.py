@@ -71,7 +71,10 @@ def parquet_of(rows, **options):
 def show_gpu_mode(mirror, shown=(), kept=(), *, name=BOARD, **options):
     """`shown` are the site's rows on B200, and `kept` the dataset's. It is never quite empty."""
     mirror.site = site_files({"B200": list(shown)} if shown else {}, name)
-    rows = [*kept, dataset_row(9999, 1.0, problem_name="eigh")]
+    show_dataset(mirror, [*kept, dataset_row(9999, 1.0, problem_name="eigh")], **options)
+
+
+def show_dataset(mirror, rows, **options):
     mirror.commit(KERNELBOT, {f"{CONFIG}/train/0000.parquet": parquet_of(rows, **options)})
 
 

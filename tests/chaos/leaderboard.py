@@ -1,4 +1,4 @@
-"""A leaderboard that keeps adding, correcting and withdrawing rows, and remembers them."""
+"""A SOL-ExecBench that keeps adding, correcting and withdrawing rows, and remembers them."""
 
 from collections import defaultdict, deque
 
@@ -7,7 +7,13 @@ from tests.support.sol import row
 ROWS_PER_KERNEL = 400
 
 
-class RestlessSource:
+def _ns(milliseconds):
+    return round(milliseconds * 1e6)
+
+
+class RestlessLeaderboard:
+    name = slug = "sol-execbench"
+
     def __init__(self, leaderboard, chance, records):
         self._leaderboard, self._chance = leaderboard, chance
         self._kernels = range(1, 2 + records // ROWS_PER_KERNEL)
@@ -18,6 +24,19 @@ class RestlessSource:
         self._gone = []
         self._next_id = 1
         self._show(self._kernels)
+
+    @property
+    def results(self):
+        return {
+            self._name(key): ((kernel, row["evaluation_stack_version"]), _ns(row["latency_ms"]))
+            for kernel, rows in self.rows.items()
+            for key, row in rows.items()
+            if not row["is_disqualified"]
+        }
+
+    @property
+    def history(self):
+        return {self._name(key): set(map(_ns, ever)) for key, ever in self.latencies.items()}
 
     def add(self, count):
         """To one kernel at a time, as a list that changes under every reading is never complete."""
@@ -36,7 +55,7 @@ class RestlessSource:
         if len(self.rows[kernel]) < 20:
             return
         old = self.rows[kernel][self._chance.choice(list(self.rows[kernel]))]
-        self.last_stirred.append(old["id"])
+        self.last_stirred.append(self._name(old["id"]))
         match self._chance.choice(["correct", "revert", "disqualify", "withdraw", "return"]):
             case "correct":
                 self._put(kernel, old | {"latency_ms": self._latency()})
@@ -51,6 +70,9 @@ class RestlessSource:
                 kernel, back = self._gone.pop(self._chance.randrange(len(self._gone)))
                 self._put(kernel, back)
         self._show([kernel])
+
+    def _name(self, key):
+        return self.slug, f"submission/{key}"
 
     def _latency(self):
         """Whole microseconds, so that there are ties."""
