@@ -148,6 +148,9 @@ class FingerprintCache:
             self._revisions_key, revision.part, _REVISION.dump_json(revision)
         )
 
+    async def forget_revision(self, part: str) -> None:
+        await self._bus.redis.hdel(self._revisions_key, part)
+
     @property
     def _revisions_key(self) -> str:
         """Another release may know more of a source's rows."""

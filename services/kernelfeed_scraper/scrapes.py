@@ -17,6 +17,7 @@ from kernelfeed.sources.items import (
     KEPT_BYTES,
     PAGE_BYTES,
     PAGE_RECORDS,
+    Changed,
     Complete,
     ExportedSnapshot,
     Failure,
@@ -116,6 +117,9 @@ class ScrapePublisher:
                 )
             case Revision():
                 await retry_outages(partial(self._fingerprints.remember, item), "keep a revision")
+            case Changed():
+                forget = partial(self._fingerprints.forget_revision, item.part)
+                await retry_outages(forget, "forget a revision")
             case ExportedSnapshot():
                 await self._publish_exported(item)
             case Withheld():

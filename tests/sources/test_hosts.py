@@ -128,6 +128,14 @@ async def test_an_unchanged_repository_costs_one_request(system, mirror):
     assert (await system.scrape(mirror, name="liger")).published == 1
 
 
+async def test_a_repository_that_is_reset_after_a_bad_commit_is_read_again(system, mirror):
+    good, bad = (sites.liger_csv([sites.liger_row("liger", ms)]) for ms in (0.01, 0.002))
+    for file in (good, bad + b"softmax,cut off", good):
+        mirror.commit(LIGER, {LIGER_CSV: file})
+        await system.scrape(mirror, name="liger")
+    assert [run["primary"]["value"] for run in await system.runs() if run["rank"]] == [10_000]
+
+
 async def test_the_service_follows_the_sources_that_are_named(stopped_system, mirror, monkeypatch):
     for name in ("LIGER", "FLASHINFER", "KERNELBENCH", "GPU_MODE"):
         monkeypatch.setenv(f"KERNELFEED_{name}_URL", mirror.url)

@@ -53,6 +53,16 @@ async def test_flashinfer_publishes_no_trace_whose_solution_it_could_not_read(mi
     assert (read.runs, read.of(Complete), read.causes) == ([], [], ["HTTP 502 Bad Gateway"])
 
 
+@pytest.mark.parametrize(("folder", "field"), [("definitions", "axes"), ("solutions", "sources")])
+async def test_flashinfer_names_a_renamed_field_of_any_file(mirror, folder, field):
+    files = flashinfer_files([traced_solution(1, 0.01)])
+    (path,) = (path for path in files if path.startswith(folder))
+    mirror.commit(FLASHINFER, files | {path: files[path].replace(field.encode(), b"other")})
+    read = await scraped("flashinfer", mirror)
+    assert (read.runs, read.of(Complete)) == ([], [])
+    assert field in read.causes[0]
+
+
 async def test_a_trace_file_that_is_cut_off_keeps_its_whole_lines(mirror):
     files = flashinfer_files([traced_solution(1, 0.01), traced_solution(2, 0.01)])
     files["traces/baseline/misc/scale_h64.jsonl"] = files["traces/baseline/misc/scale_h64.jsonl"][
@@ -83,6 +93,7 @@ async def test_liger_counts_the_rest_by_reason(liger):
     rows = [
         liger_row("liger", 0.01),
         liger_row("liger", 12, metric_name="memory", metric_unit="MB"),
+        liger_row("liger", 900, metric_name="throughput", metric_unit="GB/s"),
         liger_row("torch", "nan"),
         liger_row("liger_cutile", 0.01),
         liger_row("liger", 0.01, kernel_name="dyt"),
@@ -93,7 +104,7 @@ async def test_liger_counts_the_rest_by_reason(liger):
     ]
     read = await liger(liger_csv(rows))
     unknown = {f"UNKNOWN_{what}": 1 for what in ("PROVIDER", "KERNEL", "MODE", "GPU")}
-    assert read.skipped == {"NOT_SPEED": 1, "NO_LATENCY": 1, "UNKNOWN_CASE": 2} | unknown
+    assert read.skipped == {"NOT_SPEED": 2, "NO_LATENCY": 1, "UNKNOWN_CASE": 2} | unknown
     (run,) = read.runs
     assert (
         run.external_id
@@ -142,7 +153,7 @@ async def test_liger_names_what_it_cannot_read(liger):
             "timestamp: '01/05/2026 10:00' is not an ISO 8601 time",
         ),
         ({"y_value_50": "1,234"}, "y_value_50"),
-        ({"metric_name": "speed."}, "'speed' or 'memory'"),
+        ({"metric_name": "speed."}, "a time is a 'speed', not 'speed.'"),
         ({"x_value": "1.024"}, "x_value: '1.024' is not a plain number"),
         ({"metric_unit": "us"}, "a speed is in ms"),
     ):

@@ -60,6 +60,13 @@ class Revision:
 
 
 @dataclass(frozen=True, slots=True)
+class Changed:
+    """A part of the source is about to be read, so its `Revision` no longer says what we hold."""
+
+    part: str
+
+
+@dataclass(frozen=True, slots=True)
 class ExportedSnapshot:
     """A listing snapshot that another installation made, and believed."""
 
@@ -119,6 +126,7 @@ ScrapeItem = (
     Records
     | Complete
     | Revision
+    | Changed
     | ExportedSnapshot
     | SignedResult
     | Withheld

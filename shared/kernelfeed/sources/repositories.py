@@ -8,7 +8,15 @@ from urllib.parse import quote, urlencode
 from pydantic import Field, SecretStr
 
 from kernelfeed.sources.files import RemoteFiles
-from kernelfeed.sources.items import Complete, Failure, Records, Revision, ScrapeItem, Withheld
+from kernelfeed.sources.items import (
+    Changed,
+    Complete,
+    Failure,
+    Records,
+    Revision,
+    ScrapeItem,
+    Withheld,
+)
 from kernelfeed.sources.shapes import MisshapenError, field_of, json_in, object_in, require_keys
 from kernelfeed.sources.source import BaseUrl, Fetch, SourceSettings
 
@@ -58,6 +66,8 @@ async def unless_unchanged(
     if (known := asked.revisions.get(part)) and known.name == revision:
         yield Withheld(known.records)
         return
+    # The repository may be reset to the old one, after only a part of this one was read.
+    yield Changed(part)
     records, listings, whole = 0, [], asked.only is None
     async for item in items:
         match item:

@@ -125,13 +125,21 @@ class _Dataset:
         # By name alone, a trace could get the code of another definition's solution.
         solutions: dict[str, dict[str, Any]] = defaultdict(dict)
         try:
-            definition = await files.read(paths.definition, object_in) if paths.definition else None
+            definition = (
+                await files.read(paths.definition, _definition) if paths.definition else None
+            )
             for path in paths.solutions:
                 solution = await files.read(path, _solution)
                 solutions[solution["name"]][_folder(path)] = solution
         except UnreadError as error:
             # Without its solution a trace would be another run, and supersede the true one.
             yield error.failure
+            return
+        try:
+            everyones = [each for by_folder in solutions.values() for each in by_folder.values()]
+            require_keys(everyones, ("spec", "sources"), f"the solutions of {name}")
+        except MisshapenError as error:
+            yield Failure(files.origin(paths.solutions[0]), str(error))
             return
         for path in paths.traces:
             fetched_at = files.fetched_at(path)
@@ -179,6 +187,13 @@ def _context(definition: dict[str, Any], by_folder: dict[str, Any], own: str) ->
     folder = next(iter(by_folder)) if len(by_folder) == 1 else own
     shared = present(harness=SOURCE, source=SOURCE, shareCode=True, folder=folder)
     return compact(shared | present(definition=definition, solution=by_folder.get(folder)))
+
+
+def _definition(body: bytes) -> dict[str, Any]:
+    definition = object_in(body)
+    for name in ("axes", "inputs", "outputs"):
+        field_of(definition, name, dict, "")
+    return definition
 
 
 def _solution(body: bytes) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, Json
 
@@ -68,7 +68,7 @@ class Row(BaseModel):
     kernel_name: str
     kernel_provider: str
     kernel_operation_mode: str
-    metric_name: Literal["speed", "memory"]
+    metric_name: str
     metric_unit: str
     x_name: str
     x_value: str
@@ -219,7 +219,10 @@ class RowMapper:
 
 def _skip(row: Row) -> Skip | None:
     if row.metric_name != "speed":
-        return Skip("NOT_SPEED", "It measures memory, not speed.")
+        # A time under another name may be a mistyped speed, which would be lost unnoticed.
+        if row.metric_name != "memory" and row.metric_unit == "ms":
+            raise ValueError(f"metric_name: a time is a 'speed', not {clip(row.metric_name, 20)!r}")
+        return Skip("NOT_SPEED", "It does not measure speed.")
     if not 0 < row.y_value_50 < math.inf:
         return Skip("NO_LATENCY", "The source gives it no positive latency.")
     for what, name, known in (
