@@ -2,8 +2,9 @@
 
 import pytest
 
+from kernelfeed.sources.gpu_mode.boards import table
 from tests.support import sites
-from tests.support.mirror import FLASHINFER
+from tests.support.mirror import FLASHINFER, KERNELBOT, PROBLEMS
 from tests.support.reruns import HONEST, WRONG, bundle_json
 from tests.support.waiting import until
 
@@ -73,4 +74,48 @@ async def test_a_new_trace_is_confirmed_and_a_wrong_one_gets_its_counterexample(
     (element, *_) = rerun["cases"][0]["counterexample"]["elements"]
     assert float(element["expected"]) - float(element["got"]) == pytest.approx(2, abs=1e-3)
     assert (await reruns.run(honest["digest"]))["rank"] == 1
+    assert len(await reruns.system.items("/reruns")) == 2
+
+
+async def test_a_gpu_mode_entry_gets_its_verdict_when_its_code_follows(
+    reruns, worker, cpu_harness, mirror, receiver, subscribe
+):
+    name = "nvfp4_gemv"
+    board, runner = table()[name], cpu_harness.hardware
+    cases = [dict(zip(board["case_axes"], sizes, strict=True)) for sizes in board["cases"]]
+    mirror.commit(PROBLEMS, sites.problem_files(board["folder"], cases))
+    shown, kept = [], []
+
+    async def scrape():
+        mirror.site = sites.site_files({runner: shown}, name)
+        mirror.commit(KERNELBOT, {f"{board['config']}/train/0000.parquet": sites.parquet_of(kept)})
+        assert (await reruns.system.scrape(mirror, name="gpu-mode")).failures == []
+
+    def archive(number, result):
+        code = f"def custom_kernel(data):\n    return {result}\n"
+        facts = {"problem_name": name, "runner": runner, "code": code}
+        kept.append(sites.dataset_row(number, 1 / number, **facts))
+
+    shown.append(sites.site_row(1, 1.0))
+    archive(1, "data * 2")
+    await scrape()
+    await subscribe("gpumode-kernelbot")
+
+    for number, result, verdict in ((2, "data + data", "confirmed"), (3, "data * 3", "incorrect")):
+        shown.append(sites.site_row(number, 1 / number))
+        await scrape()
+        waiting = await reruns.system.run_of(number)
+        page = await reruns.system.http.get(f"{reruns.system.url}/runs/{waiting['id']}")
+        assert "GPU MODE publishes code only in its dataset" in page.text
+        archive(number, result)
+        await scrape()
+        leader, rerun = await record_and_verdict(receiver, number - 2)
+        claim = await reruns.run(rerun["claim"])
+        assert (leader["id"], claim["supersedes"]) == (waiting["id"], waiting["id"])
+        assert rerun["verdict"] == verdict, rerun
+
+    # The problem's own checker decides, and names no element.
+    assert "It is not twice the input" in rerun["cases"][0]["reason"]
+    assert rerun["cases"][0]["counterexample"]["replay"]
+    assert (await reruns.system.run_of(2))["rank"] == 1
     assert len(await reruns.system.items("/reruns")) == 2

@@ -146,7 +146,7 @@ REFERENCE = """\
 import torch
 
 
-def generate_input(rows, seed):
+def generate_input(seed, rows=8, **sizes):
     return torch.randn(rows, 64, generator=torch.Generator().manual_seed(seed))
 
 
