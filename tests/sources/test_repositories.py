@@ -132,6 +132,8 @@ SAVED = {
     "a header in capitals": CLEAN.replace(b"kernel_name", b" Kernel Name "),
     "typed": liger_csv([row | {"metric_name": "Speed", "x_value": "1,024"} for row in ROWS]),
     "a cell of two lines": liger_csv([row | {"x_label": "hidden\nsize"} for row in ROWS]),
+    "a date with slashes": CLEAN.replace(b"2026-05-01", b"2026/05/01"),
+    "a month by its name": CLEAN.replace(b"2026-05-01", b"1 May 2026"),
     "no last line end": CLEAN.rstrip(),
 }
 

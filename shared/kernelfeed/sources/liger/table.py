@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = _LINES_OF_A_ROW = 20
 _LOWER_CASE = ("kernel_name", "kernel_provider", "kernel_operation_mode", "metric_name")
 _ABSENT = ("", "na", "n/a", "#n/a", "null", "none")
+# As spreadsheets write a time again, where day and month cannot be mistaken for each other.
+_DATES = ("%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
 
 
 class Row(NamedTuple):
@@ -111,6 +114,10 @@ def _plain(cells: dict[str, str], delimiter: str) -> dict[str, str]:
     cells |= {name: cells[name].lower() for name in _LOWER_CASE}
     if re.fullmatch(r"[1-9]\d{0,2}([, ']\d{3})+", cells["x_value"]):
         cells["x_value"] = re.sub(r"\D", "", cells["x_value"])
+    for date in _DATES if cells["timestamp"][4:5] != "-" else ():
+        with suppress(ValueError):
+            moment = datetime.strptime(cells["timestamp"], f"{date} %H:%M:%S").replace(tzinfo=UTC)
+            cells["timestamp"] = f"{moment:%Y-%m-%d %H:%M:%S}"
     for name in TIMES:
         if cells[name].lower() in _ABSENT:
             cells[name] = "nan"
