@@ -22,7 +22,7 @@ _FILTERS = {
     "externalId=submission/77": "external_id = 'submission/77'",
     "evidence=reported": "true",
     "evidence=verified": "false",
-    "since=2028-03-01&gpu=b200": "observed_at >= '2028-03-01Z' AND gpu = 'NVIDIA B200'",
+    "since=2018-03-01&gpu=b200": "observed_at >= '2018-03-01Z' AND gpu = 'NVIDIA B200'",
     "since=2040-01-01": "false",
     "maxRank=1": "rank = 1",
     "maxRank=1000&gpu=b200": "rank <= 1000 AND gpu = 'NVIDIA B200'",
