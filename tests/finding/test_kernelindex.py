@@ -19,6 +19,9 @@ AS_PEOPLE_TYPE = {
     "30301472": [
         "What's the fastest Triangle Multiplicative Update on an A100?",
         "a100, trimul",
+        "top 3 trimul kernels on A100",
+        "the 5 fastest for trimul on an A100, but not in Triton",
+        "trimul A100 without triton",
         "trimull a100",
         "trimul: A-100 please",
         "alphafold kernel for ampere",
@@ -33,6 +36,7 @@ AS_PEOPLE_TYPE = {
     "40ca765e": [
         "fp8 gemm mi300x M=1024, N=1536, K=7168",
         "FP8 matmul 1024x1536x7168 on MI300",
+        "fp8 gemm by KernelBot user 44 for m=1024 n=1536 k=7168",
         "gmem float8 amd m 1024 n 1536 k 7168",
         "AMD FP8 blockwise GEMM m1024 n1536 k7168",
         "amd-fp8-mm [1024, 7168] (1536, 7168)",
@@ -141,13 +145,17 @@ async def test_questions_as_people_type_them(kernelindex):
     assert (understood["corrected"], understood["ignored"]) == ({"trimull": "trimul"}, ["protein"])
     for question, field in {
         "trimul backward A100": "operation",
+        "trimul on an A100-SXM4-80GB": "gpu",
         "verified trimul A100": "trust",
         "triton trimul A100": "language",
         "trimul A100 deployable": "deployable",
     }.items():
         found = await kernelindex.get("/find", q=question)
         assert answers_in(found) == [("compatible", "30301472", field)], question
-    for question in ("cholesky H100", "zzzz B200", "conv3d", "top-k sampling", "the fastest"):
+    for question in (
+        *("cholesky H100", "zzzz B200", "conv3d", "top-k sampling", "the fastest"),
+        *("all to all MI300X", "cross entropy loss"),
+    ):
         found = await kernelindex.get("/find", q=question)
         assert (found["answers"], found["choices"]) == ([], []), question
 

@@ -7,7 +7,7 @@ import pytest
 from kernelfeed_api.pages import listings
 from tests.support.finding import import_kernels, kernel_by
 from tests.support.reruns import HONEST
-from tests.support.sol import row
+from tests.support.sol import kernel, row
 
 MARKUP = "</pre><script>alert(1)</script>"
 
@@ -106,3 +106,13 @@ def test_long_code_is_cut_where_the_page_says_so(monkeypatch):
     ((_, (coloured, plain), is_whole),) = listings.listings_of(files)
     assert ("<span" in coloured, plain, is_whole) == (True, "y &lt; 2", False)
     assert listings.changes_between(files, {"a.py": ""}) == {"a.py": None}
+
+
+async def test_a_word_that_names_several_sizes_of_an_operation_is_a_choice(
+    system, site, leaderboard
+):
+    for number, name in enumerate(("001_rms_norm", "002_rmsnorm_h128"), start=1):
+        leaderboard.kernels[number] = kernel(number, name=name)
+        leaderboard.rows[number] = [row(number, 0.05)]
+    await system.scrape(leaderboard)
+    assert "2 operations match. Choose one" in (await site.page("/find?q=RMSNorm+on+B200")).text

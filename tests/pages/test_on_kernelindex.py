@@ -29,6 +29,7 @@ async def test_comparisons_names_and_orders(kernelindex, site):
     for path in ("/operations/gpumode-amd-fp8-mm", "/runs/40ca765e", "/runs?q=amd-fp8-mm"):
         text = (await site.page(path)).text
         assert ("AMD FP8 blockwise GEMM" in text, "GPU MODE AMD FP8 MM" in text) == (True, False)
+    assert "SOL-ExecBench" not in (await site.page("/runs/30301472")).text
     for path in ("/", "/runs?q=rmsnorm"):
         for link in (await site.page(path)).links:
             if link.startswith(("/runs?", "/operations")):

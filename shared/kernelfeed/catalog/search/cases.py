@@ -19,7 +19,8 @@ from kernelfeed.text import counted
 
 Spec = Mapping[str, Any]
 # How far each kind of difference takes a result from the question. Only their order matters.
-NEIGHBOUR, IN_A_SUITE, CONDITION, FIXED_SIZE, NO_SUCH_SIZE, COMPUTATION = 1, 1.25, 2, 2.5, 4, 10
+VARIANT, NEIGHBOUR, IN_A_SUITE, CONDITION = 0.5, 1, 1.25, 2
+FIXED_SIZE, NO_SUCH_SIZE, COMPUTATION = 2.5, 4, 10
 SIZE_FIELDS = ("axis", "shape", "size")
 # An fp8 GEMM is no fp32 GEMM for having fp32 scales.
 _SCALE = re.compile(r"scale|^sf")
@@ -119,12 +120,15 @@ class Machine:
         found = []
         for name, value, _ in terms:
             if name == "gpu" and not any(gpus.matches(each, self.gpu) for each in value):
-                found.append((name, " or ".join(map(str.upper, value)), self.gpu))
+                # An A100 is nearer to an "A100 80GB" than another GPU is.
+                is_model = any(gpus.matches(each.split()[0], self.gpu) for each in value if each)
+                cost = VARIANT if is_model else CONDITION
+                found.append(Mismatch(name, " or ".join(map(str.upper, value)), self.gpu, cost))
             elif name == "arch" and self.architecture not in value:
-                found.append((name, " or ".join(value), self.architecture))
+                found.append(Mismatch(name, " or ".join(value), self.architecture, CONDITION))
             elif name in ("vendor", "cuda") and value != getattr(self, name):
-                found.append((name, value, getattr(self, name)))
-        return [Mismatch(*each, CONDITION) for each in found]
+                found.append(Mismatch(name, value, getattr(self, name), CONDITION))
+        return found
 
 
 def type_mismatches(terms: Iterable[Term], names: Names, signature: Signature) -> list[Mismatch]:

@@ -127,7 +127,8 @@ def clear_winner(options: Sequence[Option], said: Collection[str], letters: str)
     others = [option.names for option in options if option is not winner]
     # `rmsnorm` is the whole name of one operation, but also the family of many.
     families = {"".join(canonical(tokens_of(names.family))) for names in others}
-    is_generic = best[1] == 1 and not families.isdisjoint(said)
+    in_other_sizes = any(names.sizes and not names.words_besides(said) for names in others)
+    is_generic = best[1] == 1 and (in_other_sizes or not families.isdisjoint(said))
     return None if not best[1] or scores.count(best) > 1 or is_generic else winner
 
 

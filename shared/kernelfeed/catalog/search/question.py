@@ -212,14 +212,36 @@ def _plain(text: str, lexicon: Lexicon) -> list[Term]:
     ]
     tokens, terms, start = [token for token, _ in placed], [], 0
     while start < len(tokens):
-        name, value, end = _term_at(tokens, start, lexicon)
+        found = _negated(tokens, start, lexicon) or _places(tokens, start)
+        name, value, end = found or _term_at(tokens, start, lexicon)
         terms.append(Term(name, value, " ".join(chunks[placed[start][1] : placed[end - 1][1] + 1])))
         start = end
     return terms
 
 
 _Found = tuple[str, Any, int]
+_PLACES = frozenset(map(str, (*range(1, 11), 20)))
 _OF_A_GPU = ("gpu", "arch", "vendor")
+
+
+def _negated(tokens: Sequence[str], start: int, lexicon: Lexicon) -> _Found | None:
+    """No filter excludes. As a word that nothing has, it is ignored, and never taken as asked for."""
+    if tokens[start] in words.NEGATIONS and tokens[start + 1 :]:
+        name, end = FILLER, start + 1
+        while name == FILLER and tokens[end:] and end < start + 3:
+            name, _, end = _term_at(tokens, end, lexicon)
+        if name not in (WORD, FILLER):
+            return WORD, " ".join(tokens[start:end]), end
+    return None
+
+
+def _places(tokens: Sequence[str], start: int) -> _Found | None:
+    first, second, third = (*tokens[start : start + 3], "", "")[:3]
+    follows = first in words.SUPERLATIVES and third not in words.COUNTED_AXES
+    # In "m 8 fastest" the number was taken already, but in "rmsnorm 8 fastest" it may be a size.
+    leads = second in words.SUPERLATIVES and (start == 0 or tokens[start - 1] in words.FILLER)
+    count = second if follows else first if leads else ""
+    return (FILLER, first, start + 2) if count in _PLACES else None
 
 
 def _term_at(tokens: Sequence[str], start: int, lexicon: Lexicon) -> _Found:

@@ -1,5 +1,6 @@
 """A question read against the catalog: its typos mended, and the operations that it may mean."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -8,7 +9,7 @@ from kernelfeed.catalog.authors import author_key
 from kernelfeed.catalog.reads.directory import Directory
 from kernelfeed.catalog.search import vocabulary
 from kernelfeed.catalog.search.names import Names, names_of, spellings_of
-from kernelfeed.catalog.search.question import WORD, Term, parse
+from kernelfeed.catalog.search.question import MAX_QUESTION, WORD, Term, parse
 from kernelfeed.catalog.search.vocabulary import canonical, joined, tokens_of
 from kernelfeed.infra.database import Executor, load_queries
 
@@ -26,6 +27,7 @@ _KNOWN_WORDS = frozenset(
     )
 )
 _SHORTEST_TYPO = 4
+_BY = re.compile(r'\bby +([^\W\d][^\s",;?!]*(?: [^\s",;?!]+){0,3})', re.IGNORECASE)
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Reading:
 
 
 async def read(database: Executor, question: str, directory: Directory) -> Reading:
+    question = await _with_author_as_filter(database, question)
     reading = await _read(database, parse(question, directory.lexicon))
     if typos := [w for w, by in reading.unknown.items() if not by and len(w) >= _SHORTEST_TYPO]:
         starts = list({letter for word in typos for letter in word[:2]})
@@ -58,6 +61,22 @@ async def read(database: Executor, question: str, directory: Directory) -> Readi
             reading = await _read(database, parse(question, lexicon))
             reading.corrected = corrected
     return reading
+
+
+async def _with_author_as_filter(database: Executor, question: str) -> str:
+    """In "by KernelBot user 44", no word is a source's name or a size."""
+    if len(question) < MAX_QUESTION - len("author:") and (found := _BY.search(question)):
+        words = found[1].split()
+        names = [" ".join(words[:count]) for count in range(len(words), 0, -1)]
+        for name, authors in (await authors_with(database, names)).items():
+            if whole_names(name, authors):
+                rest = question[found.start(1) + len(name) :]
+                return f'{question[: found.start()]}author:"{name}"{rest}'
+    return question
+
+
+def whole_names(name: str, authors: Iterable[str]) -> list[str]:
+    return [author for author in authors if author_key(author) == author_key(name)]
 
 
 async def _read(database: Executor, terms: list[Term]) -> Reading:

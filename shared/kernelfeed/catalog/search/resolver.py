@@ -24,6 +24,7 @@ from kernelfeed.catalog.search.reading import (
     authors_with,
     named_operation,
     read,
+    whole_names,
     words_said,
 )
 from kernelfeed.catalog.search.vocabulary import canonical, joined, tokens_of
@@ -114,7 +115,7 @@ class _Resolver:
         kept = [term for term in terms if term.field != "author" and not _is_unknown(term, reading)]
         named = {term.value: term.typed for term in terms if term.field == "author"}
         for name, authors in (await authors_with(self.database, named)).items():
-            kept.append(Term("author", tuple(authors), named[name]))
+            kept.append(Term("author", tuple(whole_names(name, authors) or authors), named[name]))
         unknown = [term for term in terms if _is_unknown(term, reading)]
         maybe = [name for term in unknown for name in reading.unknown[term.value]]
         rows = await self.database.fetch(SQL["authors_of"], maybe, slugs) if maybe else []

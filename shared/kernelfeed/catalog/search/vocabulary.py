@@ -79,7 +79,9 @@ SYNONYMS = _by_spelling(
         "routing": "router",
         "topk": "",
         "topp": "nucleus",
-        "crossentropy": "xent",
+        "crossentropy": "xent, cross entropy loss",
+        "alltoall": "all2all, a2a",
+        **dict.fromkeys(("allgather", "allreduce", "reducescatter"), ""),
         "deltanet": "gdn, delta rule",
         "ssm": "state space",
         "paged": "paging",
@@ -101,9 +103,9 @@ IMPLIES = {
 # These name a computation, so a question that has one is not answered as if it had not.
 COMPUTATIONS = frozenset(SYNONYMS.values()) | frozenset(
     """
-    allgather allreduce alltoall argmax argmin avgpool cholesky dequant dequantize dropout eigh elu
-    fft geglu gelu hardswish hardtanh lora lstm maxpool mish pooling qr relu selu sigmoid softmax
-    softplus softsign spmm spmv stencil svd swiglu tanh transpose
+    argmax argmin avgpool cholesky dequant dequantize dropout eigh elu fft geglu gelu hardswish
+    hardtanh lora lstm maxpool mish pooling qr relu selu sigmoid softmax softplus softsign spmm spmv
+    stencil svd swiglu tanh transpose
     """.split()  # noqa: SIM905
 )
 FILLER = frozenset(
@@ -124,6 +126,9 @@ FILLER = frozenset(
     would written x you your
     """.split()  # noqa: SIM905
 )
+NEGATIONS = frozenset({"no", "non", "not", "without", "except", "excluding"})
+# "The top 3" and "the 5 fastest" ask for standings, and give no size.
+SUPERLATIVES = frozenset({"top", "best", "fastest"})
 
 DTYPES = _by_spelling(
     {
@@ -206,7 +211,7 @@ POLICIES = {
         ("trust", "verified"): "verified, checked, confirmed, trusted",
         ("trust", "replicated"): "replicated",
         ("license", "permissive"): "permissive, permissive license, permissive licence,"
-        "permissively licensed",
+        "permissively licensed, commercial use, commercially",
         ("license", "apache-2.0"): "apache, apache 2, apache 2.0, apache license, apache licensed",
         ("license", "mit"): "mit, mit license, mit licence, mit licensed",
         ("installable", True): "installable",
