@@ -6,32 +6,44 @@ from shlex import quote
 
 from kernelfeed import Client
 from kernelfeed.display import finding
-from kernelfeed.errors import ConflictError, KernelfeedError
+from kernelfeed.errors import ConflictError, InvalidError, KernelfeedError
 from kernelfeed.problems import saving
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.folder import stem_of
 from kernelfeed.problems.folders import solutions_in
 from kernelfeed.problems.runnable import check_runnable
 from kernelfeed.text import printable_lines
-from kernelfeed_cli.views.terminal import print_json, say
+from kernelfeed_cli.views.terminal import print_json, say, warn
 
 
 def get(reference: str, folder: Path | None, *, as_json: bool) -> None:
     with Client() as client:
         bundle = client.bundle(reference)
         notice = printable_lines(_notice(client, reference, bundle))
-    check_runnable(bundle)
     folder = folder or Path(saving.folder_name(bundle))
     files = saving.files_of(bundle.model_copy(update={"notice": notice}))
     _write(folder, files)
+    if obstacle := _obstacle(bundle):
+        warn(f"`bench` cannot run it. {obstacle}")
     if as_json:
         return print_json({"folder": str(folder), "files": sorted(files), "notice": notice})
     for line in notice.splitlines():
         say(line, "dim")
     say(f"Saved in {folder}: {', '.join(sorted(files))}")
+    if obstacle:
+        return None
     say("It is someone else's code. `bench` runs it in a sandbox, here against yours:")
     original = stem_of(next(iter(solutions_in(folder)), Path("solution")))
     say(f"  kernelfeed bench {quote(str(folder))} --solution YOURS --baseline {quote(original)}")
+
+
+def _obstacle(bundle: Bundle) -> str | None:
+    """Code that needs eight GPUs can still be read."""
+    try:
+        check_runnable(bundle)
+    except InvalidError as error:
+        return str(error)
+    return None
 
 
 def _notice(client: Client, reference: str, bundle: Bundle) -> str:

@@ -54,6 +54,12 @@ async def test_it_overwrites_nothing_and_says_why_there_is_no_code(system, tmp_p
     (folder / "solutions/main.py").write_text("my work")
     assert "nothing is overwritten" in (await kernelfeed("get", link, folder, expect=1)).err
     assert (folder / "solutions/main.py").read_text() == "my work"
+    solution, measured = kernel_by("cy", HONEST, 0.6, day=3)
+    solution["spec"]["entry_point"] = "gone.py::run"
+    await import_kernels(tmp_path, solution, measured)
+    (unrunnable,) = await system.runs(author="cy")
+    assert "cannot run it" in (await kernelfeed("get", unrunnable["id"], tmp_path / "cy")).err
+    assert (tmp_path / "cy/solutions/main.py").read_text() == HONEST
     under_a_file = folder / "NOTICE" / "below"
     assert "was not written" in (await kernelfeed("get", link, under_a_file, expect=1)).err
 
@@ -71,13 +77,15 @@ def test_only_plain_code_is_saved_as_files_and_the_rest_is_kept(tmp_path):
     entry = bundle.solution.sources[0].path
     described = {"definition.json", "workload.jsonl", "solution.json"}
     assert set(files) == {entry, "include/tile.cuh", *described}
+    assert set(files_of(with_sources(bundle, "/a.py", "../a.py"))) == set(files)
     assert Bundle.model_validate(read_bundle(write(tmp_path, files))).solution == bundle.solution
 
 
-def test_a_format_that_needs_a_hidden_file_is_not_saved(tmp_path):
+@pytest.mark.parametrize("path", [".envrc", "../a.py", "/a.py", "//a.py", "a/../../b.py", "a\0.py"])
+def test_a_format_that_needs_an_unsafe_file_is_not_saved(tmp_path, path):
     bundle = Bundle.model_validate(read_bundle(WRITERS["kernelbench"](tmp_path), Path("right")))
     with pytest.raises(InvalidError, match="not safe to save"):
-        files_of(with_sources(bundle, ".envrc"))
+        files_of(with_sources(bundle, path))
 
 
 @pytest.mark.parametrize("name", ["..", "../up", "/root", ".git", "-rf", "a\nb", "核" * 200])

@@ -23,16 +23,17 @@ def folder_name(bundle: Bundle) -> str:
 
 
 def files_of(bundle: Bundle) -> dict[str, bytes]:
-    """By relative path. The paths of sources are the sender's: `check_runnable` first."""
+    """By relative path. Raises `InvalidError` if the sender's paths would do harm."""
     files = _problem_and_solution(bundle)
-    if hidden := next(filter(_is_hidden, files), None):
-        raise InvalidError("BAD_PATH", f"Its hidden file {clip(hidden, 80)!r} is not safe to save.")
+    if unsafe := [path for path in files if _is_unsafe(path)]:
+        raise InvalidError("BAD_PATH", f"Its file {clip(unsafe[0], 80)!r} is not safe to save.")
     return files | ({"NOTICE": bundle.notice.encode()} if bundle.notice else {})
 
 
-def _is_hidden(path: str) -> bool:
-    """Git, editors and shells run what they find in such files, outside any sandbox."""
-    return any(part.startswith(".") for part in PurePosixPath(path).parts)
+def _is_unsafe(path: str) -> bool:
+    """Git, editors and shells run what they find in hidden files, outside any sandbox."""
+    parts = PurePosixPath(path).parts
+    return not (parts and path.isprintable()) or any(part[0] in "./" for part in parts)
 
 
 def _problem_and_solution(bundle: Bundle) -> dict[str, bytes]:
@@ -77,7 +78,7 @@ def _of_definition(bundle: Bundle) -> dict[str, bytes]:
         # Code stands beside the JSON, where it can be read and changed. The rest stays in it.
         path = PurePosixPath(places[-1]).parent / source["path"]
         in_a_file = not {*places, "NOTICE"}.isdisjoint(map(str, path.parents))
-        if path.suffix in _READABLE and not (in_a_file or _is_hidden(source["path"])):
+        if path.suffix in _READABLE and not (in_a_file or _is_unsafe(source["path"])):
             files[str(path)] = source.pop("content").encode()
     texts = (
         bundle.definition.model_dump_json(indent=1, exclude_none=True),

@@ -225,7 +225,7 @@ _OF_A_GPU = ("gpu", "arch", "vendor")
 
 
 def _negated(tokens: Sequence[str], start: int, lexicon: Lexicon) -> _Found | None:
-    """No filter excludes. As a word that nothing has, it is ignored, and never taken as asked for."""
+    """No filter excludes. As a word that nothing has, it is ignored, and not taken as wanted."""
     if tokens[start] in words.NEGATIONS and tokens[start + 1 :]:
         name, end = FILLER, start + 1
         while name == FILLER and tokens[end:] and end < start + 3:
