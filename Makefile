@@ -12,7 +12,7 @@ else
 RUN_EXTRAS := worker
 endif
 
-.PHONY: run test test-fast test-gpu lint bench chaos soak constraints clean
+.PHONY: run test test-fast test-containers test-gpu lint bench chaos soak constraints clean
 
 run: .venv/installed-$(RUN_EXTRAS)
 	@exec $(BIN)/kernelfeed up $(ARGS)
@@ -22,6 +22,12 @@ test: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
 
 test-fast: .venv/installed-$(RUN_EXTRAS) .venv/installed-dev
 	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
+
+# Beside its own tests, a part of the suite, whose servers testcontainers then starts.
+CONTAINER_TESTS ?= tests/containers tests/infra tests/pipeline/test_following_a_source.py \
+	tests/webhooks/test_encryption.py tests/deploy/test_database_roles.py
+test-containers: .venv/installed-dev
+	tests/containers/run.sh $(BIN)/pytest $(CONTAINER_TESTS) $(ARGS)
 
 test-gpu: .venv/installed-worker .venv/installed-dev
 	$(BIN)/pytest -m gpu $(ARGS)

@@ -4,12 +4,15 @@ name: kernelfeed
 x-confined: &confined
   build: {context: ., dockerfile: deploy/images/service.Dockerfile}
   init: true
+  # Docker's default. Podman's is to kill at once.
+  stop_grace_period: 10s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &logging
-    driver: local
+    driver: json-file
+    options: {max-size: 20m, max-file: "5"}
 
 x-traces: &traces
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT-http://collector.kernelfeed.internal:4318}
@@ -82,7 +85,7 @@ services:
       - --postgres=postgresql://kernelfeed@postgres:5432/kernelfeed
     network_mode: none
     healthcheck: {disable: true}
-    tmpfs: [/tmp, "/secrets/autoscaler:uid=10001"]
+    tmpfs: [/tmp, "/secrets/autoscaler:mode=1777"]
     volumes:
       - secrets-setup:/secrets/setup
       - secrets-services:/secrets/services
@@ -98,6 +101,7 @@ services:
     image: postgres:17.6
     command: [postgres, -c, shared_buffers=256MB, -c, max_wal_size=4GB]
     restart: unless-stopped
+    stop_grace_period: 1m
     shm_size: 256mb
     environment:
       POSTGRES_USER: kernelfeed
@@ -124,6 +128,7 @@ services:
       - --maxmemory-policy
       - noeviction
     restart: unless-stopped
+    stop_grace_period: 10s
     healthcheck:
       # It answers, and it turns a stranger away.
       test: [CMD-SHELL, "redis-cli ping 2>&1 | grep -q NOAUTH"]

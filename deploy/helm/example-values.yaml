@@ -3,7 +3,8 @@ image: {repository: registry.example.com/kernelfeed}
 
 env:
   KERNELFEED_URL: https://kernelfeed.example.com
-  KERNELFEED_SOURCES: sol-execbench
+  KERNELFEED_SOURCES: sol-execbench,gpu-mode
+  KERNELFEED_RERUN_LEADERS: gpu-mode
   KERNELFEED_STREAM_MAX_BYTES: 16777216
   OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.monitoring:4318
 

@@ -1,40 +1,20 @@
 """The Helm chart, as far as it can be checked without a cluster."""
 
 import json
+import re
 import warnings
 
 import pytest
-import yaml
 
 from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.reruns.messages import jobs_stream
 from kernelfeed.reruns.routing import Machine, route_to, serves
 from kernelfeed.sources.messages import RAW
 from kernelfeed_cli.serving import SERVICES
-from tests.support.programs import run_program
+from tests.support.chart import CHART, EVERYTHING, LEAST, pods, render
+from tests.support.programs import ROOT, run_program
 
-CHART = "deploy/helm/kernelfeed"
-EVERYTHING = (
-    "--values=deploy/helm/example-values.yaml",
-    "--set-file=monitoring.rules=deploy/observability/alerts.yml",
-    "--set=secrets.solToken=true",
-)
-LEAST = ("--set=image.repository=example/kernelfeed",)
 OTHERS = ("keda.sh/v1alpha1", "monitoring.coreos.com/v1")
-
-
-def render(*options):
-    text = run_program("helm", "template", "kernelfeed", CHART, "--kube-version=1.33.0", *options)
-    return {
-        (found["kind"], found["metadata"]["name"].removeprefix("kernelfeed-")): found
-        for found in yaml.safe_load_all(text)
-        if found
-    }
-
-
-def pods(rendered):
-    kinds = ("Deployment", "Job")
-    return {n: o["spec"]["template"]["spec"] for (k, n), o in rendered.items() if k in kinds}
 
 
 @pytest.mark.parametrize("options", [LEAST, EVERYTHING], ids=["least", "everything"])
@@ -52,12 +32,15 @@ def test_every_service_runs_confined_with_probes_and_limits():
     found = pods(render(*EVERYTHING))
     assert found.pop("setup")["containers"][0]["args"] == ["setup", "--no-sample"]
     assert {pod["containers"][0]["args"][1] for pod in found.values()} == {*SERVICES, "worker"}
-    for pod in found.values():
+    for name, pod in found.items():
         (container,) = pod["containers"]
         assert {"startupProbe", "livenessProbe", "readinessProbe"} <= container.keys()
         assert container["resources"]["limits"]["memory"]
-        assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
-        assert pod["securityContext"]["runAsNonRoot"]
+        context = pod["securityContext"] | container["securityContext"]
+        assert context["capabilities"].pop("drop") == ["ALL"]
+        # `containers/test_gpu_pool.py` runs a worker with what a GPU's is given.
+        is_plain = context["runAsNonRoot"] and not context["capabilities"]
+        assert is_plain != name.startswith("worker")
         variables = {variable["name"]: variable["value"] for variable in container["env"]}
         assert variables["KERNELFEED_STREAM_MAX_BYTES"] == "16777216"
         secrets = [source["secret"] for source in pod["volumes"][0]["projected"]["sources"]]
@@ -77,6 +60,35 @@ def test_workers_and_the_scraper_have_no_credentials_for_postgres_and_no_way_to_
         assert ("5432" in json.dumps(egress)) == trusted
         if name.startswith("worker"):
             assert [rule["ports"][0]["port"] for rule in egress] == [53, 6379, 4318]
+
+
+def test_the_scraper_can_be_given_every_token_that_a_source_takes():
+    variables = {
+        each["name"] for each in pods(render(*EVERYTHING))["scraper"]["containers"][0]["env"]
+    }
+    tokens = re.findall(r"`(KERNELFEED_\w+_TOKEN)`", (ROOT / "docs/settings.md").read_text())
+    assert {name for name in variables if "TOKEN" in name} == {f"{name}_FILE" for name in tokens}
+
+
+@pytest.mark.parametrize("emptied", [(), ("redis.to", "dns.to", "collector.to", "metrics.from")])
+def test_no_port_of_a_worker_is_open_to_any_address(emptied):
+    pool = ("--set=workerPools.a.hardware=B200", "--set=worker.image.repository=example/worker")
+    traced = "--set=env.OTEL_EXPORTER_OTLP_ENDPOINT=http://collector:4318"
+    lists = [f"--set-json=networkPolicy.{name}=[]" for name in emptied]
+    policy = render(*LEAST, *pool, traced, *lists)["NetworkPolicy", "worker-a"]["spec"]
+    rules = [*(policy["ingress"] or ()), *(policy["egress"] or ())]
+    assert (policy["policyTypes"], len(rules)) == (["Ingress", "Egress"], 4 - len(emptied))
+    for rule in rules:
+        peers = rule.get("to") or rule.get("from")
+        assert peers
+        assert all("ipBlock" not in p and p.get("namespaceSelector") != {} for p in peers)
+
+
+def test_only_a_pool_without_a_gpu_has_a_user_namespace():
+    found = pods(render(*EVERYTHING, "--set=workerPools.b200.device=cpu"))
+    cpu, gpu = found["worker-b200"], found["worker-h100"]
+    assert (cpu["hostUsers"], gpu.get("hostUsers")) == (False, None)
+    assert cpu["containers"][0]["securityContext"]["capabilities"] == {"drop": ["ALL"]}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +127,7 @@ def test_a_pool_overrides_the_defaults_without_changing_another_pool():
         ((*LEAST, "--set=workerPools.a.hardware=B200"), "worker.image.repository"),
         ((*LEAST, "--set=keda.enabled=true"), "keda.redis.address"),
         ((*LEAST, "--set=env.KERNELFEED_DATABASE_URL=postgresql://db"), "belongs in a secret"),
+        ((*LEAST, "--set=env.KERNELFEED_GPU_MODE_TOKEN=word"), "belongs in a secret"),
     ],
 )
 def test_values_that_cannot_work_are_refused_by_name(options, said):

@@ -1,29 +1,32 @@
 """The files in deploy/, checked by the programs that read them, and against each other."""
 
 import json
+import os
 import re
+from functools import cache
+from pathlib import Path
 
 import pytest
 import yaml
 
 from deploy import settings_page
 from kernelfeed_cli.serving import SERVICES
-from tests.support.compose import read_compose, read_image
 from tests.support.programs import ROOT, run_program
-from tests.support.servers import docker_answers
 from tests.support.telemetry import OBSERVABILITY, alert_rules, queries
 
 
-def test_compose_reads_its_file_as_our_tests_do():
+@cache
+def read_compose():
     options = ("--env-file=/dev/null", "--profile=*", "config", "--format=json")
-    theirs = json.loads(run_program("docker-compose", *options))["services"]
-    ours = read_compose()
-    assert theirs.keys() == ours.keys()
-    for name, service in ours.items():
-        assert theirs[name].get("command") == service.get("command")
-        assert theirs[name].get("environment", {}).items() >= service.get("environment", {}).items()
-        for mount in theirs[name].get("volumes", ()):
-            assert mount["type"] == "volume" or (ROOT / mount["source"]).is_file()
+    environment = {"PATH": os.environ["PATH"], "ENV_FILE": os.devnull}
+    return json.loads(run_program("docker-compose", *options, env=environment))["services"]
+
+
+def test_every_file_that_compose_mounts_exists():
+    mounts = [mount for service in read_compose().values() for mount in service.get("volumes", ())]
+    files = [Path(mount["source"]) for mount in mounts if mount["type"] != "volume"]
+    assert files
+    assert all(file.is_file() for file in files)
 
 
 def test_compose_runs_every_service_and_publishes_only_the_api():
@@ -33,7 +36,7 @@ def test_compose_runs_every_service_and_publishes_only_the_api():
     assert served == {*SERVICES, "worker"}
     assert [name for name, service in default.items() if "ports" in service] == ["api"]
     for service in services.values():
-        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         # A name of its own would rule out `--scale`.
         assert "container_name" not in service
     scraped = yaml.safe_load((OBSERVABILITY / "prometheus.yml").read_text())["scrape_configs"][0]
@@ -45,10 +48,12 @@ def test_the_scraper_and_workers_have_no_way_to_postgres_whatever_the_env_file_s
     services = read_compose()
     service = services[name]
     assert set(service["networks"]).isdisjoint(services["postgres"]["networks"])
-    assert [mount.split(":")[0] for mount in service["volumes"]] == [
+    assert [mount["source"] for mount in service["volumes"]] == [
         f"secrets-{name.removeprefix('gpu-')}"
     ]
-    assert "env_file" not in service or service["environment"]["KERNELFEED_DATABASE_URL"] == ""
+    written = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"][name]
+    for secret in ("DATABASE_URL", "OWNER_DATABASE_URL", "ENCRYPTION_KEY"):
+        assert "env_file" not in written or written["environment"][f"KERNELFEED_{secret}"] == ""
 
 
 def test_images_are_pinned_and_ours_are_not_root():
@@ -58,13 +63,15 @@ def test_images_are_pinned_and_ours_are_not_root():
             dockerfile = (ROOT / build["dockerfile"]).read_text()
             images.append(re.search(r"^ARG BASE=(.*)", dockerfile, re.MULTILINE)[1])
             assert "\nUSER 10001:10001\n" in dockerfile
-            assert read_image(service)["healthcheck"]
+            assert "\nHEALTHCHECK " in dockerfile
         assert all(re.search(r":v?\d+\.\d+", image) for image in images)
 
 
 def test_the_workflows_and_scripts_lint():
     run_program("actionlint", *(ROOT / ".github/workflows").iterdir())
-    run_program("shellcheck", "--shell=bash", "deploy/smoke-test.sh", ".ci/setup/deploy.sh")
+    scripts = [*ROOT.glob(".ci/setup/*.sh"), ROOT / ".ci/containers"]
+    scripts += ROOT.glob("tests/containers/*.sh")
+    run_program("shellcheck", "--shell=bash", *scripts, "tests/containers/bases/start-postgres")
 
 
 def test_each_alert_fires_on_its_fault_and_not_before():
@@ -96,10 +103,3 @@ def test_every_setting_that_a_deployment_names_exists():
     for file in files:
         for name in re.findall(r"KERNELFEED_[A-Z_]+", file.read_text()):
             assert f"`{name}`" in page or f"`{name.removesuffix('_FILE')}`" in page, (file, name)
-
-
-@pytest.mark.timeout(3600)
-def test_the_real_stack_comes_up_under_docker():
-    if not docker_answers():
-        pytest.skip("no Docker engine answers")
-    run_program(ROOT / "deploy/smoke-test.sh")

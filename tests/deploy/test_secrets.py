@@ -1,4 +1,4 @@
-"""Generated secrets, and what each Redis user may do. `test_stack` shows the services at work."""
+"""Generated secrets, and what each Redis user may do. `containers/` shows the services at work."""
 
 import stat
 from contextlib import suppress
@@ -10,7 +10,9 @@ import redis
 from kernelfeed.errors import KernelfeedError
 from kernelfeed_cli.deployment.redis_users import USERS
 from kernelfeed_cli.deployment.secret_files import write_secrets
-from tests.support.compose import Compose, wait_for
+from kernelfeed_cli.embedded.processes import Process, free_port
+from kernelfeed_cli.embedded.redis import server_program
+from tests.support.waiting import wait_for
 
 SERVERS = ("rediss://cache:6380/2", "postgresql://owner@sql/catalog?sslmode=require")
 EVERYONE = set(USERS)
@@ -22,6 +24,7 @@ RIGHTS = [
     ("XRANGE kernelfeed:raw - +", {"services"}),
     ("XREADGROUP GROUP g c STREAMS kernelfeed:scrape-requests >", {"services", "scraper"}),
     ("HSET kernelfeed:scraper:seen:x a b", {"services", "scraper"}),
+    ("HVALS kernelfeed:scraper:seen:x", {"services", "scraper"}),
     ("EVAL return(redis.call('XLEN','kernelfeed:events')) 0", {"services"}),
     ("XADD kernelfeed:jobs:b200 * json {}", {"services"}),
     ("XREADGROUP GROUP workers w STREAMS kernelfeed:jobs:b200 >", {"services", "worker"}),
@@ -94,26 +97,42 @@ def test_a_wrong_url_is_refused_before_anything_is_written(tmp_path, url):
     assert not (tmp_path / "secrets").exists()
 
 
+class Server:
+    """Redis, with the users that `kernelfeed secrets` makes."""
+
+    def __init__(self, folder):
+        self._folder, self.port = folder, free_port()
+        write_secrets(folder, f"redis://127.0.0.1:{self.port}", None)
+        command = [server_program(), "--bind", "127.0.0.1", "--port", str(self.port)]
+        command += ["--dir", folder, "--aclfile", folder / "redis/users.acl", "--appendonly", "yes"]
+        self._process = Process("redis", command, folder / "log")
+
+    def start(self):
+        self._process.spawn()
+        wait_for(self._answers)
+
+    def stop(self):
+        self._process.child.terminate()
+        self._process.child.wait()
+
+    def client_of(self, user):
+        if user == "autoscaler":
+            password = (self._folder / "autoscaler/password").read_text()
+            return redis.Redis("127.0.0.1", self.port, username=user, password=password)
+        file = f"operator/{user}-" if user in ("subscriber", "requester") else f"{user}/"
+        return redis.Redis.from_url((self._folder / f"{file}redis-url").read_text())
+
+    def _answers(self):
+        with suppress(redis.ConnectionError), self.client_of("services") as client:
+            return client.ping()
+
+
 @pytest.fixture
-def compose(tmp_path, servers):
-    with Compose(tmp_path, servers) as made:
-        made.run("secrets")
-        made.start("redis")
-        wait_for(lambda: answers(made))
-        yield made
-
-
-def client_of(compose, user):
-    if user == "autoscaler":
-        password = compose.read("secrets", "/secrets/autoscaler/password")
-        return redis.Redis("127.0.0.1", compose.redis_port, username=user, password=password)
-    file = f"operator/{user}-" if user in ("subscriber", "requester") else f"{user}/"
-    return redis.Redis.from_url(compose.read("secrets", f"/secrets/{file}redis-url"))
-
-
-def answers(compose):
-    with suppress(redis.ConnectionError), client_of(compose, "services") as client:
-        return client.ping()
+def server(tmp_path):
+    made = Server(tmp_path)
+    made.start()
+    yield made
+    made.stop()
 
 
 def is_allowed(client, command):
@@ -127,19 +146,20 @@ def is_allowed(client, command):
     return True
 
 
-def test_each_user_may_do_its_job_and_nothing_else(compose):
-    clients = {user: client_of(compose, user) for user in USERS}
+@pytest.mark.slow
+def test_each_user_may_do_its_job_and_nothing_else(server):
+    clients = {user: server.client_of(user) for user in USERS}
     for command, allowed in RIGHTS:
         assert {user for user in USERS if is_allowed(clients[user], command)} == allowed, command
     for stranger in ("", ":guess@", "worker:guess@"):
         with pytest.raises(redis.AuthenticationError):
-            redis.Redis.from_url(f"redis://{stranger}127.0.0.1:{compose.redis_port}").ping()
+            redis.Redis.from_url(f"redis://{stranger}127.0.0.1:{server.port}").ping()
 
 
-def test_a_transaction_survives_a_restart_though_the_default_user_is_off(compose):
-    with client_of(compose, "services") as client:
+@pytest.mark.slow
+def test_a_transaction_survives_a_restart_though_the_default_user_is_off(server):
+    with server.client_of("services") as client:
         client.pipeline().set("kernelfeed:a", 1).set("kernelfeed:b", 2).execute()
-        compose.stop("redis")
-        compose.start("redis")
-        wait_for(lambda: answers(compose))
+        server.stop()
+        server.start()
         assert client.mget("kernelfeed:a", "kernelfeed:b") == [b"1", b"2"]

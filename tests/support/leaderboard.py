@@ -35,7 +35,7 @@ class Request:
 
 
 class Leaderboard:
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.kernels, self.rows, self.boards = {}, {}, {}
         self.page_cap = 100
         self.list_token = None
@@ -43,9 +43,9 @@ class Leaderboard:
         self.window, self.total_too = None, False
         self.requests = []
         self._overrides = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(self))
+        self._server = ThreadingHTTPServer((host, 0), _handler_for(self))
         self._server.handle_error = lambda *_: None
-        self.url = f"http://127.0.0.1:{self._server.server_port}/api"
+        self.url = f"http://{host}:{self._server.server_port}/api"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

@@ -36,8 +36,8 @@ def save(folder, files):
 
 
 class Mirror(Leaderboard):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, host="127.0.0.1"):
+        super().__init__(host)
         self.url = self.url.removesuffix("/api")
         # The site's responses by path, and each repository's files by path.
         self.site, self._repositories, self._commits = {}, {}, {}

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import asyncpg
 import pytest
+import yaml
 
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Database
@@ -22,6 +23,7 @@ from kernelfeed.infra.settings import Settings
 from kernelfeed.sources.registry import SOURCES
 from kernelfeed_cli.embedded import postgres, redis
 from kernelfeed_cli.embedded.processes import Supervisor
+from tests.support.programs import ROOT
 
 TEMPLATE, SCRATCH = "kernelfeed_template", "kernelfeed_test"
 # The kept dumps' webhooks are encrypted with it.
@@ -60,10 +62,14 @@ def docker_answers():
 
 @contextmanager
 def _in_containers():
-    from testcontainers.postgres import PostgresContainer
-    from testcontainers.redis import RedisContainer
+    from testcontainers.community.postgres import PostgresContainer
+    from testcontainers.community.redis import RedisContainer
 
-    with PostgresContainer("postgres:17", driver=None) as sql, RedisContainer("redis:7") as cache:
+    deployed = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    with (
+        PostgresContainer(deployed["postgres"]["image"], driver=None) as sql,
+        RedisContainer(deployed["redis"]["image"]) as cache,
+    ):
         address = f"{cache.get_container_host_ip()}:{cache.get_exposed_port(6379)}"
         yield Servers(sql.get_connection_url(), f"redis://{address}/0")
 

@@ -15,7 +15,7 @@ OBSERVABILITY = ROOT / "deploy/observability"
 
 
 @contextmanager
-def taking_posts():
+def taking_posts(host="127.0.0.1"):
     """Gives a URL, and a list that gains the headers and body of each POST to it."""
     posts = []
 
@@ -29,10 +29,10 @@ def taking_posts():
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer((host, 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", posts
+            yield f"http://{host}:{server.server_port}", posts
         finally:
             server.shutdown()
 

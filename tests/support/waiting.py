@@ -20,3 +20,13 @@ async def until(condition, patience=90):
         waited = time.monotonic() - started
         assert waited < patience, f"{condition} did not come true in {patience} s"
         await asyncio.sleep(pause_after(waited))
+
+
+def wait_for(condition, patience=120):
+    """As `until`, for fixtures that outlive one event loop."""
+    started = time.monotonic()
+    while not (value := condition()):
+        waited = time.monotonic() - started
+        assert waited < patience, f"{condition} did not come true in {patience} s"
+        time.sleep(max(0.05, pause_after(waited)))
+    return value

@@ -4,5 +4,5 @@ description: A live, ranked catalog of GPU-kernel results that checks claims by 
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# A worker's sandbox needs user namespaces and `procMount`, which are on by default from here.
+# A CPU worker's sandbox needs user namespaces and `procMount`, which are on by default from here.
 kubeVersion: ">=1.33.0-0"

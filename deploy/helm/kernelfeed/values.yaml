@@ -16,9 +16,11 @@ secrets:
   services: kernelfeed-services
   # Keys: encryption-key.
   encryption: kernelfeed-encryption
-  # Keys: redis-url, and sol-token if `solToken` is true.
+  # Keys: redis-url, and sol-token, gpu-mode-token or flashinfer-token for each that is true below.
   scraper: kernelfeed-scraper
   solToken: false
+  gpuModeToken: false
+  flashinferToken: false
   # Keys: redis-url and runner-key.
   worker: kernelfeed-worker
   # Keys: username and password.
@@ -103,14 +105,23 @@ keda:
 
 networkPolicy:
   enabled: true
-  # `to` and `from` are lists of NetworkPolicy peers. An empty one means any address, on that port.
-  postgres: {port: 5432, to: []}
-  redis: {port: 6379, to: []}
+  # `to` and `from` are lists of NetworkPolicy peers. By default, these servers are pods in the
+  # release's own namespace: name any other with a namespaceSelector or an ipBlock.
+  postgres: {port: 5432, to: [podSelector: {}]}
+  redis: {port: 6379, to: [podSelector: {}]}
   # Open only where OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_OTLP_TRACES_ENDPOINT is in `env`.
-  collector: {port: 4318, to: []}
+  collector: {port: 4318, to: [podSelector: {}]}
+  # With NodeLocal DNSCache, add its address as an ipBlock.
+  dns:
+    to:
+      - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
+        podSelector: {matchLabels: {k8s-app: kube-dns}}
+  # The one list that means anyone when it is empty.
   api: {from: []}
   metrics:
-    from: [{namespaceSelector: {}}]
+    from:
+      - podSelector: {}
+      - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
   # Where the scraper finds sources, and the notifier and the api webhook receivers.
   outside:
     - ipBlock:

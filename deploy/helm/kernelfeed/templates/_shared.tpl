@@ -49,7 +49,7 @@ imagePullPolicy: {{ .root.Values.image.pullPolicy }}
 env:
   {{- $env := mergeOverwrite (deepCopy .root.Values.env) (.own.env | default dict) .given }}
   {{- range $name, $value := $env }}
-  {{- if has $name (list "KERNELFEED_DATABASE_URL" "KERNELFEED_OWNER_DATABASE_URL" "KERNELFEED_REDIS_URL" "KERNELFEED_API_KEY" "KERNELFEED_ENCRYPTION_KEY") }}
+  {{- if regexMatch "^KERNELFEED_.*(DATABASE_URL|REDIS_URL|API_KEY|ENCRYPTION_KEY|_TOKEN)$" $name }}
   {{- fail (printf "%s belongs in a secret, not in env." $name) }}
   {{- end }}
   {{- /* toString would write a large number with an exponent. */}}

@@ -30,7 +30,7 @@ spec:
     {{- end }}
 {{- end }}
 
-{{/* Where a rerun that this pool could take waits while no worker is up: see `policy/routing.py`. */}}
+{{/* Where a rerun that this pool could take waits while no worker is up: see `reruns/routing.py`. */}}
 {{- define "kernelfeed.jobStreams" -}}
 {{- $words := list }}
 {{- range regexFindAll "[a-z0-9]+" (lower .hardware) -1 }}

@@ -1,8 +1,8 @@
+{{/* To Kubernetes, a rule without peers means any address. So such a rule is left out. */}}
 {{- define "kernelfeed.egress" -}}
-- ports: [{port: {{ .port }}}]
-  {{- with .to }}
-  to: {{ toJson . }}
-  {{- end }}
+{{- if .to -}}
+- {ports: [{port: {{ .port }}}], to: {{ toJson .to }}}
+{{- end }}
 {{- end }}
 
 {{- if .Values.networkPolicy.enabled }}
@@ -31,14 +31,17 @@ spec:
       {{- include "kernelfeed.selector" $it | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: 9464}]
-      from: {{ toJson $policy.metrics.from }}
+    {{- with $policy.metrics.from }}
+    - {ports: [{port: 9464}], from: {{ toJson . }}}
+    {{- end }}
     {{- if eq $name "api" }}
     - ports: [{port: 8000}]
       from: {{ toJson $policy.api.from }}
     {{- end }}
   egress:
-    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- with $policy.dns.to }}
+    - {ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}], to: {{ toJson . }}}
+    {{- end }}
     {{- include "kernelfeed.egress" $policy.redis | nindent 4 }}
     {{- if not (or (eq $name "scraper") (hasPrefix "worker-" $name)) }}
     {{- include "kernelfeed.egress" $policy.postgres | nindent 4 }}

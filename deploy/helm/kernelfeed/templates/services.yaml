@@ -5,9 +5,11 @@
 {{- if eq $name "scraper" }}
 {{- $given = omit $given "KERNELFEED_DATABASE_URL_FILE" }}
 {{- $mounted = dict "secret" $.Values.secrets.scraper "keys" (list "redis-url") }}
-{{- if $.Values.secrets.solToken }}
-{{- $_ := set $given "KERNELFEED_SOL_TOKEN_FILE" "/secrets/sol-token" }}
-{{- $_ = set $mounted "keys" (list "redis-url" "sol-token") }}
+{{- range $token, $wanted := $.Values.secrets }}
+{{- if and (hasSuffix "Token" $token) $wanted }}
+{{- $_ := set $given (printf "KERNELFEED_%s_FILE" (snakecase $token | upper)) (printf "/secrets/%s" (kebabcase $token)) }}
+{{- $_ = set $mounted "keys" (append $mounted.keys (kebabcase $token)) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- $secrets := list $mounted }}

@@ -9,6 +9,11 @@
 {{- $_ = merge $own.resources (dict "limits" (dict "nvidia.com/gpu" 1)) }}
 {{- end }}
 {{- $sandboxed := eq $own.sandbox "bubblewrap" }}
+{{- /*
+The sandbox needs a /proc of its own. An ordinary user gets one only where none is masked, which
+Kubernetes allows only with `hostUsers: false`, and NVIDIA's runtime does not start such a pod.
+*/}}
+{{- $asRoot := and $sandboxed (eq $own.device "cuda") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -30,7 +35,7 @@ spec:
         {{- include "kernelfeed.selector" $it | nindent 8 }}
     spec:
       {{- include "kernelfeed.pod" $it | nindent 6 }}
-      {{- if $sandboxed }}
+      {{- if and $sandboxed (not $asRoot) }}
       hostUsers: false
       {{- end }}
       containers:
@@ -42,12 +47,22 @@ spec:
           {{- include "kernelfeed.probes" $ | nindent 10 }}
           resources: {{ toJson $own.resources }}
           securityContext:
+            {{- if $asRoot }}
+            # Only to build the sandbox and to end it. A kernel runs as another user, with none.
+            runAsUser: 0
+            runAsNonRoot: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [KILL, NET_ADMIN, SETGID, SETPCAP, SETUID, SYS_ADMIN]}
+            {{- else }}
             {{- include "kernelfeed.confinement" $ | nindent 12 }}
+            {{- end }}
             {{- if $sandboxed }}
             # bubblewrap makes a tighter sandbox inside, which the runtime's filters would forbid.
             seccompProfile: {type: Unconfined}
             appArmorProfile: {type: Unconfined}
+            {{- if not $asRoot }}
             procMount: Unmasked
+            {{- end }}
             {{- end }}
       volumes:
         {{- $secret := $own.secret | default $.Values.secrets.worker }}
