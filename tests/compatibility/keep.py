@@ -29,6 +29,8 @@ from tests.support.system import System
 
 # Only psql knows the first, and only Postgres 17 and newer the second.
 _NOT_PORTABLE = re.compile(r"^(\\(un)?restrict |SET transaction_timeout).*\n", re.MULTILINE)
+# The tests fill these when they load a dump.
+_FILLED_BY_RESTORING = {"event_gaps", "events_to_redact"}
 
 
 async def keep(release, servers, scratch):
@@ -81,7 +83,8 @@ def _use(servers, scratch):
 
 async def _empty_tables(pool):
     tables = await pool.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    return [name for (name,) in tables if not await pool.fetchval(f"SELECT count(*) FROM {name}")]
+    wanted = sorted({name for (name,) in tables} - _FILLED_BY_RESTORING)
+    return [name for name in wanted if not await pool.fetchval(f"SELECT count(*) FROM {name}")]
 
 
 def _dump(pg_dump, url):

@@ -36,6 +36,7 @@ class _MadeUpHarness:
     """Every kernel takes about 5 µs, but for the one that is known to be wrong."""
 
     hardware, device, sandbox = MACHINE.product, MACHINE.device, "bubblewrap"
+    installed = ()
 
     async def measure(self, bundle, _):
         samples = list(range(4990, 5011))

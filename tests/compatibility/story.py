@@ -121,6 +121,7 @@ class Story:
         runs = {n: (await self.system.run_of(n))["id"] for n in (4, 5, 9)}
         await kernelfeed("retract", runs[4], "--reason", "Its author asked.")
         await kernelfeed("review", "accept", runs[9])
+        await kernelfeed("erase", "--author", (await self.system.run_of(7))["author"], "--yes")
         said = {"body": "It took 51 µs here.", "evidenceUrl": "https://bench.example/log"}
         for kind, fields in {
             "attestations": {"type": "reproduced", "measuredNs": 51_000, "hardware": "B200"},

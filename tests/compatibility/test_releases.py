@@ -1,5 +1,7 @@
 """What any release stored opens, whole, in this one."""
 
+from itertools import pairwise
+
 import asyncpg
 import pytest
 from standardwebhooks import Webhook
@@ -46,6 +48,10 @@ async def share_what_was_public(release, system):
 
 def before_the_audit(release):
     return "_audits'" not in release.dump()
+
+
+def knows_a_restore(release):
+    return "_restores'" in release.dump()
 
 
 def test_the_present_schema_is_kept():
@@ -95,9 +101,11 @@ async def test_the_services_go_on_from_a_dump(release, restored, leaderboard, re
     await system.start("normalizer", "ranker", "notifier", "scheduler")
     await system.idle()
     undone = {(e["type"], e["subject"]) for e in (await system.events())[len(before) :]}
+    restores = [("kernelfeed.catalog.restored", "catalog")] if knows_a_restore(release) else []
     assert undone == {
         ("kernelfeed.run.retracted", facts["unannounced"]),
         ("kernelfeed.rerun.queued", facts["waiting"]),
+        *restores,
     }
 
     catalog, leaderboard.kernels[1] = await system.runs(), facts["kernel"]
@@ -120,7 +128,9 @@ async def test_the_services_go_on_from_a_dump(release, restored, leaderboard, re
 
     await system.idle()
     events = await system.events()
-    assert [int(event["sequence"]) for event in events] == list(range(1, len(events) + 1))
+    after_a_gap = [b for a, b in pairwise(events) if int(b["sequence"]) != int(a["sequence"]) + 1]
+    assert int(events[0]["sequence"]) == 1
+    assert [(event["type"], event["subject"]) for event in after_a_gap] == restores
     superseded = {event["id"] for event in await system.events("run.superseded")}
     await until(lambda: set(receiver.ids("failing")) == superseded)
     for delivery in receiver.received["failing"]:
