@@ -1,5 +1,6 @@
 """docs/first-kernel.md, followed as it is written."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,13 @@ def test_the_page_shows_the_files_of_its_example():
     page = (DOCS / "first-kernel.md").read_text()
     for name in ("definition.json", "workload.jsonl", "solution.json", "kernel.py"):
         assert (EXAMPLE / name).read_text() in page, name
+
+
+async def test_the_first_command_compares_it_with_the_reference(bubblewrap, monkeypatch):
+    monkeypatch.chdir(EXAMPLE.parent)
+    command = re.search(r"^kernelfeed (.*)", (DOCS / "first-kernel.md").read_text(), re.MULTILINE)
+    done = await kernelfeed(*command[1].split())
+    assert re.search(r"kernel +passed .* to ", done.out), done.out
 
 
 async def test_a_kernel_is_seen_verified_and_ranked_in_each_case(reruns, cpu_harness, tmp_path):
