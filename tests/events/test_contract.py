@@ -34,7 +34,7 @@ def events():
     return {
         "ada": published("ada"),
         "bo": published("bo", rank=3, gpu="NVIDIA GB200", **elsewhere),
-        "cy": published("cy, jr", rank=4, gpu="NVIDIA H100"),
+        "cy": published("cy, jr", rank=4, gpu="NVIDIA H100", flags=["FAILS_AUDIT"]),
         "gone": happened("run.retracted", run=run("ada", rank=None), reason="withdrawn"),
         "verified": happened(
             "run.verified", run=run("cy", rank=2, evidence="verified"), rerun=rerun
@@ -71,6 +71,7 @@ PICKS = [
     ({"type": "Run.Verified", "evidence": "VERIFIED"}, "verified"),
     ({"source": "SOL-ExecBench", "operation": "RMSNorm", "dethroned": "ADA"}, "beaten"),
     ({"author": "ZOE\u0308"}, "zoe"),
+    ({"flag": "fails_audit"}, "cy"),
     ({"maxRank": 1}, "ada beaten bettered"),
     ({"maxRank": 3}, "ada bo verified beaten bettered"),
     ({"maxRank": 3, "gpu": "b200", "type": "run.*"}, "ada verified"),
