@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 from rich.status import Status
+from rich.text import Text
 
 from kernelfeed.benchmarking.running import measure, open_harness, sandbox_named
 from kernelfeed.benchmarking.selection import Request, select
@@ -16,7 +17,13 @@ from kernelfeed_cli.embedded import programs
 from kernelfeed_cli.views.terminal import complain, err, note, plain, print_json, print_table, say
 
 Form = Literal["text", "json", "markdown"]
-_STYLES = {"passed": "green", "not_judged": "yellow"}
+_STYLES = {
+    "passed": "green",
+    "faster": "green",
+    "not_judged": "yellow",
+    "slower": "yellow",
+    "no difference found": "",
+}
 
 
 def once(request: Request, device: str | None, sandbox: str | None, form: Form) -> int:
@@ -43,7 +50,8 @@ def watch(request: Request, device: str | None, sandbox: str | None, form: Form)
     def on_result(result: BenchReport | KernelfeedError) -> None:
         spinner.stop()
         _print(result, form) if isinstance(result, BenchReport) else complain(str(result))
-        note("Watching for a save. Ctrl-C stops.\n")
+        note("Watching for a save. Ctrl-C stops.")
+        note("")
 
     provide_sandbox(sandbox)
     with _spinner() as spinner, suppress(KeyboardInterrupt):
@@ -79,15 +87,9 @@ def _print(report: BenchReport, form: Form) -> None:
 
 def _print_text(report: BenchReport) -> None:
     say(display.heading(report), "bold")
-    columns, rows = display.table(report)
-    at = columns.index("=outcome")
-    print_table(
-        columns,
-        (
-            [*row[:at], plain(row[at], _STYLES.get(row[at] or "", "red")), *row[at + 1 :]]
-            for row in rows
-        ),
-    )
+    for columns, rows in display.tables(report):
+        say()
+        print_table(columns, (list(map(_styled, columns, row)) for row in rows))
     for title, lines in display.details(report):
         say()
         say(title, "bold")
@@ -95,3 +97,8 @@ def _print_text(report: BenchReport) -> None:
             say(f"  {line}")
     say()
     say(display.conclusion(report), "bold green" if report.passed else "bold red")
+
+
+def _styled(column: str, cell: str | None) -> Text:
+    is_verdict = column in ("=outcome", "=result")
+    return plain(cell, _STYLES.get(cell or "", "red") if is_verdict else "")

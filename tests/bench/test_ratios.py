@@ -5,7 +5,6 @@ import random
 import pytest
 
 from kernelfeed.benchmarking.ratios import ratio_of
-from kernelfeed.display.bench import difference
 
 
 def pairs(seed, truth):
@@ -30,4 +29,4 @@ def test_a_ratio_past_the_gate_fails_it_only_if_its_interval_is_too():
     found = ratio_of([106_000] * 100, [100_000] * 100)
     assert (found.ratio, found.difference) == (pytest.approx(1.06), "slower")
     assert not found.exceeds(5)
-    assert difference(ratio_of([101] * 100, [100] * 100)).endswith("no difference found")
+    assert ratio_of([101] * 100, [100] * 100).difference == "none"

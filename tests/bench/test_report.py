@@ -1,5 +1,6 @@
 from markdown_it import MarkdownIt
 
+from kernelfeed.benchmarking.ratios import ratio_of
 from kernelfeed.models.bench import BenchCase, BenchReport, BenchSolution
 
 HOSTILE = "a|b\\| `c` <img src=x> [d](e) @someone *f* www.example.com\x1b[2J"
@@ -17,6 +18,11 @@ def test_a_report_is_true_only_if_all_passed_and_nothing_is_too_slow():
     assert report_of(BenchCase(name="n=1", outcome="passed"))
     assert not report_of(BenchCase(name="n=1", outcome="not_judged"))
     assert not report_of(BenchCase(name="n=1", outcome="passed", too_slow=True))
+
+
+def test_an_interval_that_holds_one_is_said_to_show_no_difference():
+    case = BenchCase(name="n=1", outcome="passed", vs_baseline=ratio_of([102] * 50, [100] * 50))
+    assert "| n=1 | v2 | 1.02 | 0.98 to 1.06 | no difference found |" in str(report_of(case))
 
 
 def test_names_and_output_stay_text_in_markdown():

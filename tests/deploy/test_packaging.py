@@ -66,4 +66,4 @@ def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
             shutil.copy(ROOT / "docs/examples/softcap/kernel.py", folder / name)
         compared = run_program(command, "bench", "softcap", "-s", "v2.py", "-b", "v1.py", **away)
     assert "KernelOpt" in said
-    assert re.search(r" v2 +passed .* \(\d\.\d\d to \d\.\d\d\)", compared)
+    assert re.search(r" v2 +\d\.\d\d +\d\.\d\d to \d\.\d\d ", compared)

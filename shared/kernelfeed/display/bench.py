@@ -9,6 +9,7 @@ from kernelfeed.problems.rule import SUITES
 from kernelfeed.text import counted, format_measurement, printable
 
 _OUTPUT_LINES = 60
+_COMPILER_COMMAND = re.compile(r"\$ \S*(nvcc|\+\+) ")
 
 
 def heading(report: BenchReport) -> str:
@@ -16,35 +17,45 @@ def heading(report: BenchReport) -> str:
     return f"{report.problem} on {report.hardware} ({report.device}, {report.timer}){unconfined}"
 
 
-def table(report: BenchReport) -> tuple[list[str], list[list[str | None]]]:
-    """By case, and then by solution. A column with nothing in it is left out."""
-    rows = [
-        _row(solution, solution.cases[number])
+def tables(report: BenchReport) -> Iterator[tuple[list[str], list[list[str | None]]]]:
+    """The results, and then any against the baseline. An empty column is left out."""
+    by_case = [
+        (solution, solution.cases[number])
         for number in range(len(report.solutions[0].cases))
         for solution in report.solutions
     ]
-    columns = [name for name in rows[0] if any(row[name] for row in rows)]
-    return columns, [[row[name] for name in columns] for row in rows]
+    results = [_result(solution, case) for solution, case in by_case]
+    ratios = [_ratio(s, case, case.vs_baseline) for s, case in by_case if case.vs_baseline]
+    for rows in filter(None, (results, ratios)):
+        columns = [name for name in rows[0] if any(row[name] for row in rows)]
+        yield columns, [[row[name] for name in columns] for row in rows]
 
 
-def _row(solution: BenchSolution, case: BenchCase) -> dict[str, str | None]:
-    against = "baseline" if solution.is_baseline and case.median_ns else None
+def _result(solution: BenchSolution, case: BenchCase) -> dict[str, str | None]:
     return {
         "case": case.name,
         "solution": solution.name,
-        "=outcome": "too slow" if case.too_slow else case.outcome,
+        "=outcome": case.outcome,
         ">time": format_measurement(case.median_ns, "ns") if case.median_ns else None,
-        ">speed-up": f"{case.speedup:.2f}×" if case.speedup else None,
+        ">speed-up": f"{_times(case.speedup)}×" if case.speedup else None,
         ">precision": None if case.precision is None else _precision(case.precision),
         ">bandwidth": _bandwidth(case.bytes_per_second) if case.bytes_per_second else None,
-        "vs baseline": difference(case.vs_baseline) if case.vs_baseline else against,
     }
 
 
-def difference(ratio: Ratio) -> str:
-    low, high = ratio.confidence95
-    word = "no difference found" if ratio.difference == "none" else ratio.difference
-    return f"{ratio.ratio:.2f} ({low:.2f} to {high:.2f}) {word}"
+def _ratio(solution: BenchSolution, case: BenchCase, ratio: Ratio) -> dict[str, str | None]:
+    found = "no difference found" if ratio.difference == "none" else ratio.difference
+    return {
+        "case": case.name,
+        "solution": solution.name,
+        ">time / baseline": _times(ratio.ratio),
+        ">95% interval": " to ".join(map(_times, ratio.confidence95)),
+        "=result": "too slow" if case.too_slow else found,
+    }
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.2g}" if ratio < 0.1 else f"{ratio:.2f}"
 
 
 def _precision(error: float) -> str:
@@ -82,7 +93,8 @@ def details(report: BenchReport) -> Iterator[tuple[str, list[str]]]:
 
 def _shortened(output: str) -> list[str]:
     """A compiler's first error and a traceback's last line are the ones that matter."""
-    lines, half = output.splitlines(), _OUTPUT_LINES // 2
+    lines = [line for line in output.splitlines() if not _COMPILER_COMMAND.match(line)]
+    half = _OUTPUT_LINES // 2
     if len(lines) <= _OUTPUT_LINES:
         return lines
     gap = f"[{len(lines) - _OUTPUT_LINES:,} lines left out; --json has them]"
@@ -103,14 +115,15 @@ def conclusion(report: BenchReport) -> str:
 
 
 def as_markdown(report: BenchReport) -> str:
-    columns, rows = table(report)
-    lines = [
-        f"{_as_text(heading(report))}\n",
-        _table_line([name.lstrip(">=") for name in columns]),
-        _table_line(["--:" if name[0] == ">" else "---" for name in columns]),
-        *(_table_line([_as_text(cell or "–") for cell in row]) for row in rows),
-        f"\n**{conclusion(report)}**",
-    ]
+    lines = [_as_text(heading(report))]
+    for columns, rows in tables(report):
+        lines += [
+            "",
+            _table_line([name.lstrip(">=") for name in columns]),
+            _table_line(["--:" if name[0] == ">" else "---" for name in columns]),
+            *(_table_line([_as_text(cell or "–") for cell in row]) for row in rows),
+        ]
+    lines.append(f"\n**{conclusion(report)}**")
     for title, shown in details(report):
         text = "\n".join(map(printable, shown))
         fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"

@@ -7,7 +7,7 @@ attempt to one worker in Postgres, so a repeated or stale notice can never start
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter
 
 from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.harness.measurement import Measurement
@@ -109,10 +109,14 @@ class ExportedResult(Model):
 
 LeaseReply = Job | Release
 Report = LeaseRequest | GivingUp | Result
+# Commands import this module, and would spend a tenth of their start on building these.
+_WHEN_USED = ConfigDict(defer_build=True)
 LEASE_REPLY: TypeAdapter[LeaseReply] = TypeAdapter(
-    Annotated[LeaseReply, Field(discriminator="kind")]
+    Annotated[LeaseReply, Field(discriminator="kind")], config=_WHEN_USED
 )
-REPORT: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+REPORT: TypeAdapter[Report] = TypeAdapter(
+    Annotated[Report, Field(discriminator="kind")], config=_WHEN_USED
+)
 
 RERUN_REQUESTS: Stream[RerunRequest] = Stream(
     "kernelfeed:rerun-requests",
