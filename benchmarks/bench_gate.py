@@ -59,7 +59,9 @@ async def main():
                     assert report[name].outcome == "passed", report
                     tries.append(report[name].cases)
                 ratios = (
-                    f"{c.vs_baseline.ratio:.3f}" for name in found for c in report[name].cases
+                    "{:.3f}-{:.3f}".format(*c.vs_baseline.confidence95)
+                    for name in found
+                    for c in report[name].cases
                 )
                 print(f"try {number}:", *ratios, file=sys.stderr, flush=True)
         finally:

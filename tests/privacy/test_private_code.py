@@ -123,6 +123,18 @@ async def test_shared_code_is_public_and_only_then_reproducible(
     assert all(holds(export, mark) for mark in marks)
 
 
+async def test_sharing_a_run_publishes_nothing_that_the_sharer_could_not_read(
+    system, reruns, replaying
+):
+    await reruns.start_worker(harness := replaying())
+    run = await reruns.plant_claim(harness.hardware, 10**9)
+    vouched = await reruns.finish(run=run, bundle=bundle_json(MARKED), asSource=True)
+    await (await asking(system, "rerun")).ask(run=run, shareCode=True)
+    assert (await system.http.get(f"/artifacts/{vouched['bundle']}")).status_code == 404
+    await reruns.ask(run=run, shareCode=True)
+    assert SOURCE in (await system.http.get(f"/artifacts/{vouched['bundle']}")).text
+
+
 @pytest.mark.parametrize("options", [[], ["--with-private-code"]], ids=["plain", "whole"])
 async def test_an_export_keeps_ranks_and_evidence_and_publishes_no_code_where_it_goes(
     system, reruns, replaying, start_afresh, tmp_path, options

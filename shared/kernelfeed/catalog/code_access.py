@@ -78,6 +78,17 @@ async def runs_to_share(database: Executor, ids: Collection[UUID], source: str |
 
 async def share_runs(transaction: Connection, run_digests: Collection[str]) -> None:
     """Publish their code, their logs and raw records, and the logs of reruns of that code."""
-    found = await transaction.fetch(SQL["code_of_runs"], list(run_digests))
-    await publish(transaction, [row["digest"] for row in found])
+    await publish(transaction, await _code_of(transaction, run_digests))
     await transaction.execute(SQL["share_contexts"], list(run_digests))
+
+
+async def share_own(transaction: Connection, run_digest: str, key: ApiKey | None) -> None:
+    """As much of that as this key may read. A run's code may be public while its log is not."""
+    if is_admin(key):
+        return await share_runs(transaction, [run_digest])
+    own = await readable(transaction, await _code_of(transaction, [run_digest]), key)
+    await publish(transaction, own)
+
+
+async def _code_of(database: Executor, run_digests: Collection[str]) -> list[str]:
+    return [row["digest"] for row in await database.fetch(SQL["code_of_runs"], list(run_digests))]

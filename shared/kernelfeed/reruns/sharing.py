@@ -44,12 +44,13 @@ async def grant_readers(
     bundle: str,
 ) -> None:
     """Whoever sends code may read it. Whoever only names a run gains nothing by that."""
+    key = await key_with_id(transaction, requester)
     if request.bundle:
-        if await key_with_id(transaction, requester):
+        if key:
             await code_access.grant(transaction, [bundle], requester)
     elif claim and (stored := await artifacts.bundle_digest_of(transaction, claim.digest)):
         if request.share_code:
-            await code_access.share_runs(transaction, [claim.digest])
+            await code_access.share_own(transaction, claim.digest, key)
         await code_access.inherit(transaction, [bundle], stored)
     if request.share_code:
         await code_access.publish(transaction, [bundle])
