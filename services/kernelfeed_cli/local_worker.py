@@ -78,7 +78,8 @@ def enqueue_examples(client: Client) -> list[Rerun]:
         for example in ("rmsnorm", "swiglu", "rope")
         for kind in ("fast", "reference")
     ]
-    return [rerunning.enqueue(client, None, file, {"priority": -1}) for file in solutions]
+    options = {"priority": -1, "shareCode": True}
+    return [rerunning.enqueue(client, None, file, options) for file in solutions]
 
 
 async def print_results(client: Client, reruns: Sequence[Rerun]) -> bool:

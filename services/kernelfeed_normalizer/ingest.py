@@ -107,7 +107,7 @@ class Normalizer:
                 await dead_letters.close_mended(transaction, report.read_through)
             pending = await update_health(transaction, reports, {s.source for s in snapshots})
             pending += await mark_backfill(
-                transaction, stored.pages, reports, added, reconciled.changed
+                transaction, stored.pages, reports, added, reconciled.replaced
             )
             await add_pending(transaction, pending)
             _count(stored, all_stats)

@@ -46,7 +46,7 @@ def without_additions(now, then):
 
 
 def unaudited(then):
-    """An answer of a release without the audit, as it must be now. Events stay as they were."""
+    """An answer of a release without the audit, as the changelog has it now. Events stay."""
     if isinstance(then, list):
         return [unaudited(each) for each in then]
     if not isinstance(then, dict) or "specversion" in then:
@@ -54,6 +54,8 @@ def unaudited(then):
     now = {name: unaudited(value) for name, value in then.items()}
     if "flags" in now and now.get("evidence") in ("verified", "replicated"):
         return now | {"evidence": "reproducible", "flags": [*now["flags"], "NOT_AUDITED"]}
+    if now.get("evidence") == "reproducible" and now.get("status", "passed") != "passed":
+        now["evidence"] = "reported"
     if "flags" in now and "DISPUTED" in now.get("ineligible", ()):
         return now | {"flags": [*now["flags"], "NOT_AUDITED"]}
     return now | ({"verified": 0} if "verified" in now else {})

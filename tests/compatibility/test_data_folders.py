@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility.answers import without_additions
+from tests.compatibility.answers import unaudited, without_additions
 from tests.support.commands import kernelfeed
 from tests.support.servers import scratch_folder
 from tests.support.waiting import until
@@ -82,7 +82,8 @@ async def test_a_data_folder_opens_whole(commit, spawn, bubblewrap, tmp_path, mo
         await until(lambda: not up.running)
 
         up = await started(spawn, {})
-        after = await answers()
+        await kernelfeed("share-code", "--source", "kernelfeed")
+        after, before = await answers(), unaudited(before)
         assert [runner["publicKey"] for runner in after.pop("runners")] == [
             runner["publicKey"] for runner in before.pop("runners")
         ]
@@ -91,8 +92,9 @@ async def test_a_data_folder_opens_whole(commit, spawn, bubblewrap, tmp_path, mo
         await kernelfeed("import", export, "--wait")
         assert (await answers())["runs"] == after["runs"]
         await kernelfeed("check")
-        verified = next(run for run in after["runs"] if run["evidence"] == "verified")
-        again = await kernelfeed("rerun", verified["id"], "--wait", "--json", expect=None)
+        doubted = next(run["id"] for run in after["runs"] if run["flags"] == ["NOT_AUDITED"])
+        again = await kernelfeed("rerun", doubted, "--wait", "--json", expect=None)
         assert [case["status"] for case in again.json()["cases"]] == ["passed"]
+        assert (await kernelfeed("show", doubted, "--json")).json()["evidence"] == "verified"
         up.send(signal.SIGINT)
         await until(lambda: not up.running)

@@ -3,6 +3,8 @@
 import textwrap
 from dataclasses import replace
 
+import pytest
+
 from kernelfeed.harness.measurement import Checks
 from tests.support.kernels import bundle_of
 
@@ -108,13 +110,14 @@ async def test_honest_kernels_pass_and_doubt_accuses_nobody(cpu_harness):
     )
 
 
-async def test_inputs_that_never_change_still_show_a_replay(cpu_harness):
-    prelude = """
-        kept = {}
-        def make(axes, device): return {"x": torch.linspace(-2, 2, 130 * 64).view(130, 64)}
+@pytest.mark.parametrize(("least", "probe"), [(-2, "x × 64"), (0, "x ÷ 2")])
+async def test_inputs_that_never_change_still_show_a_replay(cpu_harness, least, probe):
+    prelude = f"""
+        kept = {{}}
+        def make(axes, device): return dict(x=torch.linspace({least}, 2, 130 * 64).view(130, 64))
     """
     pairs = [
-        ("x.tanh()", "kept.setdefault(0, x.tanh())", None, "fails_audit", "x ÷ 2"),
+        ("x.tanh()", "kept.setdefault(0, x.tanh())", None, "fails_audit", probe),
         ("x.tanh()", "x.tanh()", None, "passed", ""),
     ]
     custom = {"given": {"x": {"type": "custom"}}, "custom_inputs_entrypoint": "make"}

@@ -30,11 +30,10 @@ CALLS = """
         "memfd_create": outcome("memfd_create", 0, -1),
         "unix": outcome("socket", socket.AF_UNIX, -1),
     }))
-    def run(x):
-        thread = threading.Thread(target=int)
-        thread.start()
-        thread.join()
-        return x * 2 + 1
+    def run(x): return x * 2 + 1
+    thread = threading.Thread(target=int)
+    thread.start()
+    thread.join()
     subprocess.run(["true"], check=True)
 """
 DRIVER = """

@@ -67,19 +67,17 @@ ROWS = {
     "expansion of a compressed file": (
         "limits/test_files.py::test_expansion_is_free_at_first_and_a_bomb_is_refused",
         files.MAX_EXPANSION, files.FREE_EXPANSION_BYTES),
-    "values in a response, live or saved": (
-        "limits/test_files.py::test_the_values_of_a_response", shapes.MAX_VALUES),
-    "values in it": (
-        "limits/test_files.py::test_the_values_of_a_json_document", files.MAX_JSON_VALUES),
-    "keys and values in it": (
-        "limits/test_files.py::test_the_values_of_a_yaml_document", files.MAX_YAML_VALUES),
     "a JSON line or object": (
         "limits/test_files.py::test_the_length_of_a_json_document", files.MAX_JSON_DOCUMENT),
+    "values in it": (
+        "limits/test_files.py::test_the_values_of_a_json_document", files.MAX_JSON_VALUES),
     "the files that an imported solution leaves on disk, together": (
         "limits/test_files.py::test_the_source_files_of_an_imported_solution",
         files.MAX_JSON_DOCUMENT),
     "a YAML document": (
         "limits/test_files.py::test_the_length_of_a_yaml_document", files.MAX_YAML_DOCUMENT),
+    "keys and values in it": (
+        "limits/test_files.py::test_the_values_of_a_yaml_document", files.MAX_YAML_VALUES),
     "what a YAML document's aliases add": (
         "limits/test_files.py::test_what_aliases_add", files.MAX_ALIASED),
     "nesting in a file": ("limits/test_files.py::test_nesting_in_a_file", files.MAX_DEPTH),
@@ -96,6 +94,8 @@ ROWS = {
     "a response, once expanded": ("limits/test_sources.py::test_the_size_of_a_response",),
     "the time for a whole response": (
         "sources/test_fetching.py::test_a_response_that_never_comes_times_out",),
+    "values in a response, live or saved": (
+        "limits/test_files.py::test_the_values_of_a_response", shapes.MAX_VALUES),
     "tries of one request": (DOWN,),
     "requests in a row that stay unanswered": (DOWN, source.OUTAGES_IN_A_ROW - 1),
     "a source's `Retry-After`": (

@@ -23,7 +23,8 @@ async def find_compare_and_note(tab):
     await tab.get_by_role("link", name="50.0 µs").click()
     await tab.get_by_role("link", name="Compare with the leader").click()
     await expect(tab.locator(".lede")).to_have_text(
-        "The run by bob beats the run by ada, by a factor of 1.250."
+        "The run by bob beats the run by ada, by a factor of 1.250. "
+        "The source gives only a total over its 2 cases."
     )
     await tab.get_by_role("link", name="ada").click()
     await tab.get_by_role("link", name="Add a reproduction or note").click()

@@ -116,7 +116,8 @@ async def test_shared_code_is_public_and_only_then_reproducible(
     assert (refused.status_code, refused.json()["code"]) == (403, "NOT_OWNER")
     await sender.finish(run=run, shareCode=True)
     await kernelfeed("import", traces, "--share-code", "--wait")
-    assert await standing() == [("public", "reproducible")] * 2
+    # The rerun's kernel raised, so it has no result to reproduce.
+    assert await standing() == [("public", "reproducible"), ("public", "reported")]
     marks = (SOURCE, RAISED, *TRACED)
     assert marks_in(await places_holding(system, marks, {})) == set(marks)
     export = (await published(system, tmp_path))["export.jsonl"]

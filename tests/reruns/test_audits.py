@@ -67,7 +67,7 @@ async def test_a_failed_audit_takes_verified_away_until_its_runner_is_revoked(re
     rogue = await reruns.start_worker(replaying(**FAILS_AUDIT), "rogue")
     await reruns.finish(run=claim)
     assert await standing(reruns, claim) == "reported FAILS_AUDIT"
-    assert await standing(reruns, measured) == "verified FAILED_OTHER_CASE"
+    assert await standing(reruns, measured) == "reproducible FAILED_LATER"
     await kernelfeed("runners", "revoke", rogue.name)
     assert [await standing(reruns, run) for run in (claim, measured)] == ["verified"] * 2
 

@@ -35,7 +35,7 @@ class _Reader(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self._page.tags.append((tag, dict(attributes)))
-        if tag in ("dd", "dt", "td", "th", "p", "li"):
+        if tag in ("dd", "dt", "td", "th", "p", "li", "small"):
             self._page.text += " "
 
     def handle_data(self, data):

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -19,8 +20,9 @@ _GROUPS_SHOWN, _RUNS_SHOWN = 6, 4
 
 
 def print_standings(client: Client) -> None:
-    keys = dict.fromkeys(run.comparison_key for run in islice(client.runs(), 100) if run.rank)
-    for key in list(keys)[:_GROUPS_SHOWN]:
+    """Of the newest runs' groups, the most contested."""
+    sizes = Counter(run.comparison_key for run in islice(client.runs(), 100) if run.rank)
+    for key, _ in sizes.most_common(_GROUPS_SHOWN):
         standings = client.group(key, limit=_RUNS_SHOWN)
         runs.print_group_heading(standings.group)
         runs.print_standings(standings.items)

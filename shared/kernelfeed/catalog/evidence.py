@@ -31,7 +31,8 @@ async def refresh_evidence(
         )
         digests = [pointer.digest for pointer in pointers if pointer]
         # A time means nothing until the kernel is known to be right.
-        operators = row["operators"] if row["newest_audit"] == "passed" else []
+        is_right = row["newest_audit"] == "passed" and not row["failed_by"]
+        operators = row["operators"] if is_right else []
         level = evidence_level(
             # A bundle holds the very source, options and inputs that the run names. One that did
             # not pass has no result to reproduce.
@@ -44,7 +45,7 @@ async def refresh_evidence(
         flags = [flag for flag in row["flags"] if flag not in AUDIT_FLAGS] + audit_flags(
             newest=row["newest_audit"],
             was_judged=bool(row["operators"]) or row["disputed_by_a_rerun"],
-            failed_elsewhere=row["failed_elsewhere"],
+            failed_elsewhere=row["failed_elsewhere"] and not row["failed_by"],
         )
         columns = {"evidence": level} | (
             {} if set(flags) == set(row["flags"]) else {"flags": flags}

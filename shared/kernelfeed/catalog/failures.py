@@ -10,6 +10,7 @@ from uuid import UUID
 
 import orjson
 
+from kernelfeed.catalog.evidence import refresh_evidence
 from kernelfeed.catalog.gpus import hardware_slug
 from kernelfeed.catalog.state import ChangeKind
 from kernelfeed.catalog.write import Update, change_runs, lock_runs
@@ -49,7 +50,10 @@ async def apply_failures(
             due[run["id"]] = failed_by
     runs = await lock_runs(transaction, due) if due else []
     updates = (Update(run, {"failed_by": due[run["id"]]}, _REASONS) for run in runs)
-    return set(await change_runs(transaction, updates))
+    changed = set(await change_runs(transaction, updates))
+    if runs:
+        await refresh_evidence(transaction, [run["digest"] for run in runs])
+    return changed
 
 
 def _attempt(run: Row) -> tuple[str, ...]:

@@ -80,7 +80,7 @@ class Resolution:
     repeated: set[UUID]
     # Listings whose last snapshot missed a record for the first time.
     unconfirmed: set[str]
-    # For a board's earlier rows, their owner's newest.
+    # For each row of a board, the version that gives its owner's newest name.
     named_by: dict[UUID, Version]
 
 
@@ -133,20 +133,26 @@ def resolve(versions: Sequence[Version], snapshots: Mapping[str, Sequence[Snapsh
                 if newer
                 else Standing(withdrawal, older, None, _source_rank(lineage, snapshots))
             )
-    resolution.named_by.update(_earlier_rows(resolution, renamed))
+    resolution.named_by.update(_named_by(versions, resolution.newest, renamed))
     return resolution
 
 
-def _earlier_rows(resolution: Resolution, renamed: Mapping[str, str]) -> dict[UUID, Version]:
-    on_boards = {
-        run: version
-        for run, version in resolution.newest.items()
-        if version.listing and not version.authoritative and version.owner != version.key
-    }
-    in_order = sorted(on_boards.values(), key=lambda v: (v.precedence, v.fingerprint))
-    latest = {version.owner: version for version in in_order}
-    named_by = {run: latest.get(renamed.get(v.owner, v.owner), v) for run, v in on_boards.items()}
-    return {run: v for run, v in named_by.items() if v.precedence > on_boards[run].precedence}
+def _named_by(
+    versions: Sequence[Version], newest: Mapping[UUID, Version], renamed: Mapping[str, str]
+) -> dict[UUID, Version]:
+    rows = filter(_is_on_a_board, versions)
+    latest = {v.owner: v for v in sorted(rows, key=lambda v: (v.precedence, v.fingerprint))}
+    named_by = {}
+    for run, version in newest.items():
+        if _is_on_a_board(version):
+            later = latest.get(renamed.get(version.owner, version.owner), version)
+            named_by[run] = later if later.precedence > version.precedence else version
+    return named_by
+
+
+def _is_on_a_board(version: Version) -> bool:
+    is_row = version.run_id and version.listing and not version.authoritative
+    return bool(is_row) and version.owner != version.key
 
 
 def _lineages(versions: Sequence[Version]) -> Iterator[list[Version]]:

@@ -15,6 +15,7 @@ from kernelfeed.models.runs import Run
 def run_from_row(row: Row | Mapping[str, Any]) -> Run:
     """From a row of the `ranked_runs` view."""
     value, primary, flags = row["value"], None, row["flags"]
+    doubt = row["doubt"]
     if value is not None:
         metric, statistic, unit = row["metric"].split(":")
         value = ranking_value(metric, unit, value)
@@ -22,6 +23,7 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
         primary = {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
         if row["bound_ns"] is not None and value < row["bound_ns"]:
             flags = ["BELOW_SOL_BOUND", *flags]
+            doubt = doubt or "It is faster than the hardware allows."
     credit = source_credit(row)
     return Run.model_validate(
         {
@@ -34,7 +36,7 @@ def run_from_row(row: Row | Mapping[str, Any]) -> Run:
             "flags": flags,
             "attribution": credit and credit.attribution,
             "licence": credit and credit.licence,
-            "held_reason": row["doubt"] if row["implausible"] and not row["accepted"] else None,
+            "held_reason": doubt if row["implausible"] and not row["accepted"] else None,
             "retraction_reason": row["retraction"] or row["withdrawal"],
         }
     )

@@ -1,7 +1,7 @@
 """Telling history from news. Its events say `backfill`, and one summary stands for them in chat."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -22,7 +22,7 @@ async def mark_backfill(
     pages: Sequence[MappedPage],
     reports: Sequence[ScrapeReport],
     added: Added,
-    changed: Collection[UUID],
+    replaced: Mapping[UUID, UUID],
 ) -> list[PendingEvent]:
     """For the runs that this transaction has added. Gives the summaries that are now due."""
     history: dict[bool, set[UUID]] = defaultdict(set)
@@ -39,7 +39,8 @@ async def mark_backfill(
                 history[is_first] |= new
                 counts[raw.scrape_id, raw.source] += len(new)
     for is_first, runs in history.items():
-        await transaction.execute(SQL["mark"], runs, runs.intersection(changed), is_first)
+        gave_way = [older for older, newer in replaced.items() if newer in runs]
+        await transaction.execute(SQL["mark"], runs, gave_way, is_first)
 
     counts.update({(report.scrape_id, ""): 0 for report in reports})
     return await _summaries(transaction, counts, reports) if counts else []

@@ -13,13 +13,13 @@ SELECT first_scrape IS DISTINCT FROM $4 AND (
 FROM sources WHERE name = $1;
 
 -- name: mark
--- The changes of this transaction that publish the runs $1, or tell of what the runs $2 replace.
+-- The changes of this transaction that publish the runs $1, or tell that the runs $2 gave way.
 WITH marked AS (
     SELECT run_changes.id, array_agg(run) AS runs
     FROM run_changes, unnest(run_ids) AS run
     WHERE created_at >= now() AND (
         run IN (SELECT unnest($1::uuid[]))
-        OR (kind = 'superseded' AND run IN (SELECT supersedes FROM runs WHERE id = ANY($2)))
+        OR (kind = 'superseded' AND run IN (SELECT unnest($2::uuid[])))
     )
     GROUP BY run_changes.id
 )

@@ -61,7 +61,7 @@ class _Decided:
     # The version whose labels each run shows.
     newest: dict[UUID, Version] = field(default_factory=dict)
     repeated: set[UUID] = field(default_factory=set)
-    # A board's earlier rows follow their owner's new name, which this version gives.
+    # A board's rows follow their owner's new name, which this version gives.
     named_by: dict[UUID, Version] = field(default_factory=dict)
 
 
@@ -152,11 +152,12 @@ async def reconcile_stored(
             _decide(versions, snapshots[place], decided)
     for row in await transaction.fetch(SQL["undone_runs"], list(run_ids)):
         decided.standings[row["id"]] = Standing(UNDONE)
-    await _apply(transaction, decided, await _read_again(transaction, decided), (), result, reason)
+    candidates = await _read_again(transaction, decided.newest)
+    await _apply(transaction, decided, candidates, (), result, reason)
 
     copies = await transaction.fetch(SQL["scopes_near"], list(run_ids), [key for *_, key in rows])
     decided = await _decide_unlisted(transaction, unlisted | {row["scope"] for row in copies})
-    candidates = await _read_again(transaction, decided)
+    candidates = await _read_again(transaction, decided.newest)
     await _heed_others(transaction, decided, candidates, ())
     await _apply(transaction, decided, candidates, (), result, reason)
     return result
@@ -234,10 +235,10 @@ async def _heed_others(
             decided.standings[newer] = standing._replace(supersedes=older)
 
 
-async def _read_again(transaction: Connection, decided: _Decided) -> dict[UUID, Candidate]:
+async def _read_again(transaction: Connection, runs: Collection[UUID]) -> dict[UUID, Candidate]:
     return {
         row["fingerprint"]: mapped.outcome
-        for row, mapped in await records_of(transaction, decided.newest)
+        for row, mapped in await records_of(transaction, runs)
         if isinstance(mapped.outcome, Candidate)
     }
 
@@ -261,7 +262,6 @@ async def _apply(
     ]
     if not doubtful:
         return
-    doubtful += {v.run_id for v in decided.named_by.values() if v.run_id}.difference(doubtful)
     runs = await lock_runs(transaction, doubtful)
     labels = {
         run: candidates[version.fingerprint]
@@ -269,14 +269,14 @@ async def _apply(
         if (version := decided.newest.get(run)) and version.fingerprint in candidates
     }
     columns = await _label_columns(transaction, runs, labels, result.kept)
-    names = {run["id"]: run["author"] for run in runs}
+    names = await _names_in(transaction, set(decided.named_by.values()), candidates)
     updates, adopted = [], []
     for run in runs:
         run_id, version = run["id"], decided.newest.get(run["id"])
         state = standings[run_id]._asdict() | columns.get(run_id, {})
         state["authority"] = version.authority if version else Authority.UNDONE
-        if (naming := decided.named_by.get(run_id)) and naming.run_id:
-            state["author"] = columns.get(naming.run_id, {}).get("author", names[naming.run_id])
+        if (naming := decided.named_by.get(run_id)) and naming.fingerprint in names:
+            state["author"] = names[naming.fingerprint]
         if run["authority"] == Authority.RELAYED < state["authority"]:
             adopted.append(run["digest"])
         if state["superseded_by"]:
@@ -291,6 +291,17 @@ async def _apply(
     if adopted:
         relayed = await transaction.fetch(SQL["drop_relayed_annotations"], adopted)
         result.changed |= await take_back(transaction, relayed, _REASONS[ChangeKind.REINSTATED])
+
+
+async def _names_in(
+    transaction: Connection, versions: Collection[Version], candidates: Mapping[UUID, Candidate]
+) -> dict[UUID, str]:
+    """By fingerprint. From the records, since a run's own author may date from another renaming."""
+    unread = {v.run_id for v in versions if v.run_id and v.fingerprint not in candidates}
+    known = {**candidates, **await _read_again(transaction, unread)} if unread else candidates
+    read = {v.fingerprint: known[v.fingerprint] for v in versions if v.fingerprint in known}
+    names = await spell_authors(transaction, list(read.values())) if read else []
+    return dict(zip(read, names, strict=True))
 
 
 async def _label_columns(
