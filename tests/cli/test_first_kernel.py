@@ -21,7 +21,7 @@ async def test_the_first_command_compares_it_with_the_reference(bubblewrap, monk
     monkeypatch.chdir(EXAMPLE.parent)
     command = re.search(r"^kernelfeed (.*)", (DOCS / "first-kernel.md").read_text(), re.MULTILINE)
     done = await kernelfeed(*command[1].split())
-    assert re.search(r"kernel +passed .* to ", done.out), done.out
+    assert re.search(r"(?s)kernel +passed .* kernel +[\d.]+ +[\d.]+ to ", done.out), done.out
 
 
 async def test_a_kernel_is_seen_verified_and_ranked_in_each_case(reruns, cpu_harness, tmp_path):

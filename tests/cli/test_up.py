@@ -85,7 +85,7 @@ async def test_up_runs_everything_survives_kills_and_keeps_its_data(folder, spaw
     monkeypatch.setenv("KERNELFEED_SOL_TOKEN", "a token")
     monkeypatch.setenv("PGPASSWORD", "a password")
     up = await started(spawn)
-    assert "25.8 µs  KernelOpt" in up.log_file.read_text()
+    assert "2.20 µs  Geometric" in up.log_file.read_text()
     connection = folder / "connection.env"
     assert stat.S_IMODE(connection.stat().st_mode) == 0o600
     written = dotenv_values(connection)

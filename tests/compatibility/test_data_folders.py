@@ -52,7 +52,9 @@ async def started(spawn, env):
 
 async def answers(env=None):
     commands = ("runs", "reruns", "runners", "operations")
-    return {name: (await kernelfeed(name, "--json", env=env)).json() for name in commands}
+    found = {name: (await kernelfeed(name, "--json", env=env)).json() for name in commands}
+    # The first release listed them as they arrived.
+    return found | {"runs": sorted(found["runs"], key=lambda run: run["id"])}
 
 
 def program_prints(monkeypatch, env):

@@ -65,5 +65,5 @@ def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
         for name in ("v1.py", "v2.py"):
             shutil.copy(ROOT / "docs/examples/softcap/kernel.py", folder / name)
         compared = run_program(command, "bench", "softcap", "-s", "v2.py", "-b", "v1.py", **away)
-    assert "KernelOpt" in said
+    assert "2.20 µs  Geometric" in said
     assert re.search(r" v2 +\d\.\d\d +\d\.\d\d to \d\.\d\d ", compared)
