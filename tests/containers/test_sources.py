@@ -67,8 +67,10 @@ def check_followed(stack, shown):
     """The second result can only come from a later scrape than the first."""
 
     def all_arrived():
-        counts = {len(stack.items("/runs", source=source.slug)) for source in SOURCES}
-        return counts == {len(shown.results)}
+        counts = {s.name: len(stack.items("/runs", source=s.slug)) for s in SOURCES}
+        # Its stand-in has a row of its own, on another board.
+        counts["gpu-mode"] -= 1
+        return set(counts.values()) == {len(shown.results)}
 
     wait_for(all_arrived)
     shown.add_result()
