@@ -27,6 +27,7 @@ class Sites:
         urls = {source.settings.variable("url"): self.mirror.url for source in SOURCES}
         return urls | {
             "KERNELFEED_SOL_URL": self.leaderboard.url,
+            "KERNELFEED_GPU_MODE_HUB_URL": self.mirror.url,
             "KERNELFEED_SOURCES": ",".join(source.name for source in SOURCES),
             "KERNELFEED_SCRAPE_EVERY": 2,
             "KERNELFEED_REQUEST_INTERVAL": 0,
