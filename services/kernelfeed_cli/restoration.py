@@ -1,7 +1,7 @@
 """Handing an export's signed results to the scheduler, which judges them."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
 
 from kernelfeed.catalog.ingest.lookups import Lookups
@@ -19,7 +19,7 @@ class Restoration:
         self._bus, self._lookups = bus, lookups
         self._by_runner: Counter[str] = Counter()
 
-    async def divert(self, items: AsyncIterator[ScrapeItem]) -> AsyncIterator[ScrapeItem]:
+    async def divert(self, items: AsyncIterator[ScrapeItem]) -> AsyncGenerator[ScrapeItem, None]:
         async for item in items:
             if isinstance(item, SignedResult):
                 restore = partial(restore_signed_results, self._bus, [item.row])

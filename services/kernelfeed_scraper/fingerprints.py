@@ -1,7 +1,7 @@
 """What the scraper remembers in Redis: what it has published, and where it stopped."""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import timedelta
 from hashlib import blake2b
@@ -186,13 +186,14 @@ async def resumed_scrape(bus: Bus, source: str, settings: ScraperSettings) -> Sc
         with suppress(RedisError, OSError):
             await (bus.redis.set(key, part, ex=_KEPT_FOR) if part else bus.redis.delete(key))
 
-    async def marking() -> AsyncIterator[ScrapeItem]:
+    async def marking() -> AsyncGenerator[ScrapeItem, None]:
         reached: Progress | None = None
-        async for item in scrape.items:
-            if isinstance(item, Progress) and item.total:
-                reached = item
-                await mark((start + item.done) % item.total)
-            yield item
+        async with aclosing(scrape.items) as items:
+            async for item in items:
+                if isinstance(item, Progress) and item.total:
+                    reached = item
+                    await mark((start + item.done) % item.total)
+                yield item
         if reached and reached.total:
             # A scrape that gave up goes on after the part that failed, which may always fail.
             given_up = reached.done + 1 < reached.total

@@ -3,6 +3,7 @@
 import base64
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -90,12 +91,13 @@ class ScrapePublisher:
             if not (self._full or self._accept_losses):
                 known = await retry_outages(self._fingerprints.revisions, "recall revisions")
                 self._reading.revisions.update(known)
-            async for item in self._reading.items:
-                if isinstance(item, Progress):
-                    on_progress(item)
-                else:
-                    await self._take(item)
-                await self._publish_repeats(_REPEATS_AT_ONCE)
+            async with aclosing(self._reading.items) as items:
+                async for item in items:
+                    if isinstance(item, Progress):
+                        on_progress(item)
+                    else:
+                        await self._take(item)
+                    await self._publish_repeats(_REPEATS_AT_ONCE)
             await self._publish_repeats(1)
             await self._report()
         return self._summary

@@ -5,7 +5,7 @@ import re
 # Every key without an expiry has to be one of these.
 _LASTING = re.compile(
     r"kernelfeed:(events|raw|results|restored-results|rerun-requests|scrape-requests"
-    r"|groups-touched|events-drafted|reruns-changed|jobs:[a-z0-9-]+|scheduler:slugs"
+    r"|groups-touched|events-drafted|reruns-changed|jobs:[a-z0-9_+-]+|scheduler:slugs"
     r"|scraper:(seen|rolls|revisions):.+)"
 )
 # Repeated results and the source's nonsense are meant to become dead letters. Nothing else is.

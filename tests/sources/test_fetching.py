@@ -1,9 +1,13 @@
+import asyncio
 import threading
 from itertools import pairwise
+
+import pytest
 
 from kernelfeed.sources.items import Complete, Failure, Notice, Records
 from kernelfeed.sources.scrapes import live_scrape
 from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed_scraper.scrapes import ScrapePublisher
 from tests.support.leaderboard import Leaderboard, Reply
 from tests.support.sol import row
 
@@ -119,3 +123,14 @@ async def test_a_token_goes_only_to_the_origin_that_it_was_given_for(leaderboard
     assert named.requests[0].headers["Authorization"] == "Bearer secret"
     assert len(leaderboard.requests) > 3
     assert not any("Authorization" in request.headers for request in leaderboard.requests)
+
+
+async def test_a_scrape_that_is_stopped_is_closed_at_once(leaderboard, stopped_system):
+    def stop(_):
+        raise asyncio.CancelledError
+
+    leaderboard.show(row(1, 0.05))
+    scrape = live_scrape("sol-execbench", ScraperSettings(request_interval=0), leaderboard.url)
+    with pytest.raises(asyncio.CancelledError):
+        await ScrapePublisher(stopped_system.bus, scrape).run(stop)
+    assert scrape.items.ag_frame is None

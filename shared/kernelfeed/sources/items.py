@@ -1,6 +1,6 @@
 """What a source yields as it is read. A source knows nothing of Redis."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -145,7 +145,7 @@ class Scrape:
     location: str
     # What is shown in public in place of the location.
     origin: str
-    items: AsyncIterator[ScrapeItem]
+    items: AsyncGenerator[ScrapeItem, None]
     # It covers only part of the source, and so says nothing of its health.
     partial: bool = False
     # What was read to its end, once the items are used up.

@@ -1,6 +1,6 @@
 """Opening a scrape of any source: live, from its saved files, or of its sample."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,7 +34,7 @@ def live_scrape(
     rest = source.rest if parts.hostname == urlsplit(real).hostname else 0
     revisions: dict[str, Revision] = {}
 
-    async def items() -> AsyncIterator[ScrapeItem]:
+    async def items() -> AsyncGenerator[ScrapeItem, None]:
         # An import of saved files starts sooner without an HTTP client.
         from kernelfeed.sources.http import Fetcher
 
@@ -86,7 +86,7 @@ def _saved(name: str, folder: Path, only: str | None = None) -> Scrape:
     read = FileRead(path=storable(str(folder)), started_at=datetime.now(UTC))
     saved_at, read_files = last_written(folder), source.saved.read
 
-    async def items() -> AsyncIterator[ScrapeItem]:
+    async def items() -> AsyncGenerator[ScrapeItem, None]:
         async for item in _to_the_first_unread(read_files(folder, only)):
             if isinstance(item, Failure):
                 yield replace(item, file=read)

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -56,7 +56,7 @@ def scrape(
     """`full` publishes even what the catalog has."""
     read_through: list[FileRead] = []
 
-    async def items() -> AsyncIterator[ScrapeItem]:
+    async def items() -> AsyncGenerator[ScrapeItem, None]:
         with (
             TemporaryDirectory(prefix="kernelfeed-") as downloads,
             closing(StagingDatabase()) as staging,

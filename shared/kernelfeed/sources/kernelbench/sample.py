@@ -1,6 +1,6 @@
 """Six of KernelBench's times (MIT, copyright 2023 Anne Ouyang, Simon Guo and Azalia Mirhoseini)."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from kernelfeed.sources.items import Records, Scrape, ScrapeItem
@@ -23,7 +23,7 @@ def scrape() -> Scrape:
     return Scrape(mappers.SOURCE, ORIGIN, ORIGIN, _read(), partial=True)
 
 
-async def _read() -> AsyncIterator[ScrapeItem]:
+async def _read() -> AsyncGenerator[ScrapeItem, None]:
     known = {name: facts for name, facts in fetch.known_problems().items() if name in _TIMES}
     for number, file in enumerate(mappers.MODES):
         rows = {

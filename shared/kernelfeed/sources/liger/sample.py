@@ -1,6 +1,6 @@
 """Six of Liger-Kernel's RMSNorm times (BSD-2-Clause, copyright 2024 LinkedIn Corporation)."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 
 from kernelfeed.sources.items import Scrape, ScrapeItem
@@ -36,7 +36,7 @@ def scrape() -> Scrape:
     return Scrape(mappers.SOURCE, ORIGIN, ORIGIN, _read(), partial=True)
 
 
-async def _read() -> AsyncIterator[ScrapeItem]:
+async def _read() -> AsyncGenerator[ScrapeItem, None]:
     rows = [
         _SHARED
         | {"kernel_provider": provider, "timestamp": timestamp, "x_value": str(size)}

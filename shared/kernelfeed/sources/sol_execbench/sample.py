@@ -1,7 +1,7 @@
 """The sample that an empty catalog starts with, read as the leaderboard would have served it."""
 
 import tomllib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ def scrape() -> Scrape:
     return Scrape(responses.SOURCE, ORIGIN, ORIGIN, _read(), partial=True)
 
 
-async def _read() -> AsyncIterator[ScrapeItem]:
+async def _read() -> AsyncGenerator[ScrapeItem, None]:
     sample = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     for kernel in sample["kernel"]:
         shared = _COUNTED | {"kernel_id": kernel["id"], "gpu_type": sample["gpu"]}
