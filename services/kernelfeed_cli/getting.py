@@ -58,7 +58,8 @@ def _notice(client: Client, reference: str, bundle: Bundle) -> str:
         licence = found.answers[0].code.licence
         lines.append(f"{client.url}/runs/{digest.removeprefix('sha256:')}")
         lines.append(f"Licence: {licence}" if licence else finding.NO_LICENCE)
-        lines.append(bundle.notice or "".join(credit.notice() for credit in found.credits))
+        known = (c for c in found.credits if c.attribution or c.url or c.licence or c.terms)
+        lines.append(bundle.notice or "".join(credit.notice() for credit in known))
     return "".join(f"{line.strip()}\n" for line in lines if line)
 
 

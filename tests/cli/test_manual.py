@@ -98,3 +98,6 @@ async def test_the_manuals_commands_run_as_written(reruns, worker, tmp_path, mon
                 done = await kernelfeed(*(meant.get(word, word) for word in words))
                 assert done.out or done.err, words
     assert Path("theirs/definition.json").exists()
+    (asked,) = (words for words in commands_on(README) if words[0] == "find")
+    answers = (await kernelfeed(*asked, "--json")).json()["answers"]
+    assert {answer["match"] for answer in answers} == {"exact"}
