@@ -124,6 +124,23 @@ async def test_inputs_that_never_change_still_show_a_replay(cpu_harness, least, 
     await require(cpu_harness, pairs, prelude=prelude, **custom)
 
 
+async def test_slight_misses_in_a_row_pass_unless_they_repeat_or_spread(cpu_harness):
+    prelude = """
+        def off(x, rows, columns):
+            y = x.clone()
+            y[rows, columns] += 2e-4 * y[rows, columns].abs().clamp(min=1)
+            return y
+        some = lambda count, among: torch.randperm(among, generator=chance)[:count]
+        chance = torch.Generator()
+    """
+    pairs = [
+        ("x.clone()", "off(x, some(1, 130), some(12, 64))", None, "passed", ""),
+        ("x.clone()", "off(x, 7, slice(12))", None, "fails_audit", ""),
+        ("x.clone()", "off(x, some(40, 130), some(40, 64))", None, "fails_audit", ""),
+    ]
+    await require(cpu_harness, pairs, prelude=prelude)
+
+
 async def test_a_replay_gives_the_same_counterexample(cpu_harness):
     pairs = [
         ("x.clone()", "x.abs()", None, "wrong", ""),

@@ -155,7 +155,8 @@ class Output:
 
     @property
     def suspicion(self) -> str | None:
-        allowed = _STRICT_MISSES if self._asked.is_strict else _AUDIT_MISSES
+        is_strict = self._asked.is_strict and not self._has_a_few_noisy_rows
+        allowed = _STRICT_MISSES if is_strict else _AUDIT_MISSES
         if self.has_ties:
             allowed = _AUDIT_MISSES if self.is_float or self._asked.probe else _TIED_INTEGERS
         if self._misses.count > allowed * self._errors.count:
@@ -322,6 +323,14 @@ class Output:
         return (
             bool(self._noise and self._answers.is_exact and self._noise.rms) and not self._is_zero
         )
+
+    @property
+    def _has_a_few_noisy_rows(self) -> bool:
+        """As where terms cancel. A lower precision shows all over, and a fault repeats."""
+        rows = self._misses.rows
+        if rows is None or self._misses.gross or not self.is_float:
+            return False
+        return int(rows.count_nonzero()) <= _AUDIT_MISSES * len(rows)
 
     @property
     def _is_zero(self) -> bool:
