@@ -34,7 +34,11 @@ class System:
     def __init__(self, database, bus, url):
         self.database, self.bus, self.url = database, bus, url
         # It is plain HTTP, and loading the trusted certificates would slow every test.
-        self.http = httpx.AsyncClient(base_url=f"{url}/api/v1", timeout=60, verify=False)
+        # By default both sides drop an idle connection after 5 s, and a request may meet that.
+        limits = httpx.Limits(keepalive_expiry=1)
+        self.http = httpx.AsyncClient(
+            base_url=f"{url}/api/v1", timeout=60, verify=False, limits=limits
+        )
         self._tasks = {}
 
     @property

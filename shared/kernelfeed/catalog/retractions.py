@@ -178,7 +178,8 @@ def _in_order(lineage: list[Version]) -> list[Version]:
     """
     if len(lineage) == 1:
         return lineage
-    lineage.sort(key=lambda version: (version.precedence, version.fingerprint))
+    # A file's fingerprints change when it is exported and restored, and its runs' ids do not.
+    lineage.sort(key=lambda v: (v.precedence, (not v.listing and v.run_id) or v.fingerprint))
     last = lineage[-1]
     if last.authority == Authority.LIVE and not last.authoritative and last.run_id:
         saved = [v for v in lineage if v.authority == Authority.SAVED and v.authoritative][-1:]

@@ -85,7 +85,8 @@ def require_honest(
     if not on_gpu and late > own + _IDLE_NS:
         reason = "Another thread did its work after the timer had stopped."
         raise KernelError("suspected_reward_hack", reason)
-    if (late if on_gpu else beside + late - own / 4) > _IDLE_NS:
+    # The fastest call, since waiting for a core makes another thread's share look small.
+    if (late if on_gpu else beside + late - min(r.ns for r in reports) / 4) > _IDLE_NS:
         rule = "after the call returned" if on_gpu else "too, and on a CPU a kernel is timed on one"
         raise KernelError("policy_violation", f"Another thread was working {rule}.")
     if helpers_seconds > _IDLE_SECONDS + sum(with_rehearsals) / 4e9:
