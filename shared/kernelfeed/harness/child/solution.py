@@ -105,8 +105,7 @@ class Solution:
             self._layout.shuffle()
         if self._case["is_large"]:
             self._inputs, self._destinations = {}, []
-            # Freed memory is otherwise kept, and its holes would count against the kernel.
-            ctypes.CDLL(None).malloc_trim(0)
+        self._trim()
         # Otherwise the last call's arguments are still held, so no address is used twice running.
         self._inputs = self._adapter.make_inputs(seed, probe, custom)
         if self._passes_destinations:
@@ -114,6 +113,7 @@ class Solution:
         self._fingerprints = tensors.fingerprints(self._inputs) if watch else {}
         keeps = self._overwrites and rehearsals
         self._untouched = Parcel.of(self._inputs, strided=True) if keeps else None
+        self._trim()
         if rehearsals:
             self._layout.shuffle()
         self._timer.prepare()
@@ -171,6 +171,11 @@ class Solution:
 
     def read(self, offset: int, size: int) -> Message:
         return {"payload": self._parcel.read(offset, size)}
+
+    def _trim(self) -> None:
+        """Freed memory is otherwise kept, and its holes would count against the kernel."""
+        if self._case["is_large"]:
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _last_arguments(self) -> tuple[object, ...]:
         """As they were before the call: what a kernel leaves in its inputs may not be legal."""
