@@ -8,12 +8,11 @@ from typing import Literal
 from rich.status import Status
 from rich.text import Text
 
-from kernelfeed.benchmarking.running import measure, open_harness, sandbox_named
+from kernelfeed.benchmarking.running import measure, open_harness
 from kernelfeed.benchmarking.selection import Request, select
 from kernelfeed.display import bench as display
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.models.bench import BenchReport
-from kernelfeed_cli.embedded import programs
 from kernelfeed_cli.views.terminal import complain, err, note, plain, print_json, print_table, say
 
 Form = Literal["text", "json", "markdown"]
@@ -28,7 +27,6 @@ _STYLES = {
 
 def once(request: Request, device: str | None, sandbox: str | None, form: Form) -> int:
     selection = select(request)
-    provide_sandbox(sandbox)
 
     async def run(spinner: Status) -> BenchReport:
         with await open_harness(request, selection, device, sandbox) as harness:
@@ -53,18 +51,9 @@ def watch(request: Request, device: str | None, sandbox: str | None, form: Form)
         note("Watching for a save. Ctrl-C stops.")
         note("")
 
-    provide_sandbox(sandbox)
     with _spinner() as spinner, suppress(KeyboardInterrupt):
         asyncio.run(watching.watch(request, device, sandbox, on_progress, on_result))
     return 0
-
-
-def provide_sandbox(sandbox: str | None) -> None:
-    if sandbox_named(sandbox) == "bubblewrap":
-        # If it cannot be had, the harness says what to do instead.
-        with suppress(KernelfeedError):
-            programs.fetch_if_missing()
-        programs.use_fetched()
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from pathlib import Path
 from kernelfeed import Client
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.examples import EXAMPLES
+from kernelfeed.harness.sandbox.bubblewrap import find_program
 from kernelfeed.infra.database import Database
 from kernelfeed.models.reruns import Rerun
 from kernelfeed.reruns.signing import public_half
 from kernelfeed_cli import rerunning
-from kernelfeed_cli.embedded import programs
 from kernelfeed_cli.embedded.processes import Process, Supervisor, stop
 from kernelfeed_cli.first_start import local_runner
 from kernelfeed_cli.views.terminal import note, say, warn
@@ -39,7 +39,8 @@ class LocalWorker:
         try:
             await self._register(database, key_file)
             if settings.sandbox != "none":
-                await asyncio.to_thread(programs.fetch_if_missing)
+                # The worker would fetch it too, but out of sight.
+                await asyncio.to_thread(find_program, settings.bwrap)
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)

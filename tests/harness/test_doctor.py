@@ -1,5 +1,3 @@
-import os
-
 from tests.support.commands import kernelfeed
 
 
@@ -25,15 +23,6 @@ async def test_doctor_names_every_fault_at_once_with_its_remedy(cpu_harness, tmp
     assert done.out.count("broken") == 2
     for words in ("which is not a program", "--sandbox none", "no device cuda:99", "DEVICE=cpu"):
         assert words in done.out
-
-
-async def test_doctor_finds_the_bubblewrap_that_up_fetched(cpu_harness, tmp_path):
-    prefix = tmp_path / "kernelfeed/programs/bubblewrap-0"
-    (prefix / "bin").mkdir(parents=True)
-    (prefix / "bin/bwrap").symlink_to(os.environ["KERNELFEED_BWRAP"])
-    (prefix / ".installed").touch()
-    env = {"KERNELFEED_BWRAP": "", "PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-    assert (await kernelfeed("doctor", "--device", "cpu", "--json", env=env)).json()["ready"]
 
 
 async def test_a_misspelt_device_is_wrong_usage():

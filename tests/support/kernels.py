@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import textwrap
 from contextlib import closing
 from dataclasses import replace
@@ -13,8 +12,8 @@ import pytest
 
 from kernelfeed.examples import EXAMPLES
 from kernelfeed.harness.harness import Harness
+from kernelfeed.harness.sandbox.bubblewrap import find_program
 from kernelfeed.problems.bundle import Bundle
-from kernelfeed_cli.embedded.programs import from_conda_forge, only_conda
 
 
 def pytest_addoption(parser):
@@ -79,11 +78,8 @@ def open_harness(device):
 @pytest.fixture(scope="session")
 def bubblewrap():
     """Put in KERNELFEED_BWRAP, where workers and commands that a test starts will find it too."""
-    found = os.environ.get("KERNELFEED_BWRAP") or (not only_conda() and shutil.which("bwrap"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(
-            "KERNELFEED_BWRAP", str(found or from_conda_forge("bubblewrap", "0") / "bwrap")
-        )
+        patch.setenv("KERNELFEED_BWRAP", find_program(os.environ.get("KERNELFEED_BWRAP")))
         yield os.environ["KERNELFEED_BWRAP"]
 
 

@@ -64,10 +64,6 @@ def serve(
             raise typer.BadParameter(f"only the worker takes --{name}.")
         if value is not None:
             os.environ[f"KERNELFEED_{name.upper()}"] = value
-    if service == "worker":
-        from kernelfeed_cli.embedded import programs
-
-        programs.use_fetched()
     serving.serve(service)
 
 
@@ -134,12 +130,10 @@ def doctor(
     from rich.text import Text
 
     from kernelfeed.harness.doctor import diagnose
-    from kernelfeed_cli.embedded import programs
     from kernelfeed_cli.views.self_test import print_self_test
     from kernelfeed_cli.views.terminal import err, plain, print_json, print_table
     from kernelfeed_worker.settings import WorkerSettings
 
-    programs.use_fetched()
     settings = WorkerSettings.load(connection_file=False)
     with err.status("Trying the sandbox and the device", refresh_per_second=4) as spinner:
         testing = (lambda step: spinner.update(plain(step))) if self_test else None

@@ -11,9 +11,10 @@ from typing import Any
 
 import asyncpg
 
+from kernelfeed import programs
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.infra.retries import is_outage
-from kernelfeed_cli.embedded import folder, programs
+from kernelfeed_cli.embedded import folder
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 
 NAME = "postgres"
@@ -58,10 +59,10 @@ def binaries_for(made_by: int | None) -> Path:
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/postgres"), reverse=True)
     servers = [server.resolve() for server in (*programs.on_path("postgres"), *debian)]
     servers = [server for server in servers if server.with_name("initdb").exists()]
-    found = programs.installed(servers, range(made_by, made_by + 1) if made_by else _SUPPORTED)
-    return (
-        found.parent if found else programs.from_conda_forge("postgresql", str(made_by or _FETCHED))
-    )
+    if found := programs.installed(servers, range(made_by, made_by + 1) if made_by else _SUPPORTED):
+        return found.parent
+    otherwise = "Install it yourself, or set KERNELFEED_DATABASE_URL to a server that you run."
+    return programs.from_conda_forge("postgresql", str(made_by or _FETCHED), otherwise)
 
 
 def _not_as_root(home: Path) -> tuple[list[str | Path], dict[str, Any]]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from redis.asyncio import Redis
 
+from kernelfeed import programs
 from kernelfeed.infra.retries import is_outage
 from kernelfeed_cli.deployment.redis_users import acl_line
-from kernelfeed_cli.embedded import folder, programs
+from kernelfeed_cli.embedded import folder
 from kernelfeed_cli.embedded.processes import Process, Supervisor
 
 NAME = "redis"
@@ -55,4 +56,7 @@ async def start(supervisor: Supervisor, home: Path) -> str:
 def server_program() -> Path:
     # Not resolved: Debian's is a link to a program that goes by the name that it is called by.
     found = programs.installed(programs.on_path("valkey-server", "redis-server"), _SUPPORTED)
-    return found or programs.from_conda_forge("valkey-server", _FETCHED) / "valkey-server"
+    otherwise = "Install it yourself, or set KERNELFEED_REDIS_URL to a server that you run."
+    return (
+        found or programs.from_conda_forge("valkey-server", _FETCHED, otherwise) / "valkey-server"
+    )

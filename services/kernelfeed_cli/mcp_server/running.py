@@ -16,7 +16,6 @@ from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.plain_files import UNKNOWN_AUTHOR
 from kernelfeed.problems.solution import SourceFile
 from kernelfeed.text import clip
-from kernelfeed_cli.benching import provide_sandbox
 from kernelfeed_cli.mcp_server import answers
 from kernelfeed_cli.mcp_server.answers import Answer, given
 from kernelfeed_cli.mcp_server.reading import RunReference
@@ -60,7 +59,6 @@ async def bench(
     )
     selection = await _of_run(run, files, request) if run else select(request)
     async with _measuring:
-        await asyncio.to_thread(provide_sandbox, None)
         with await open_harness(request, selection, None, None) as harness:
             report = await measure(harness, request, selection)
     solutions = [

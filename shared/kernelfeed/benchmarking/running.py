@@ -87,13 +87,9 @@ async def open_harness(
     count = min(len(selection.solutions), _AT_ONCE) + bool(selection.baseline)
     return await Harness.open(
         device or environ.get("KERNELFEED_DEVICE") or "auto",
-        sandbox_named(sandbox),
+        sandbox or environ.get("KERNELFEED_SANDBOX") or "bubblewrap",
         standby=count + request.checks.timed,
     )
-
-
-def sandbox_named(given: str | None) -> str:
-    return given or environ.get("KERNELFEED_SANDBOX") or "bubblewrap"
 
 
 async def measure(

@@ -62,7 +62,9 @@ class Harness:
         from kernelfeed.harness.settings import HarnessSettings
 
         settings = HarnessSettings.load(connection_file=False)
-        bubblewrap = Bubblewrap.find(settings.bwrap) if sandbox == "bubblewrap" else None
+        bubblewrap = None
+        if sandbox == "bubblewrap":
+            bubblewrap = await asyncio.to_thread(Bubblewrap.find, settings.bwrap)
         limits, deadline = settings.limits(), time.monotonic() + _PROBE_SECONDS
         waiting = Standby(standby) if standby else None
         try:

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from kernelfeed import programs
 from kernelfeed.errors import KernelfeedError
 from kernelfeed.harness.sandbox import driver, mounts, seccomp
 from kernelfeed.harness.sandbox.limits import Limits
@@ -33,6 +32,21 @@ def launch(
     return [sys.executable, "-I", "-S", str(_LAUNCH), *map(str, numbers), *command]
 
 
+def find_program(chosen: Path | None) -> str:
+    """On a machine that lacks it, the first call fetches it."""
+    if chosen:
+        if found := shutil.which(chosen):
+            return found
+        raise unavailable(f"KERNELFEED_BWRAP names {chosen}, which is not a program.")
+    if not programs.only_conda() and (found := shutil.which("bwrap")):
+        return found
+    otherwise = "Install it (`apt install bubblewrap`), or set KERNELFEED_BWRAP to its path."
+    try:
+        return str(programs.from_conda_forge("bubblewrap", "0", otherwise) / "bwrap")
+    except KernelfeedError as error:
+        raise unavailable(str(error)) from None
+
+
 @dataclass(frozen=True)
 class Bubblewrap:
     program: str
@@ -41,16 +55,7 @@ class Bubblewrap:
 
     @classmethod
     def find(cls, chosen: Path | None) -> "Bubblewrap":
-        # Where `kernelfeed up` and `kernelfeed bench` install it, on a machine that lacks it.
-        fetched = user_cache_path("kernelfeed") / "programs/bubblewrap-0/bin/bwrap"
-        program = shutil.which(chosen) if chosen else shutil.which("bwrap") or shutil.which(fetched)
-        if program is None:
-            raise unavailable(
-                f"KERNELFEED_BWRAP names {chosen}, which is not a program."
-                if chosen
-                else "bubblewrap is not installed. Install it (`apt install bubblewrap`, or from "
-                "conda-forge), or set KERNELFEED_BWRAP to its path."
-            )
+        program = find_program(chosen)
         version, usage = (
             subprocess.run([program, flag], capture_output=True, text=True).stdout
             for flag in ("--version", "--help")
