@@ -17,12 +17,11 @@ from kernelfeed.models.events import format_sequence
 from kernelfeed_notifier.settings import NotifierSettings
 
 SQL = load_queries(__file__)
-_EVENTS_PER_TRANSACTION = 2000
+FORGET_EVERY = 60
+_EVENTS_PER_TRANSACTION = _EVENTS_PER_WRITE = 2000
+_ROWS_PER_TRANSACTION = 5000
 
 log = logging.getLogger(__name__)
-_EVENTS_PER_WRITE = 2000
-FORGET_EVERY = 60
-_ROWS_PER_TRANSACTION = 5000
 
 
 async def sequence_some(database: Database, streamed: int = 0) -> bool:

@@ -19,8 +19,6 @@ Row: TypeAlias = asyncpg.Record
 
 _COPY_TIMEOUT = 30
 
-# When a connection dies during a COPY, asyncpg also leaves the error in a future that nobody reads.
-
 if TYPE_CHECKING:
     Connection: TypeAlias = PoolConnectionProxy[Row]
     Executor: TypeAlias = Connection | asyncpg.Pool[Row]
@@ -139,6 +137,7 @@ async def _keep_session(_: object) -> None:
     """We leave no session state behind, so the pool's reset would be a wasted round trip."""
 
 
+# When a connection dies during a COPY, asyncpg also leaves the error in a future that nobody reads.
 logging.getLogger("asyncio").addFilter(shorten_outages)
 
 

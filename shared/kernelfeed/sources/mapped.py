@@ -132,8 +132,10 @@ class Extras:
     note: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Mapped:
+    """Each is equal only to itself, and so stands for its record in a set."""
+
     outcome: Candidate | Skip | None
     # Equal for one submission on two listings, even under two keys.
     twin: str | None = None

@@ -73,21 +73,21 @@ class _Held:
         rows = await transaction.fetch(query, page.raw.source, scopes, keys, self.import_id)
         places = {(row["scope"], row["key"]) for row in rows}
 
-        aside: dict[int, str] = {}
+        aside: dict[Mapped, str] = {}
         merged = False
         for record in page.records:
             run = record.outcome if isinstance(record.outcome, Candidate) else None
             names = {page.raw.source, run.source if run else page.raw.source}
             speaks_for_it = run is None or run.published or run.source == RERUNS
             if run and run.run.digest in runs:
-                aside[id(record.mapped)] = "unchanged"
+                aside[record.mapped] = "unchanged"
             elif (record.scope, record.key) in places or (speaks_for_it and names & self.followed):
-                aside[id(record.mapped)] = WOULD_OVERRIDE
+                aside[record.mapped] = WOULD_OVERRIDE
             else:
                 merged |= bool(names & self.sources and speaks_for_it)
         for _, mapped in page.read:
             if self._bears_on_what_is_held(mapped):
-                aside[id(mapped)] = "passed over"
+                aside[mapped] = "passed over"
         page = _without(page, Counter(aside.values()), set(aside))
         if merged:
             # Its own word on when it was fetched would let it outlast a scrape that misses it.
@@ -101,13 +101,13 @@ class _Held:
         return bool(extras.erasure or (extras.credit and extras.credit.source in self.sources))
 
 
-def _without(page: MappedPage, counts: Counter[str], gone: set[int] | None) -> MappedPage:
-    """`gone` has the `id` of each `Mapped` that goes; None means all."""
+def _without(page: MappedPage, counts: Counter[str], gone: set[Mapped] | None) -> MappedPage:
+    """With `gone` as None, all of it goes."""
     return replace(
         page,
         mapper=None if gone is None else page.mapper,
-        records=[r for r in page.records if gone is not None and id(r.mapped) not in gone],
-        read=[each for each in page.read if gone is not None and id(each[1]) not in gone],
+        records=[r for r in page.records if gone is not None and r.mapped not in gone],
+        read=[each for each in page.read if gone is not None and each[1] not in gone],
         set_aside=page.set_aside + counts,
     )
 

@@ -102,25 +102,25 @@ def _bare(manifest: dict[str, Any], name: str) -> dict[str, Any]:
 
 async def without_erased(page: MappedPage, erased: Erased) -> list[MappedPage]:
     """The page without their records, and one of stand-ins. Its context may hold their code."""
-    theirs: dict[int, RawRecord | None] = {}
+    theirs: dict[Mapped, RawRecord | None] = {}
     origin = page.raw.origin
     for raw, mapped in page.read:
         if isinstance(run := mapped.outcome, Candidate):
             if pseudonym := erased.pseudonym(run.author):
                 text = anonymous_record(mapped, pseudonym).model_dump_json()
                 owner = raw.owner and erased.owner(raw.owner)
-                theirs[id(mapped)] = raw.model_copy(update={"text": text, "owner": owner})
+                theirs[mapped] = raw.model_copy(update={"text": text, "owner": owner})
                 origin = unless_it_mentions(origin, run.author)
         elif _names_one(mapped, erased):
-            theirs[id(mapped)] = None
+            theirs[mapped] = None
     records = [
         r._replace(raw=r.raw.model_copy(update={"owner": erased.owner(r.raw.owner)}))
         if r.raw.owner
         else r
         for r in page.records
-        if id(r.mapped) not in theirs
+        if r.mapped not in theirs
     ]
-    read = [each for each in page.read if id(each[1]) not in theirs]
+    read = [each for each in page.read if each[1] not in theirs]
     rest = replace(
         page,
         mapper=None if theirs and not read else page.mapper,

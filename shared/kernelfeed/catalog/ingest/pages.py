@@ -54,12 +54,12 @@ class MappedPage:
         return digest_bytes(f"{self.raw.format}\n{self.raw.context}".encode())
 
     @cached_property
-    def content_keys(self) -> dict[int, int]:
-        """By the `id` of each `Mapped`. A scrape's records need none."""
+    def content_keys(self) -> dict[Mapped, int]:
+        """A scrape's records need none."""
         if not self.raw.imported:
             return {}
         keys = content_keys(self.raw, (record for record, _ in self.read))
-        return {id(mapped): key for (_, mapped), key in zip(self.read, keys, strict=True)}
+        return {mapped: key for (_, mapped), key in zip(self.read, keys, strict=True)}
 
     def candidates(self) -> list[tuple[MappedRecord, Candidate]]:
         return [(r, c) for r in self.records if isinstance(c := r.outcome, Candidate)]

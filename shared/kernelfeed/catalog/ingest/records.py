@@ -110,7 +110,7 @@ async def _store_raw_records(
                 *_outcome(page, record, added.ids),
                 *_standing(page, record),
                 import_id,
-                page.content_keys.get(id(record.mapped)),
+                page.content_keys.get(record.mapped),
             )
     await copy_in_order(transaction, "raw_records", _RAW_RECORD_COLUMNS, new.values())
     await insert_in_order(transaction, SQL["add_raw_records"], maybe_known.values())
@@ -158,7 +158,7 @@ async def store_extras(
         public |= digests if extras.public else digests.intersection(extras.public_parts)
         if extras.annotation:
             row = annotation_row(extras.annotation, None if run else bundle, page.raw, import_id)
-            annotations.append((*row, page.content_keys.get(id(mapped))))
+            annotations.append((*row, page.content_keys.get(mapped)))
         if extras.erasure:
             await transaction.execute(SQL["add_erasure"], *dict(extras.erasure).values())
         if extras.credit:
@@ -182,7 +182,7 @@ async def store_repeats(
     """Note all of an import that may be an earlier one's already."""
     keys = [key for message in withheld for key in message.content_keys]
     for page in pages:
-        new = {id(r.mapped) for r, c in page.candidates() if added.ids[c.run.digest] in added.new}
+        new = {r.mapped for r, c in page.candidates() if added.ids[c.run.digest] in added.new}
         keys += [key for mapped, key in page.content_keys.items() if mapped not in new]
     if keys:
         await transaction.execute(SQL["add_repeats"], import_id, keys)
@@ -192,8 +192,8 @@ def _import_keys(page: MappedPage) -> list[tuple[UUID, str | None]]:
     """Each with its record's scope and key, if it is on no listing."""
     if not (keys := page.import_keys()):
         return []
-    places = {} if page.raw.listing else {id(r.raw): r.scope + r.key for r in page.records}
-    return [(key, places.get(id(raw))) for key, (raw, _) in zip(keys, page.read, strict=True)]
+    places = {} if page.raw.listing else {r.mapped: r.scope + r.key for r in page.records}
+    return [(key, places.get(mapped)) for key, (_, mapped) in zip(keys, page.read, strict=True)]
 
 
 async def link_own_bundles(
