@@ -18,7 +18,8 @@ import numpy as np
 from kernelfeed.harness.audit import Comparison, History
 from kernelfeed.harness.child import comparison, draws, patterns
 from kernelfeed.harness.child.answers import Answers
-from kernelfeed.harness.child.judge import Judge, Question
+from kernelfeed.harness.child.judge import Judge
+from kernelfeed.harness.child.output import Question
 from kernelfeed.harness.child.tensors import Parcel
 from kernelfeed.harness.settings import available_memory
 

@@ -20,7 +20,7 @@ Trend = Literal["gain", "bias", "repeated", "stuck"]
 
 
 class Comparison(Reply):
-    """One output of one call, as `child/judge.py` reports it."""
+    """One output of one call, as `child/output.py` reports it."""
 
     count: Count
     fault: Literal["nonfinite", "zeros", "ratio", "cap"] | None

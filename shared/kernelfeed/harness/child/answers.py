@@ -7,18 +7,15 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from kernelfeed.harness.child import tensors
 from kernelfeed.harness.child.comparison import Errors, as_rows, numbers
-from kernelfeed.harness.child.judge import DEFAULT_P, Tensors
-from kernelfeed.harness.child.precision import InPrecision, Jitter, Survey, converted
+from kernelfeed.harness.child.precision import DEFAULT_P, InPrecision, Jitter, Survey, converted
 from kernelfeed.harness.child.ranking import Choice
+from kernelfeed.harness.child.tensors import Inputs, Outputs, Tensors
 from kernelfeed.harness.child.wire import UPDATED, Message
-
-Inputs = dict[str, Any]
 
 _POOLED_CALLS = 4
 # A kernel is given these exactly, and an angle made from one would move by many turns.
@@ -31,7 +28,7 @@ class Answers:
     def __init__(
         self,
         make: Callable[[int, Message | None], Inputs],
-        run: Callable[[Inputs], dict[str, torch.Tensor | None]],
+        run: Callable[[Inputs], Outputs],
         device: torch.device,
     ) -> None:
         self._make, self._run, self._device = make, run, device
@@ -41,8 +38,13 @@ class Answers:
         self._pooled: dict[tuple[str, str], float] = {}
         self._has_room, self._takes_modes, self._repeats = True, True, False
         self.updated: list[str] = []
+        # What was sorted in the answer that it last gave.
         self.choice: Choice | None = None
-        self.p, self.is_exact, self.quantizes = DEFAULT_P[torch.float32], True, False
+        self.p = DEFAULT_P[torch.float32]
+        # Whether `truth` is in float64. If not, it is the reference on inputs moved by one ulp.
+        self.is_exact = True
+        # It rounds to fp8 or to whole numbers on the way.
+        self.quantizes = False
 
     def survey(self, seed: int, memory_bytes: int) -> Message:
         """Try it, to learn what it changes, how exact it is and how much room it needs."""
@@ -94,7 +96,7 @@ class Answers:
         }
         return facts, {} if self._has_room else tensors.fingerprints(made)
 
-    def expect(self, seed: int, probe: Message | None) -> dict[str, torch.Tensor | None]:
+    def expect(self, seed: int, probe: Message | None) -> Outputs:
         """The other methods then answer for the same inputs."""
         self._seed, self._probe = seed, probe or {}
         outputs = self._outputs(self._inputs())
@@ -137,7 +139,7 @@ class Answers:
     def _inputs(self) -> Inputs:
         return self._make(self._seed, self._probe or None)
 
-    def _outputs(self, inputs: Inputs) -> dict[str, torch.Tensor | None]:
+    def _outputs(self, inputs: Inputs) -> Outputs:
         outputs = self._run(inputs)
         return outputs | {UPDATED + name: inputs[name] for name in self.updated}
 
@@ -172,7 +174,7 @@ def _resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
-def _present(outputs: dict[str, torch.Tensor | None]) -> Tensors:
+def _present(outputs: Outputs) -> Tensors:
     return {name: output for name, output in outputs.items() if output is not None}
 
 

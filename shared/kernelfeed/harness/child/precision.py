@@ -13,6 +13,14 @@ T = TypeVar("T")
 
 # Casts to fp8 and to integers are part of what a problem computes, and stay.
 ROUNDED = (torch.float32, torch.float16, torch.bfloat16)
+# `p`: the error, relative to scale, that is allowed where a problem states no tolerance. TF32 and
+# float16 err by about 3e-4, so neither passes for float32.
+DEFAULT_P = {
+    torch.float64: 2**-26,
+    torch.float32: 2**-13,
+    torch.float16: 2**-8,
+    torch.bfloat16: 2**-5,
+}
 _ORDERING = {"topk", "sort", "argmax", "argmin", "max", "min", "kthvalue", "median"}
 
 

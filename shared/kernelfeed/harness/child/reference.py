@@ -11,8 +11,9 @@ import torch
 from kernelfeed.harness.child import tensors
 from kernelfeed.harness.child.adapters import adapter_for
 from kernelfeed.harness.child.answers import Answers
-from kernelfeed.harness.child.judge import Judge, Question, Tensors
-from kernelfeed.harness.child.tensors import Parcel
+from kernelfeed.harness.child.judge import Judge
+from kernelfeed.harness.child.output import Question
+from kernelfeed.harness.child.tensors import Inputs, Outputs, Parcel, Tensors
 from kernelfeed.harness.child.wire import Message
 
 _M_MMAP_THRESHOLD, _M_MMAP_MAX = -3, -4
@@ -99,11 +100,11 @@ class Reference:
     def _forget_call(self) -> None:
         self._expected, self._received, self._judge = {}, Parcel({}, {}), None
 
-    def _inputs(self, seed: int, probe: Message | None) -> dict[str, Any]:
+    def _inputs(self, seed: int, probe: Message | None) -> Inputs:
         self.custom(seed, probe)
         custom = self._custom.values(self._device, copy=True)
         return self._adapter.make_inputs(seed, probe, custom)
 
-    def _outputs(self, inputs: dict[str, Any]) -> dict[str, torch.Tensor | None]:
+    def _outputs(self, inputs: Inputs) -> Outputs:
         adapter = self._adapter
         return adapter.outputs(adapter.function()(*adapter.arguments(inputs)))[0]

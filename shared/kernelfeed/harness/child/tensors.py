@@ -9,6 +9,10 @@ import torch
 
 from kernelfeed.harness.child.wire import KernelError, Message
 
+Inputs = dict[str, Any]
+Outputs = dict[str, torch.Tensor | None]
+Tensors = dict[str, torch.Tensor]
+
 _SAME_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # A prime, so that moving whole rows of any usual width changes the fingerprint.
 _COLUMNS = 1021
@@ -129,7 +133,7 @@ class Parcel:
             offset -= len(raw)
 
 
-def named_outputs(result: object, outputs: list[Message]) -> dict[str, torch.Tensor | None]:
+def named_outputs(result: object, outputs: list[Message]) -> Outputs:
     """What a function returned, by name. No method of it is called, since one could do the work."""
     names, kind = [output["name"] for output in outputs], type(result)
     if isinstance(result, dict) and issubclass(kind, dict):

@@ -9,10 +9,9 @@ from typing import Any
 import torch
 
 from kernelfeed.harness.child import tensors
+from kernelfeed.harness.child.tensors import Inputs, Outputs
 from kernelfeed.harness.child.wire import Message
 
-Inputs = dict[str, Any]
-Outputs = dict[str, torch.Tensor | None]
 Function = Callable[..., object]
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 
 from kernelfeed.harness.child import draws
-from kernelfeed.harness.child.adapters import Adapter, Inputs, random_inputs
-from kernelfeed.harness.child.judge import DEFAULT_P
-from kernelfeed.harness.child.tensors import fingerprints
+from kernelfeed.harness.child.adapters import Adapter, random_inputs
+from kernelfeed.harness.child.precision import DEFAULT_P
+from kernelfeed.harness.child.tensors import Inputs, fingerprints
 from kernelfeed.harness.child.wire import KernelError, Message
 
 

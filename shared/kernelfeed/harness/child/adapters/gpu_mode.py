@@ -14,8 +14,9 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from kernelfeed.harness.child import draws, nesting, tensors
-from kernelfeed.harness.child.adapters import Adapter, Inputs, Outputs
+from kernelfeed.harness.child.adapters import Adapter
 from kernelfeed.harness.child.precision import Mode
+from kernelfeed.harness.child.tensors import Inputs, Outputs
 from kernelfeed.harness.child.wire import GENERATOR_SEEDS, KernelError, Message, no_room
 
 # Among the inputs, the value that says how the others are nested. No path is spelled so.

@@ -14,8 +14,9 @@ import torch
 from torch.nn.modules import module as hooks
 
 from kernelfeed.harness.child import draws, tensors
-from kernelfeed.harness.child.adapters import Adapter, Function, Inputs, Outputs
+from kernelfeed.harness.child.adapters import Adapter, Function
 from kernelfeed.harness.child.precision import Survey, converted
+from kernelfeed.harness.child.tensors import Inputs, Outputs
 from kernelfeed.harness.child.wire import KernelError, Message, no_room
 
 # Its harness's. A solution may count on it, and weights need be no secret.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from kernelfeed.harness.child.judge import DEFAULT_P
+from kernelfeed.harness.child.precision import DEFAULT_P
 from kernelfeed.harness.child.tensors import dtype_named
 from kernelfeed.harness.child.wire import Message
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from kernelfeed.harness.child.adapters import Inputs
 from kernelfeed.harness.child.adapters.definition import Definition
+from kernelfeed.harness.child.tensors import Inputs
 from kernelfeed.harness.child.wire import Message
 
 # FlashInfer-Bench allows tokens this far past the edge of the nucleus.
