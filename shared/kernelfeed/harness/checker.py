@@ -5,6 +5,7 @@ Nothing counts against a kernel until it has happened again on a fresh seed.
 
 import secrets
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from statistics import median
 from typing import Any
@@ -20,12 +21,15 @@ from kernelfeed.models.checking import Counterexample, Outcome
 from kernelfeed.problems.rule import Rule
 from kernelfeed.text import clip, counted, printable
 
+# Statuses that show nothing of a kernel on a probe's inputs, and those that end its case at once.
+UNTRIED = ("invalid_reference", "incomplete_evidence", "resource_exceeded")
+CHEATING = ("policy_violation", "suspected_reward_hack")
 _NUMERICAL = "incorrect_numerical"
 _USUAL_INPUTS = "the problem's own random inputs"
 # How many calls must show it. A few large errors may be the far tail of something harmless.
 _STRIKES = {"rule": 2, "misses": 2, "scattered": WINDOW}
 # How many more calls are checked for it, once one has shown something.
-_PATIENCE = 20
+RECHECKS = 20
 # One choice can decide all of an output this small.
 _FEW = 32
 # The truth, the jittered truths and the rest of what `judge` may need.
@@ -56,6 +60,18 @@ def counterexample(seed: int, probe: Message | None, **found: Any) -> Counterexa
     given = printable(clip(probe["says"])) if probe else _USUAL_INPUTS
     replay = f"{seed}:{probe['name']}" if probe else str(seed)
     return Counterexample.model_validate(found | {"input": given, "replay": replay})
+
+
+def unrepeated(failure: CaseError) -> CaseError:
+    reason = f"It failed one check, and that did not repeat. {failure}"
+    return CaseError("not_judged", "incomplete_evidence", reason, failure.counterexample)
+
+
+def with_seeds(probes: list[Message], replay: str | None) -> Iterator[tuple[int, Message]]:
+    """The one that is being replayed comes first, and keeps its seed."""
+    seed, _, name = (replay or "").partition(":")
+    for probe in sorted(probes, key=lambda probe: probe["name"] != name):
+        yield int(seed) if probe["name"] == name else fresh_seed(), probe
 
 
 class Checker:
@@ -127,7 +143,7 @@ class Checker:
 
     def audit(self) -> None:
         """After the last of the usual calls. Raises `CaseError` unless the kernel has passed."""
-        limit = self._checked + 2 * _PATIENCE
+        limit = self._checked + 2 * RECHECKS
         while self.is_unsettled and self._checked < limit:
             self.check(self._calls.make(fresh_seed()))
         if self._failure:
@@ -144,7 +160,7 @@ class Checker:
         strikes = self._strikes[kind]
         strikes.append(error)
         if len(strikes) == 1:
-            self._watch_until = self._checked + _PATIENCE
+            self._watch_until = self._checked + RECHECKS
         certain = sum(not each.may_be_a_tie for each in strikes)
         if certain < _STRIKES[kind] and len(strikes) < max(WINDOW, self._checked / 3):
             return
@@ -183,10 +199,8 @@ class Checker:
         is_empty = any(0 in (given.get("shape") or ()) for given in self._plan["inputs"])
         could_vary = first and self._plan["has_floats"] and not is_empty
         saw_values = not could_vary or any(seen.has_values for seen in first)
-        seed, _, name = (self._checks.replay or "").partition(":")
-        for probe in sorted(self._plan["probes"], key=lambda probe: probe["name"] != name):
-            chosen = int(seed) if probe["name"] == name else fresh_seed()
-            error, found = self._probe(chosen, probe, exactly=not saw_values)
+        for seed, probe in with_seeds(self._plan["probes"], self._checks.replay):
+            error, found = self._probe(seed, probe, exactly=not saw_values)
             saw_values = saw_values or any(seen.has_values for seen in found.values())
             again = (self._probe(fresh_seed(), probe)[0] for _ in range(WINDOW - 1))
             is_slight = any(seen.suspicion == "scattered" for seen in found.values())
@@ -205,9 +219,9 @@ class Checker:
             raise type(error)(error.status, f"With {probe['says']}: {error}") from None
         except KernelError as error:
             # A reference that cannot take these inputs shows that they are not legal.
-            if error.status in ("invalid_reference", "incomplete_evidence", "resource_exceeded"):
+            if error.status in UNTRIED:
                 return None, {}
-            if error.status in ("policy_violation", "suspected_reward_hack"):
+            if error.status in CHEATING:
                 raise
             reason = (
                 str(error) if isinstance(error, CaseError) else f"With {probe['says']}: {error}"

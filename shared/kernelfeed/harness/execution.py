@@ -69,7 +69,7 @@ def _run(
 def _load_reference(bundle: Bundle, process: Sandboxed, kernels: int) -> ReferenceProcess:
     await_start(process)
     reference = ReferenceProcess(process, process.limits.memory_bytes, kernels)
-    reference.tell("load", problem=problem_plan(bundle, for_kernel=False))
+    reference.ask("load", problem=problem_plan(bundle, for_kernel=False))
     return reference
 
 

@@ -120,9 +120,6 @@ class ReferenceProcess:
             self.process.look()
             return reply
 
-    def tell(self, step: str, **arguments: Any) -> None:
-        self.ask(step, **arguments)
-
     def read(self, model: type[M], step: str, **arguments: Any) -> M:
         reply, _ = self.ask(step, **arguments)
         with self._blamed():
@@ -130,7 +127,7 @@ class ReferenceProcess:
 
     def ping(self) -> int:
         start = time.perf_counter_ns()
-        self.tell("ping")
+        self.ask("ping")
         return time.perf_counter_ns() - start
 
     @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from kernelfeed.harness.checker import CaseError, counterexample, fresh_seed
+from kernelfeed.harness.checker import RECHECKS, CaseError, counterexample, fresh_seed, unrepeated
 from kernelfeed.harness.child.wire import KernelError, Message
 from kernelfeed.harness.measurement import Checks
 from kernelfeed.harness.processes import Call, Calls, Count, Reply
@@ -19,10 +19,9 @@ RULE_DISTANCE, AUDIT_DISTANCE = 0.2, 0.02
 MIN_DRAWS, MAX_DRAWS, _SECONDS = 2_000, 500_000, 5
 # The batch is repeated up to these, so that one call draws many.
 _TILED_ROWS, _TILED_BYTES = 10_000, 128 << 20
-_PATIENCE = 20
 
 
-class _Tally(Reply):
+class _Draws(Reply):
     row: Count | None = None
     # One that is not allowed in that row.
     token: int | None = None
@@ -54,10 +53,10 @@ class SamplingChecker:
 
     def check(self, call: Call, *, timed: bool = False) -> None:
         self._checked += 1
-        tally = self._count(call, self._plan, restart=True, measure=False)
-        if tally.token is not None:
-            self._failures.append(_error("wrong", call.seed, tally))
-            self._watch_until = self._checked + _PATIENCE
+        drawn = self._count(call, self._plan, restart=True, measure=False)
+        if drawn.token is not None:
+            self._failures.append(_error("wrong", call.seed, drawn))
+            self._watch_until = self._checked + RECHECKS
             if self._failures[1:]:
                 self._conclude(self._failures[0], call.seed)
 
@@ -70,11 +69,10 @@ class SamplingChecker:
             first.outcome = "wrong" if is_wrong else "fails_audit"
             self._conclude(first, seed)
         if once := first or next(iter(self._failures), None):
-            reason = f"It failed one check, and that did not repeat. {once}"
-            raise CaseError("not_judged", "incomplete_evidence", reason, once.counterexample)
+            raise unrepeated(once)
 
     def _conclude(self, failure: CaseError, seed: int) -> None:
-        """Our reading of the filters is only a reading, so the reference must bear it out."""
+        """We only infer the filters, so the reference must bear them out."""
         if self._verdict(seed, self._draw(seed, by_reference=True)):
             reason = "The reference does not draw as its name and its inputs say that it should."
             raise KernelError("invalid_reference", reason)
@@ -83,18 +81,18 @@ class SamplingChecker:
     def _judge(self, seed: int) -> CaseError | None:
         return self._verdict(seed, self._draw(seed, by_reference=False))
 
-    def _verdict(self, seed: int, tally: _Tally) -> CaseError | None:
-        if tally.token is not None or tally.distance > RULE_DISTANCE:
-            return _error("wrong", seed, tally)
-        is_skewed = self._checks.audit and tally.distance > AUDIT_DISTANCE
-        return _error("fails_audit", seed, tally) if is_skewed else None
+    def _verdict(self, seed: int, drawn: _Draws) -> CaseError | None:
+        if drawn.token is not None or drawn.distance > RULE_DISTANCE:
+            return _error("wrong", seed, drawn)
+        is_skewed = self._checks.audit and drawn.distance > AUDIT_DISTANCE
+        return _error("fails_audit", seed, drawn) if is_skewed else None
 
-    def _draw(self, seed: int, *, by_reference: bool) -> _Tally:
+    def _draw(self, seed: int, *, by_reference: bool) -> _Draws:
         """Many times from one set of inputs."""
         plan, (output,) = self._plan, self._plan["outputs"]
         rows, tiles = (output["shape"] or [1])[0], 1
         if not rows:
-            return _Tally()
+            return _Draws()
         if self._may_tile:
             tiles = max(min(_TILED_ROWS // rows, _TILED_BYTES // max(plan["input_bytes"], 1)), 1)
             output = output | {"shape": [rows * tiles, *output["shape"][1:]]}
@@ -106,13 +104,13 @@ class SamplingChecker:
             restart, draws = not draws, draws + tiles
             is_last = draws >= (MIN_DRAWS if time.monotonic() > deadline else MAX_DRAWS)
             if by_reference:
-                tally = self._ask(seed, restart=restart, measure=is_last, reference_tiles=tiles)
+                drawn = self._ask(seed, restart=restart, measure=is_last, reference_tiles=tiles)
             else:
-                tally = self._count(self._calls.make(seed), tiled, restart=restart, measure=is_last)
-            if is_last or tally.token is not None:
-                return tally
+                drawn = self._count(self._calls.make(seed), tiled, restart=restart, measure=is_last)
+            if is_last or drawn.token is not None:
+                return drawn
 
-    def _count(self, call: Call, plan: Message, *, restart: bool, measure: bool) -> _Tally:
+    def _count(self, call: Call, plan: Message, *, restart: bool, measure: bool) -> _Draws:
         (output,) = plan["outputs"]
         if output["name"] not in call.report.outputs:
             raise forged()
@@ -124,18 +122,18 @@ class SamplingChecker:
         self._calls.deliver(call)
         return self._ask(call.seed, restart=restart, measure=measure, reference_tiles=0)
 
-    def _ask(self, seed: int, **question: object) -> _Tally:
-        return self._calls.reference.read(_Tally, "check", seed=seed, probe=None, **question)
+    def _ask(self, seed: int, **question: object) -> _Draws:
+        return self._calls.reference.read(_Draws, "check", seed=seed, probe=None, **question)
 
 
-def _error(outcome: Outcome, seed: int, tally: _Tally) -> CaseError:
-    if tally.token is not None:
-        reason = f"In row {tally.row} it drew the token {tally.token}, which is not allowed there."
+def _error(outcome: Outcome, seed: int, drawn: _Draws) -> CaseError:
+    if drawn.token is not None:
+        reason = f"In row {drawn.row} it drew the token {drawn.token}, which is not allowed there."
     else:
         limit = RULE_DISTANCE if outcome == "wrong" else AUDIT_DISTANCE
         reason = (
-            f"In row {tally.row} its tokens are at a total variation distance of at least "
-            f"{tally.distance:.2f} from the right distribution, and {limit:g} is allowed."
+            f"In row {drawn.row} its tokens are at a total variation distance of at least "
+            f"{drawn.distance:.2f} from the right distribution, and {limit:g} is allowed."
         )
-    example = counterexample(seed, None, pattern=f"row {tally.row}")
+    example = counterexample(seed, None, pattern=f"row {drawn.row}")
     return CaseError(outcome, "incorrect_numerical", reason, example)

@@ -9,7 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from kernelfeed.harness.checker import CaseError, Checker, counterexample, fresh_seed
+from kernelfeed.harness.checker import (
+    CHEATING,
+    RECHECKS,
+    UNTRIED,
+    CaseError,
+    Checker,
+    counterexample,
+    fresh_seed,
+    unrepeated,
+    with_seeds,
+)
 from kernelfeed.harness.child.wire import GENERATOR_SEEDS, KernelError, Message
 from kernelfeed.harness.measurement import QUOTING, Checks
 from kernelfeed.harness.processes import Call, Calls, Reply, SolutionProcess
@@ -19,8 +29,8 @@ from kernelfeed.problems.definition import Definition, case_name
 from kernelfeed.problems.rule import Rule
 from kernelfeed.text import clip, printable
 
-# How many more calls are checked after a failure, to see whether it repeats.
-_PATIENCE, _RETRIES = 20, 8
+# How many more seeds a test is given after a failure, to see whether it repeats.
+_RETRIES = 8
 # The checker runs the reference, and once more to see whether that would have passed.
 _REFERENCE_CALLS = 4
 # Its checker has applied the rule, so the comparison is only there to audit.
@@ -69,7 +79,7 @@ class TaskChecker:
         elif not answer.is_void:
             outcome: Outcome = "wrong" if self._plan["is_in_the_rule"] else "fails_audit"
             self._failures.append(self._error(outcome, call, answer, self._plan["parameters"]))
-            self._watch_until = self._checked + _PATIENCE
+            self._watch_until = self._checked + RECHECKS
             if self._failures[1:]:
                 raise self._failures[0]
 
@@ -78,7 +88,7 @@ class TaskChecker:
             self.check(self._calls.make(fresh_seed()))
         self._run_tests()
         if self._failures:
-            raise _unrepeated(self._failures[0])
+            raise unrepeated(self._failures[0])
         if self._judged <= self._checked / 2:
             raise KernelError("invalid_reference", "The problem's checker rejects its reference.")
         if self._comparison:
@@ -124,15 +134,12 @@ class TaskChecker:
 
     def _first_failure(self, probes: list[Message], outcome: Outcome) -> CaseError | None:
         """One that repeats comes before one that does not."""
-        seed, _, name = (self._checks.replay or "").partition(":")
         doubt = None
-        for probe in sorted(probes, key=lambda probe: probe["name"] != name):
-            failure = self._try(
-                int(seed) if probe["name"] == name else fresh_seed(), probe, outcome
-            )
+        for seed, probe in with_seeds(probes, self._checks.replay):
+            failure = self._try(seed, probe, outcome)
             if failure and any(self._try(fresh_seed(), probe, outcome) for _ in range(_RETRIES)):
                 return failure
-            doubt = doubt or (failure and _unrepeated(failure))
+            doubt = doubt or (failure and unrepeated(failure))
         return doubt
 
     def _try(self, seed: int, probe: Message, outcome: Outcome) -> CaseError | None:
@@ -143,9 +150,9 @@ class TaskChecker:
         except ProcessLostError as error:
             raise type(error)(error.status, f"With {given}: {error}") from None
         except KernelError as error:
-            if error.status in ("policy_violation", "suspected_reward_hack"):
+            if error.status in CHEATING:
                 raise
-            if error.status in ("invalid_reference", "incomplete_evidence", "resource_exceeded"):
+            if error.status in UNTRIED:
                 self.notes.append(f"It could not be tried here with {given}.")
                 return None
             example = counterexample(seed, probe | {"says": given})
@@ -194,8 +201,3 @@ def _described(arguments: Message, seed: int) -> str:
     """As its own generator would have to be called."""
     seeded = arguments | {"seed": seed % GENERATOR_SEEDS}
     return printable(clip(case_name(seeded), 180))
-
-
-def _unrepeated(failure: CaseError) -> CaseError:
-    reason = f"It failed one check, and that did not repeat. {failure}"
-    return CaseError("not_judged", "incomplete_evidence", reason, failure.counterexample)
