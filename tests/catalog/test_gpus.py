@@ -7,7 +7,8 @@ from kernelfeed.reruns.routing import Machine, route_to, serves
 from tests.support.imports import DEFINITION, SOLUTION, imported, save, trace
 
 SXM, PCIE, A100 = "NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA A100-SXM4-40GB"
-PRODUCTS = [SXM, PCIE, A100, "NVIDIA B200", "NVIDIA GB200", "AMD Instinct MI300X"]
+CPUS = ["AMD EPYC", "Intel(R) Xeon(R) CPU @ 2.20GHz", "aarch64 CPU 0xd4f"]
+PRODUCTS = [SXM, PCIE, A100, "NVIDIA B200", "NVIDIA GB200", "AMD Instinct MI300X", *CPUS]
 MEANINGS = {
     "H100": [SXM],
     "nvidia_h100": [SXM],
@@ -16,6 +17,7 @@ MEANINGS = {
     "A100": [A100],
     "b200": ["NVIDIA B200"],
     "MI300X": ["AMD Instinct MI300X"],
+    "CPU": CPUS,
     "200": [],
     "%": [],
 }
@@ -24,8 +26,14 @@ MEANINGS = {
 @pytest.mark.parametrize("name", MEANINGS)
 def test_a_name_routes_to_the_products_that_it_matches(name):
     assert [product for product in PRODUCTS if matches(name, product)] == MEANINGS[name]
-    serving = [p for p in PRODUCTS if serves(Machine(hardware_slug(p), gpu=True), route_to(name))]
+    machines = {p: Machine(hardware_slug(p), gpu=p not in CPUS) for p in PRODUCTS}
+    serving = [p for p, machine in machines.items() if serves(machine, route_to(name))]
     assert serving == MEANINGS[name]
+
+
+def test_a_processor_of_an_unknown_name_is_told_by_its_architecture():
+    assert matches("cpu", "POWER9", "ppc64le")
+    assert not matches("cpu", "NVIDIA H100 Tensor Core GPU", "sm_90")
 
 
 def test_a_variant_counts_where_it_is_asked_for():

@@ -9,6 +9,10 @@ from kernelfeed.manifests import names
 _WORD = re.compile(r"[^\W_]+")
 # Drivers add these to a product's name, and leaderboards leave them out.
 _VARIANT = re.compile(r"\d+gb|hbm\d?e?|sxm\d?")
+# It stands for any processor, though few have the word in their name.
+CPU = "cpu"
+_CPU_NAME = re.compile(r"\b(cpu|processor|xeon|epyc|ryzen|intel r core|neoverse)\b")
+_CPU_ARCHITECTURES = ("x86_64", "aarch64", "ppc64le", "riscv64")
 
 
 class _Name(NamedTuple):
@@ -16,14 +20,14 @@ class _Name(NamedTuple):
     variants: frozenset[str]
 
 
-def matches(wanted: str, product: str) -> bool:
+def matches(wanted: str, product: str, architecture: str = "") -> bool:
     """A model's last words will do, and a variant counts only where it is asked for.
 
     `h100` is an `NVIDIA H100 80GB HBM3`, but neither a GH100 nor an `NVIDIA H100 PCIe`.
     """
-    asked = _parse(wanted)
-    has_it = key_of(wanted) in keys_of(product) and asked.variants <= _parse(product).variants
-    return any(asked) and has_it
+    asked, key = _parse(wanted), key_of(wanted)
+    is_it = key in keys_of(product) or (key == CPU and architecture in _CPU_ARCHITECTURES)
+    return any(asked) and is_it and asked.variants <= _parse(product).variants
 
 
 def same_product(claimed: str, measured: str) -> bool:
@@ -39,7 +43,8 @@ def key_of(wanted: str) -> str:
 @lru_cache(maxsize=1024)
 def keys_of(product: str) -> tuple[str, ...]:
     model = _in_full(product)
-    return tuple(" ".join(model[first:]) for first in range(len(model) + 1))
+    endings = tuple(" ".join(model[first:]) for first in range(len(model) + 1))
+    return (*endings, CPU) if CPU not in endings and _CPU_NAME.search(endings[0]) else endings
 
 
 def hardware_slug(product: str) -> str:

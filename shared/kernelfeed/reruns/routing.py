@@ -8,11 +8,12 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from kernelfeed.catalog.gpus import hardware_slug, matches
+from kernelfeed.catalog.gpus import CPU, hardware_slug, matches
 from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.languages import language_of, needs_of
 
 ANY = "any"
+_ANY_GPU = {"gpu", "cuda"}
 # Among a job's needs, though it is no package.
 _GPU = "gpu"
 _NAMES_CUDA = re.compile(r"""device\s*=\s*["']cuda["']\s*[,)]|\.cuda\(\)""")
@@ -68,15 +69,15 @@ def serves(machine: Machine, route: str) -> bool:
     route, *needs = route.split("+")
     if not machine.has(needs):
         return False
-    if route in (ANY, "cpu", "gpu", "cuda"):
-        return route == ANY or machine.gpu == (route != "cpu")
+    if route in (ANY, CPU, *_ANY_GPU):
+        return route == ANY or machine.gpu == (route != CPU)
     return matches(route, machine.slug)
 
 
 def may_share_workers(route: str, other: str) -> bool:
     """Whether a worker that comes for one would take the other, as far as their names tell."""
     both = {hardware_of(route), hardware_of(other)}
-    return len(both) == 1 or ANY in both or ("cpu" not in both and bool(both & {"gpu", "cuda"}))
+    return len(both) == 1 or ANY in both or (CPU not in both and bool(both & _ANY_GPU))
 
 
 def waiting_reason(hardware: str | None, machines: Sequence[Machine]) -> str:

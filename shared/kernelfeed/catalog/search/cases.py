@@ -116,15 +116,12 @@ class Machine:
         major = re.match(r"[0-9]{1,3}", toolkit)
         return cls(hardware["product"], hardware["vendor"], architecture, major and int(major[0]))
 
-    def _is_named(self, wanted: str) -> bool:
-        """Few processors have "CPU" in their name."""
-        is_a_cpu = self.architecture in ("x86_64", "aarch64", "ppc64le", "riscv64")
-        return (is_a_cpu and wanted.lower() == "cpu") or gpus.matches(wanted, self.gpu)
-
     def mismatches(self, terms: Iterable[Term]) -> list[Mismatch]:
         found = []
         for name, value, _ in terms:
-            if name == "gpu" and not any(map(self._is_named, value)):
+            if name == "gpu" and not any(
+                gpus.matches(each, self.gpu, self.architecture) for each in value
+            ):
                 # An A100 is nearer to an "A100 80GB" than another GPU is.
                 is_model = any(gpus.matches(each.split()[0], self.gpu) for each in value if each)
                 cost = VARIANT if is_model else CONDITION
