@@ -108,6 +108,14 @@ def test_long_code_is_cut_where_the_page_says_so(monkeypatch):
     assert listings.changes_between(files, {"a.py": ""}) == {"a.py": None}
 
 
+def test_a_file_that_is_too_long_to_compare_hides_no_other(monkeypatch):
+    monkeypatch.setattr(listings, "MAX_COMPARED_LINES", 2)
+    old, new = {"long.py": "", "short.py": "x\n"}, {"long.py": "1\n2\n3\n", "short.py": "y\n"}
+    changes = listings.changes_between(old, new)
+    assert changes["long.py"] is None
+    assert [change.text for change in changes["short.py"][1:]] == ["-x", "+y"]
+
+
 async def test_a_word_that_names_several_sizes_of_an_operation_is_a_choice(
     system, site, leaderboard
 ):

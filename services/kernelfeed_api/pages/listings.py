@@ -86,9 +86,10 @@ def changes_between(old: Files, new: Files) -> dict[str, list[Change] | None]:
         if old.get(path) == new.get(path):
             continue
         before, after = (_as_shown(files.get(path, "")).split("\n")[:-1] for files in (old, new))
-        room -= max(len(before), len(after))
-        is_short = room >= 0 and sum(map(len, before + after)) <= 2 * MAX_SHOWN
+        lines = max(len(before), len(after))
+        is_short = lines <= room and sum(map(len, before + after)) <= 2 * MAX_SHOWN
         changes[path] = _changes(before, after) if is_short else None
+        room -= lines if is_short else 0
     return changes
 
 
