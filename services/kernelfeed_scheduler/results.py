@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from kernelfeed.catalog import artifacts, code_access
+from kernelfeed.catalog.state import RERUNS
 from kernelfeed.infra.database import Connection, Row, load_queries
 from kernelfeed.infra.retries import is_outage
 from kernelfeed.infra.streams import GROUPS_TOUCHED
@@ -17,7 +18,7 @@ from kernelfeed.reruns import audits, effects, lifecycle, results, store
 from kernelfeed.reruns.claims import ClaimedRun, claimed_run
 from kernelfeed.reruns.conditions import differences, timer_of
 from kernelfeed.reruns.messages import Result
-from kernelfeed.reruns.publication import SOURCE, Publication, publication_of
+from kernelfeed.reruns.publication import Publication, publication_of
 from kernelfeed.reruns.redaction import redacted
 from kernelfeed.reruns.results import StoredResult
 from kernelfeed.reruns.verdicts import Claim, Judgement, judge
@@ -65,7 +66,7 @@ async def _move_on(context: Context, row: Row) -> None:
 async def _send_page(context: Context, stored: StoredResult) -> None:
     page = RawPage(
         scrape_id=stored.result.rerun_id,
-        source=SOURCE,
+        source=RERUNS,
         origin=f"rerun {stored.result.rerun_id}",
         fetched_at=datetime.now(UTC),
         format=RUN_RECORD_FORMAT,

@@ -12,7 +12,6 @@ from kernelfeed.display import counterexamples, facts, finding, labels, wording
 from kernelfeed_api.access import KEY_COOKIE
 from kernelfeed_api.backend import API_PREFIX
 from kernelfeed_api.pages import links
-from kernelfeed_api.pages.links import asset_url
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -43,7 +42,7 @@ _templates = Environment(
 _templates.globals.update(
     API=API_PREFIX,
     KEY_COOKIE=KEY_COOKIE,
-    asset_url=asset_url,
+    asset_url=links.asset_url,
     atom_url=links.atom_url,
     author_url=links.author_url,
     facts=facts,

@@ -40,10 +40,8 @@ def signed_in_with(scope: Scope) -> Callable[..., Awaitable[ApiKey]]:
     """A dependency that gives the visitor's key, and counts a form against its rate limit."""
 
     async def check(request: Request, backend: Using) -> ApiKey:
-        key, needs = (
-            await signed_in_key(request, backend),
-            f"Sign in with a key that has the {scope} scope.",
-        )
+        key = await signed_in_key(request, backend)
+        needs = f"Sign in with a key that has the {scope} scope."
         if key is None:
             raise UnauthorizedError("MISSING_KEY", needs)
         if not key.allows(scope):

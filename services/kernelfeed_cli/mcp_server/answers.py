@@ -111,7 +111,7 @@ def of_rerun(rerun: Rerun) -> Answer:
         rerun=str(rerun.id),
         state=rerun.state,
         verdict=None if rerun.withdrawn else rerun.verdict,
-        reason="Its runner was revoked." if rerun.withdrawn else rerun.reason,
+        reason=wording.reason(rerun),
         progress=rerun.progress,
         wait=wording.wait(rerun),
         hardware=rerun.hardware,

@@ -19,7 +19,7 @@ RunReference = Annotated[str, Field(description="A run's id, digest prefix or li
 Limit = Annotated[int, Field(ge=1, le=50)]
 # In characters, of one answer.
 MAX_CODE = 24_000
-_CASES, _CHOICES_BESIDE_AN_ANSWER, _CHOICES = 20, 5, 25
+_CASES, _CHOICES = 20, 25
 _REFERENCE = "(reference)"
 
 
@@ -36,7 +36,7 @@ async def find(
     """
     async with AsyncClient() as client:
         found = await client.find(question, limit=limit)
-    return answers.of_found(found, _CHOICES_BESIDE_AN_ANSWER if found.answers else _CHOICES)
+    return answers.of_found(found, finding.CHOICES_BESIDE_AN_ANSWER if found.answers else _CHOICES)
 
 
 async def get_run(

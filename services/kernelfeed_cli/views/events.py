@@ -1,6 +1,5 @@
 """Events, webhooks and their deliveries."""
 
-import json
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -30,9 +29,7 @@ def print_event(event: Event, url: str) -> None:
 
 
 def print_event_json(event: Event) -> None:
-    """ASCII only, and at once even in a pipe."""
-    given = event.model_dump(mode="json", exclude_unset=True)
-    print(json.dumps(given).replace("\x7f", "\\u007f"), flush=True)
+    print_json(event.model_dump(mode="json", exclude_unset=True), indent=None)
 
 
 def print_secret(subscription: SubscriptionWithSecret, news: str, as_json: bool) -> None:

@@ -9,8 +9,6 @@ from kernelfeed.text import counted
 from kernelfeed_cli.views.runs import standing
 from kernelfeed_cli.views.terminal import print_table, say
 
-_CHOICES_BESIDE_AN_ANSWER = 5
-
 
 def print_found(found: Found, url: str) -> None:
     understood = found.understood
@@ -64,7 +62,7 @@ def _about(answer: Answer) -> str:
 
 
 def _print_choices(found: Found) -> None:
-    choices = found.choices[: _CHOICES_BESIDE_AN_ANSWER if found.answers else None]
+    choices = found.choices[: finding.CHOICES_BESIDE_AN_ANSWER if found.answers else None]
     say()
     if found.answers:
         say("It may also mean:")

@@ -6,7 +6,7 @@ from kernelfeed.display import labels, wording
 from kernelfeed.display.labels import case_of, result, short, statistic_of
 from kernelfeed.models.groups import Group, Record
 from kernelfeed.models.runs import Comparison, Run, RunDetail, SharedCase
-from kernelfeed.text import counted, format_measurement, printable
+from kernelfeed.text import counted, printable
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
 
 
@@ -82,11 +82,11 @@ def print_run(run: RunDetail, group: Group, url: str) -> None:
             ("source's rank", run.source_rank),
             ("flags", _explained(run.flags, lambda flag: wording.FLAGS.get(flag, ""))),
             ("evidence", _explained([run.evidence], lambda _: wording.EVIDENCE[run.evidence])),
-            ("bound", run.bound_ns and format_measurement(run.bound_ns, "ns")),
+            ("bound", run.bound_ns and labels.duration(run.bound_ns)),
             ("workload", group.workload),
             ("gpu", run.gpu),
             ("protocol", run.manifest.protocol["metadata"].get("title")),
-            ("observed", f"{run.observed_at:%Y-%m-%d %H:%M} UTC"),
+            ("observed", labels.minute(run.observed_at)),
             ("source", " ".join(filter(None, (run.source, run.external_id)))),
             ("source's figures", figures_given or None),
             ("read from", ", ".join(dict.fromkeys(raw.origin for raw in run.provenance))),

@@ -1,7 +1,7 @@
 from rich.text import Text
 
+from kernelfeed.display.labels import duration
 from kernelfeed.harness.self_test import SelfTest
-from kernelfeed.text import format_measurement
 from kernelfeed_cli.views.terminal import complain, plain, print_table, say
 
 
@@ -15,10 +15,7 @@ def print_self_test(test: SelfTest) -> None:
             (
                 (
                     each.kernel,
-                    *(
-                        format_measurement(n, "ns")
-                        for n in (each.known_ns, each.ours_ns, each.torch_ns)
-                    ),
+                    *map(duration, (each.known_ns, each.ours_ns, each.torch_ns)),
                     _state(each.agrees),
                 )
                 for each in test.timer

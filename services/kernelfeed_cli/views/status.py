@@ -1,3 +1,4 @@
+from kernelfeed.display.labels import minute
 from kernelfeed.models.status import SourceStatus, Status, WorkerStatus
 from kernelfeed.text import counted
 from kernelfeed_cli.views.terminal import print_facts, print_table, say
@@ -75,7 +76,7 @@ def _freshness(source: SourceStatus) -> str:
     success = source.last_success_at
     parts = [
         f"FAILING: {source.reason}" if source.failing else None,
-        f"last read in full {success:%Y-%m-%d %H:%M} UTC" if success else "never read in full",
+        f"last read in full {minute(success)}" if success else "never read in full",
         source.notice,
     ]
     return "; ".join(filter(None, parts))

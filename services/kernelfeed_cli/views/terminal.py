@@ -54,9 +54,9 @@ def complain(text: str) -> None:
         err.print(plain(line, "red"), soft_wrap=True)
 
 
-def print_json(value: object) -> None:
-    """ASCII only, so that no character in it can drive a terminal."""
-    print(json.dumps(value, indent=2, default=str).replace("\x7f", "\\u007f"))
+def print_json(value: object, indent: int | None = 2) -> None:
+    """ASCII only, so that no character in it can drive a terminal; and at once even in a pipe."""
+    print(json.dumps(value, indent=indent, default=str).replace("\x7f", "\\u007f"), flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from kernelfeed.display.wording import words
+from kernelfeed.display.wording import flag, words
 from kernelfeed.models.runs import Run
 from kernelfeed.text import clip, printable
 
@@ -14,7 +14,7 @@ _LETTER, _MARGIN = 6.3, 6
 def badge_text(run: Run) -> str:
     if not run.rank:
         return words(run.ineligible[0])
-    flags = [words(flag).replace("sol", "SOL") for flag in run.flags]
+    flags = map(flag, run.flags)
     return " · ".join([f"rank {run.rank:,} of {run.group_size:,}", run.evidence, *flags])
 
 

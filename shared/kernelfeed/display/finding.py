@@ -18,6 +18,7 @@ NOT_DEPLOYABLE: dict[NotDeployable, str] = {
     "NO_INSTALL_RECIPE": "it has no install command",
     "INSTALL_UNPINNED": "its install command is not pinned to the measured version",
 }
+CHOICES_BESIDE_AN_ANSWER = 5
 NO_LICENCE = "Its code names no licence of its own."
 _ROLES = {"fastest": "fastest", "verified": "fastest verified", "code": "fastest with code"}
 

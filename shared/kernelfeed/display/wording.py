@@ -73,6 +73,10 @@ def words(code: str) -> str:
     return code.removeprefix("STATUS_").replace("_", " ").lower()
 
 
+def flag(code: str) -> str:
+    return words(code).replace("sol", "SOL")
+
+
 def change(name: str, ineligible: Sequence[str]) -> str:
     """For a `run.*` event. One that is held for review leaves its ranking as `run.retracted`."""
     if name != "retracted" or "RETRACTED" in ineligible or not ineligible:
@@ -106,6 +110,10 @@ def outcome(rerun: Rerun) -> str:
         worst = worst_outcome(case.outcome for case in rerun.cases)
         return OUTCOMES[worst] if worst in ("fails_audit", "not_judged") else "did not pass"
     return rerun.verdict or rerun.state
+
+
+def reason(rerun: Rerun) -> str | None:
+    return "Its runner was revoked." if rerun.withdrawn else rerun.reason
 
 
 def unnamed(rerun: Rerun) -> str:

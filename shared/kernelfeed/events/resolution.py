@@ -7,12 +7,12 @@ from typing import Any
 from kernelfeed.catalog import gpus
 from kernelfeed.catalog.authors import author_key
 from kernelfeed.catalog.references import find_group_id
+from kernelfeed.catalog.state import RERUNS
 from kernelfeed.errors import InvalidError
 from kernelfeed.events.filters import Selector
 from kernelfeed.events.log import find_events, kept_events
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.events import EventFilter
-from kernelfeed.reruns.publication import SOURCE as RERUNS
 from kernelfeed.sources.registry import SOURCES
 from kernelfeed.text import clip, suggestion
 

@@ -32,16 +32,15 @@ async def record_claim(
     result: Result,
     published: Publication,
     claim: ClaimedRun,
-) -> Finding | None:
+) -> None:
     """A counterexample to the audit holds on any hardware. The rest holds only on the claim's."""
     finding = _finding(result.measurement.cases) if result.spec.is_source else None
     if finding is None or (
         finding != "fails_audit" and not same_product(claim.gpu, published.hardware)
     ):
-        return None
+        return
     row = (claim.digest, result_digest, finding, _code(result, published), False)
     await transaction.execute(SQL["add_audit"], *row)
-    return finding
 
 
 async def runs_of_the_same_code(transaction: Connection, result_digests: list[str]) -> list[str]:

@@ -25,8 +25,6 @@ from kernelfeed.reruns.redaction import log_digest, redacted_case
 from kernelfeed.sources.imports.records import RunRecord
 from kernelfeed.text import clip, format_time
 
-SOURCE = RERUNS
-
 
 @dataclass(frozen=True, slots=True)
 class CaseRun:
@@ -123,7 +121,7 @@ def publication_of(result: Result, outline: Outline) -> Publication:
             workload=given.workload,
             protocol=orjson.loads(protocol.body),
             environment=orjson.loads(environment.body),
-            source=SOURCE,
+            source=RERUNS,
             external_id=f"rerun/{result.rerun_id}",
             author=outline.author,
             work=given.work,

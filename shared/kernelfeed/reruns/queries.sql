@@ -186,6 +186,9 @@ ORDER BY id;
 SELECT id, priority FROM reruns
 WHERE state IN ('queued', 'running') AND fingerprint = $1 AND requester = $2;
 
+-- name: private_in_flight
+SELECT id FROM reruns WHERE private AND state IN ('queued', 'running');
+
 -- name: queue_lengths
 SELECT count(*), count(*) FILTER (WHERE requester = $1) FROM reruns WHERE state = 'queued';
 

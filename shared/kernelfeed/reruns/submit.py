@@ -216,7 +216,7 @@ async def reject(transaction: Connection, request_id: str | None, error: Kernelf
 
 
 async def forget_old_requests(database: Executor) -> None:
-    await forget_old_answers(database)
+    await database.execute(SQL["forget_old_answers"])
     await database.execute(SQL["forget_rejections"])
 
 
@@ -272,10 +272,6 @@ async def keep_answer(
     transaction: Connection, requester: str, key: str, rerun_id: UUID, fingerprint: str = ""
 ) -> None:
     await transaction.execute(SQL["keep_answer"], requester, _hashed(key), fingerprint, rerun_id)
-
-
-async def forget_old_answers(database: Executor) -> None:
-    await database.execute(SQL["forget_old_answers"])
 
 
 def _hashed(key: str) -> str:

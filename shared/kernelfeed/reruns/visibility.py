@@ -11,8 +11,10 @@ from uuid import UUID
 import orjson
 
 from kernelfeed.catalog.code_access import is_admin, readable
-from kernelfeed.infra.database import Executor, Row
+from kernelfeed.infra.database import Executor, Row, load_queries
 from kernelfeed.models.keys import ApiKey
+
+SQL = load_queries(__file__)
 
 # The condition on a row for the reader `$2`, which is a key's id, 'admin' or null. To others, a
 # private rerun is a place in the queue while it has one.
@@ -51,8 +53,7 @@ async def as_seen(
 
 
 async def private_in_flight(database: Executor) -> set[UUID]:
-    query = "SELECT id FROM reruns WHERE private AND state IN ('queued', 'running')"
-    return {row["id"] for row in await database.fetch(query)}
+    return {row["id"] for row in await database.fetch(SQL["private_in_flight"])}
 
 
 def restricting(row: Row | None, **fields: Any) -> bytes:

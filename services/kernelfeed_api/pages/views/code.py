@@ -9,15 +9,13 @@ from kernelfeed.catalog.credits import credit_of
 from kernelfeed.catalog.reads.code import rivals_with_code
 from kernelfeed.catalog.reads.comparisons import names_of
 from kernelfeed.catalog.reads.runs import run_detail
-from kernelfeed.catalog.references import find_run_id
-from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.display.badges import badge
 from kernelfeed.errors import NotFoundError
 from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import listings
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import READING, NamedRun, page_router
 
 router = page_router()
 _BADGE_SECONDS = 300
@@ -53,9 +51,7 @@ async def diff_page(
 
 
 @router.api_route("/runs/{reference}/badge.svg", methods=READING)
-async def badge_image(backend: Using, reference: str) -> Response:
-    database = backend.database.pool
-    (run,) = (await runs_by_id(database, [await find_run_id(database, reference)])).values()
+async def badge_image(backend: Using, run: NamedRun) -> Response:
     audience = "public" if backend.settings.public_reads else "private"
     headers = {
         "Cache-Control": f"{audience}, max-age={_BADGE_SECONDS}",

@@ -16,6 +16,7 @@ from kernelfeed.catalog.search.lists import list_runs, with_code
 from kernelfeed.catalog.search.pasted import pasted_in
 from kernelfeed.catalog.search.selection import operations_matching
 from kernelfeed.catalog.state import EVIDENCE_LEVELS
+from kernelfeed.display.labels import short
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError, explain
 from kernelfeed.infra.cursors import DEFAULT_LIMIT, Int32, decode_cursor, encode_cursor
 from kernelfeed.infra.database import Executor
@@ -48,7 +49,7 @@ async def find_page(
         run = found.answers[0].run
         pasted = {"run": f"/runs/{run.id}", "group": group_url(run.comparison_key)}
         if (
-            terms[0].value in (run.digest[7:17], run.comparison_key[7:17])
+            terms[0].value in (short(run.digest), short(run.comparison_key))
             and terms[0].field in pasted
         ):
             return RedirectResponse(pasted[terms[0].field], 303)

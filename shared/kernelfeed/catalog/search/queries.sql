@@ -120,11 +120,6 @@ SELECT partitions.id, group_id, key, partitions.operation, source, size,
     operation_digest, workload_digest, environment_digest
 FROM partitions JOIN groups ON groups.id = group_id WHERE partitions.operation = ANY($1) AND size > 0;
 
--- name: group
-SELECT partitions.id, group_id, key, partitions.operation, source, size,
-    operation_digest, workload_digest, environment_digest
-FROM partitions JOIN groups ON groups.id = group_id WHERE group_id = $1 ORDER BY 1;
-
 -- name: group_of
 SELECT group_id FROM runs WHERE id = $1;
 

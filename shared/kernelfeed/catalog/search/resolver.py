@@ -68,7 +68,8 @@ class _Resolver:
 
     async def about(self, pasted: Pasted) -> Found:
         """A link or a digest names a run, or a group."""
-        row, *_ = await self.database.fetch(SQL["group"], pasted.group_id)
+        where = [("group", pasted.group_id)]
+        *_, row = await filters.fetch(self.database, SQL["partitions"], where=where)
         fit, slug = Fit(Candidate(*row), [], 0), row["operation"]
         if pasted.run_id:
             run = (await runs_by_id(self.database, [pasted.run_id]))[pasted.run_id]
