@@ -60,7 +60,7 @@ async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> Lea
     # The heartbeat shows that this is no old request, from a worker that has died since.
     alive = await workers.states_of(context.bus, [request.worker])
     worker = next((state for state in alive if state.lease == request.lease), None)
-    spoken_for = _asked_by_peers(worker, await workers.live_workers(context.bus))
+    requested = _asked_by_peers(worker, await workers.live_workers(context.bus))
     async with context.changing() as transaction:
         try:
             await runner_of(transaction, signed)
@@ -72,7 +72,7 @@ async def _grant(context: Context, signed: Signed, request: LeaseRequest) -> Lea
         if (
             worker
             and row["lease"] != request.lease
-            and await queue.take_turn(transaction, row["id"], worker.machine, spoken_for)
+            and await queue.take_turn(transaction, row["id"], worker.machine, requested)
         ):
             await store.advance(
                 transaction,

@@ -30,7 +30,7 @@ _CONTEXT = "#context"
 _REVISION = TypeAdapter(Revision)
 
 # Of two fetches the later wins in the catalog. If the earlier is published last, its records are
-# forgotten rather than remembered, so that memory never holds a version that lost.
+# forgotten rather than remembered, so that the cache never holds a version that lost.
 _PUBLISH_PAGE = """#!lua
 local id
 if ARGV[2] == '' then id = redis.call('XADD', KEYS[1], '*', 'json', ARGV[1])
@@ -66,19 +66,19 @@ class FingerprintCache:
         """The records that are new or changed; None if neither they nor their context is."""
         if found.listing is None:
             return found.records
-        marks = _marks(found.context, found.records)
+        fields = _fingerprints(found.context, found.records)
         context, *known = await self._bus.redis.hmget(
-            self._key(found.listing), [name for name, _ in marks]
+            self._key(found.listing), [name for name, _ in fields]
         )
         news = [
             record
             for record, (_, fingerprint), remembered in zip(
-                found.records, marks[1:], known, strict=True
+                found.records, fields[1:], known, strict=True
             )
             if fingerprint.encode() != remembered
         ]
         # A record's fingerprint covers its context, of which a listing may have many.
-        return news if news or (not found.records and context != marks[0][1].encode()) else None
+        return news if news or (not found.records and context != fields[0][1].encode()) else None
 
     async def publish_page(self, page: RawPage) -> bytes:
         if page.listing is None:
@@ -94,7 +94,9 @@ class FingerprintCache:
             current_traceparent() or "",
             page.fetched_at.timestamp(),
             # As one argument, since redis-py takes microseconds to encode each.
-            orjson.dumps([part for mark in _marks(page.context, page.records) for part in mark]),
+            orjson.dumps(
+                [part for field in _fingerprints(page.context, page.records) for part in field]
+            ),
         )
         return entry_id
 
@@ -162,14 +164,14 @@ class FingerprintCache:
         )
 
 
-def _marks(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:
+def _fingerprints(context: str, records: list[RawRecord]) -> list[tuple[str, str]]:
     """A name and a fingerprint for the context, then for each record read with it."""
     shared = _fingerprint(context.encode())
-    marks = [(_CONTEXT, shared)]
+    fields = [(_CONTEXT, shared)]
     for record in records:
         fingerprint = _fingerprint((shared + record.text).encode())
-        marks.append((record.key or f"?{fingerprint}", fingerprint))
-    return marks
+        fields.append((record.key or f"?{fingerprint}", fingerprint))
+    return fields
 
 
 def _fingerprint(content: bytes) -> str:

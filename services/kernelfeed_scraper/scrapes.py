@@ -78,7 +78,7 @@ class ScrapePublisher:
     def __init__(
         self, bus: Bus, scrape: Scrape, *, full: bool = False, accept_losses: bool = False
     ) -> None:
-        self._bus, self._reading = bus, scrape
+        self._bus, self._scrape = bus, scrape
         self._full, self._accept_losses = full, accept_losses
         self._summary = ScrapeSummary(rest=scrape.rest)
         # What saved files gave, a scrape must still confirm.
@@ -87,11 +87,11 @@ class ScrapePublisher:
         self._repeats: list[int] = []
 
     async def run(self, on_progress: Callable[[Progress], None] = lambda _: None) -> ScrapeSummary:
-        with span("scrape", source=self._reading.source):
+        with span("scrape", source=self._scrape.source):
             if not (self._full or self._accept_losses):
                 known = await retry_outages(self._fingerprints.revisions, "recall revisions")
-                self._reading.revisions.update(known)
-            async with aclosing(self._reading.items) as items:
+                self._scrape.revisions.update(known)
+            async with aclosing(self._scrape.items) as items:
                 async for item in items:
                     if isinstance(item, Progress):
                         on_progress(item)
@@ -137,7 +137,7 @@ class ScrapePublisher:
         news: list[RawRecord] | None = found.records
         if not (self._full or found.file):
             news = await retry_outages(partial(self._fingerprints.news_in, found), "recall records")
-        if self._reading.imported and len(news or ()) < len(found.records):
+        if self._scrape.imported and len(news or ()) < len(found.records):
             self._repeats += content_keys(found, found.records)
         if news is None:
             return
@@ -158,15 +158,15 @@ class ScrapePublisher:
             )
             publish = self._publish_imported if found.file else self._fingerprints.publish_page
             await self._send(partial(publish, page))
-        if found.listing and self._reading.imported and not found.file:
-            overridden = news if self._reading.imported.override else []
-            live = FingerprintCache(self._bus, self._reading.source)
+        if found.listing and self._scrape.imported and not found.file:
+            overridden = news if self._scrape.imported.override else []
+            live = FingerprintCache(self._bus, self._scrape.source)
             await retry_outages(partial(live.forget, found.listing, overridden), "forget records")
         self._summary.published += len(news) * found.counted
 
     async def _publish_repeats(self, at_least: int) -> None:
         if len(self._repeats) >= at_least:
-            repeats = Repeats(**self._header(self._reading.origin), content_keys=self._repeats)
+            repeats = Repeats(**self._header(self._scrape.origin), content_keys=self._repeats)
             await self._send(partial(self._bus.publish, RAW, repeats))
             self._repeats = []
 
@@ -192,7 +192,7 @@ class ScrapePublisher:
                 **self._header(failure.origin),
                 cause=storable(clip(failure.cause, 1000)),
                 content_base64=base64.b64encode(failure.content[:KEPT_BYTES]).decode(),
-                location=storable(self._reading.location),
+                location=storable(self._scrape.location),
                 scope=failure.scope,
                 file=failure.file,
                 refetch=failure.reason is None,
@@ -205,11 +205,11 @@ class ScrapePublisher:
             failure, *others = self._summary.failures
             failure += f" (and {len(others)} more)" if others else ""
         report = ScrapeReport(
-            **self._header(self._reading.origin),
+            **self._header(self._scrape.origin),
             failure=failure,
             notice=" ".join(self._summary.notices) or None,
-            partial=self._reading.partial,
-            read_through=self._reading.read_through,
+            partial=self._scrape.partial,
+            read_through=self._scrape.read_through,
         )
         await self._send(partial(self._bus.publish, RAW, report))
 
@@ -223,9 +223,9 @@ class ScrapePublisher:
     ) -> dict[str, Any]:
         return {
             "scrape_id": self._summary.id,
-            "source": source or self._reading.source,
+            "source": source or self._scrape.source,
             "origin": storable(origin),
-            "imported": self._reading.imported,
+            "imported": self._scrape.imported,
             "fetched_at": fetched_at or datetime.now(UTC),
         }
 

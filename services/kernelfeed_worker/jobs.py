@@ -25,29 +25,29 @@ from kernelfeed.reruns.messages import (
     Result,
 )
 from kernelfeed.text import clip, storable
-from kernelfeed_worker.link import Link, Taken
+from kernelfeed_worker.link import Link, NoticeEntry
 
 log = logging.getLogger(__name__)
 
 Measure = Callable[[Bundle, Callable[[str], None]], Awaitable[Measurement]]
 # A report that is read this often and never answered is left to its lease.
 _MOST_SENDINGS = 5
-_PARTING_SECONDS = 3
+_HAND_BACK_SECONDS = 3
 
 
 async def work(link: Link, measure: Measure) -> None:
     """Until cancelled, which hands back the job in hand."""
     while True:
-        if taken := await retry_outages(link.take_notice, "wait for a job"):
-            await _Attempt(link, measure, taken).run()
+        if notice := await retry_outages(link.take_notice, "wait for a job"):
+            await _Attempt(link, measure, notice).run()
 
 
 class _Attempt:
-    def __init__(self, link: Link, measure: Measure, taken: Taken) -> None:
-        self._link, self._measure, self._taken = link, measure, taken
-        self._rerun_id, self._lease = taken.rerun_id, uuid4()
+    def __init__(self, link: Link, measure: Measure, notice: NoticeEntry) -> None:
+        self._link, self._measure, self._notice = link, measure, notice
+        self._rerun_id, self._lease = notice.rerun_id, uuid4()
         # What to say if the worker is stopped now.
-        self._last_word: Report | None = self._giving_up(None)
+        self._report_on_stop: Report | None = self._giving_up(None)
 
     async def run(self) -> None:
         link = self._link
@@ -60,9 +60,9 @@ class _Attempt:
             if isinstance(reply, Job):
                 with span("measure", [reply.traceparent], rerun=str(self._rerun_id)):
                     await self._carry_out(reply)
-            await retry_outages(partial(link.drop_notice, self._taken), "end a job")
+            await retry_outages(partial(link.drop_notice, self._notice), "end a job")
         except asyncio.CancelledError:
-            await self._part()
+            await self._hand_back()
             raise
         finally:
             link.update(rerun_id=None, lease=None, attempt=None, progress=None)
@@ -89,11 +89,11 @@ class _Attempt:
             released.result()
             log.info("job withdrawn", extra={"rerun": str(self._rerun_id)})
         elif isinstance(report := measuring.result(), Result):
-            self._last_word = report
+            self._report_on_stop = report
             await self._send_until_answered(report)
             log.info("job finished", extra={"rerun": str(self._rerun_id)})
         else:
-            await retry_outages(partial(self._link.drop_notice, self._taken), "give up a job")
+            await retry_outages(partial(self._link.drop_notice, self._notice), "give up a job")
             await retry_outages(partial(self._link.send, report), "give up a job")
 
     async def _report_on(self, job: Job) -> Result | GivingUp:
@@ -131,8 +131,8 @@ class _Attempt:
         link = self._link
         for _ in range(_MOST_SENDINGS):
             entry_id = await retry_outages(partial(link.send, report), "send a report")
-            if report is self._last_word:
-                self._last_word = None
+            if report is self._report_on_stop:
+                self._report_on_stop = None
             unread = True
             while unread:
                 # An answer is given before its report leaves the stream, hence this order.
@@ -149,13 +149,13 @@ class _Attempt:
             partial(self._link.next_reply, self._lease), "wait for a lease reply"
         )
 
-    async def _part(self) -> None:
+    async def _hand_back(self) -> None:
         """If Redis does not take it in time, the lease runs out instead."""
         with suppress(RedisError, OSError):
-            async with asyncio.timeout(_PARTING_SECONDS):
-                await self._link.drop_notice(self._taken)
-                if self._last_word:
-                    await self._link.send(self._last_word)
+            async with asyncio.timeout(_HAND_BACK_SECONDS):
+                await self._link.drop_notice(self._notice)
+                if self._report_on_stop:
+                    await self._link.send(self._report_on_stop)
 
     def _giving_up(self, fault: str | None) -> GivingUp:
         return GivingUp(rerun_id=self._rerun_id, lease=self._lease, fault=fault)

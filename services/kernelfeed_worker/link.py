@@ -28,7 +28,7 @@ from kernelfeed.reruns.signing import sign
 
 
 @dataclass(frozen=True, slots=True)
-class Taken:
+class NoticeEntry:
     stream: bytes
     entry_id: bytes
     rerun_id: UUID
@@ -66,7 +66,7 @@ class Link:
     async def leave(self) -> None:
         await workers.leave(self._bus, self.state.name)
 
-    async def take_notice(self) -> Taken | None:
+    async def take_notice(self) -> NoticeEntry | None:
         """None if none came soon.
 
         A FastStream subscriber would go on reading while a job runs, and hoard what idle workers
@@ -87,18 +87,18 @@ class Link:
             for stream in streams.values():
                 await ConsumerGroup(self._bus, stream, name).create()
             return None
-        taken = None
+        entry = None
         for key, ((entry_id, fields),) in read or ():
             with suppress(ValidationError):
                 notice = JobNotice.model_validate_json(fields.get(b"json", b""))
-                if taken is None:
-                    taken = Taken(key, entry_id, notice.rerun_id)
+                if entry is None:
+                    entry = NoticeEntry(key, entry_id, notice.rerun_id)
                     continue
             await self._drop(key, entry_id)
-        return taken
+        return entry
 
-    async def drop_notice(self, taken: Taken) -> None:
-        await self._drop(taken.stream, taken.entry_id)
+    async def drop_notice(self, entry: NoticeEntry) -> None:
+        await self._drop(entry.stream, entry.entry_id)
 
     async def _drop(self, stream: bytes, entry_id: bytes) -> None:
         await self._bus.redis.xdel(stream, entry_id)

@@ -46,5 +46,5 @@ async def test_lists_and_event_filters_find_the_same_products(system, tmp_path):
     await imported(save(tmp_path / "all.jsonl", DEFINITION, SOLUTION, *traces))
     for name, expected in (MEANINGS | {"a100 80gb": [], "a100 40gb": [A100]}).items():
         events = await system.items("/events", type="run.published", gpu=name)
-        assert [event["data"]["run"]["gpu"] for event in events] == expected, name
-        assert [run["gpu"] for run in await system.runs(gpu=name)] == expected, name
+        assert sorted(event["data"]["run"]["gpu"] for event in events) == expected, name
+        assert sorted(run["gpu"] for run in await system.runs(gpu=name)) == expected, name

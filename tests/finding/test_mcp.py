@@ -4,7 +4,7 @@ import re
 
 from mcp import Client
 
-from kernelfeed_cli.mcp_server import reading
+from kernelfeed_cli.mcp_server import catalog_tools
 from kernelfeed_cli.mcp_server.server import create_server
 from tests.support.finding import Agent, agent_of, import_kernels, kernel_by
 from tests.support.reruns import HONEST
@@ -55,7 +55,7 @@ async def test_an_agent_finds_a_kernel_changes_it_and_benches_it_against_the_ori
 async def test_by_default_it_only_reads_and_other_peoples_text_stays_data(
     system, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(reading, "MAX_CODE", 40)
+    monkeypatch.setattr(catalog_tools, "MAX_CODE", 40)
     long = f"# {SLY}\n{HONEST}"
     ada, bob = kernel_by(SLY, long, 0.5, 0.7), kernel_by("bob", HONEST, 0.4, 0.8, day=2)
     await import_kernels(tmp_path, *ada, *bob)

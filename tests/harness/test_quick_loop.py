@@ -43,12 +43,12 @@ async def test_a_build_serves_the_same_code_again_and_no_other(cpu_harness, tmp_
 
 @pytest.mark.parametrize("room", [1 << 20, 100])
 def test_a_build_past_the_limit_is_not_kept(tmp_path, monkeypatch, room):
-    from kernelfeed.harness.child.builds import Builds
+    from kernelfeed.harness.child.build_archive import BuildArchive
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "build").mkdir()
     (tmp_path / "build/kernel.o").write_bytes(bytes(1000))
-    assert bool(Builds().pack(room)) == (room > 1000)
+    assert bool(BuildArchive().pack(room)) == (room > 1000)
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path):

@@ -88,10 +88,10 @@ async def test_a_frozen_scheduler_leads_the_status_and_shows_on_the_queue(
         )
         await expect(status.get_by_text(ALL_IS_WELL)).to_have_count(0)
         for page in pages:
-            await expect(page.locator("#trouble")).to_contain_text("No scheduler is running")
+            await expect(page.locator("#warnings")).to_contain_text("No scheduler is running")
     thawed.set()
     for page in pages:
-        await expect(page.locator("#trouble")).to_be_empty()
+        await expect(page.locator("#warnings")).to_be_empty()
 
 
 async def test_a_selection_and_the_focus_neither_freeze_a_page_nor_are_lost(reruns, replaying, tab):

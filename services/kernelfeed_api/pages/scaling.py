@@ -16,7 +16,7 @@ from kernelfeed_api.pages.plots import Plot, Point, plottable
 _SERIES = 4
 
 
-class Led(NamedTuple):
+class LedGroup(NamedTuple):
     group: Group
     leader: Run
     workload: Workload
@@ -27,21 +27,21 @@ class Led(NamedTuple):
         return self.workload.summary(self.signature)
 
 
-class Territory(NamedTuple):
-    """The groups on one GPU that one kernel leads."""
+class Winner(NamedTuple):
+    """A kernel, and the groups that it leads on one GPU."""
 
     gpu: str
     author: str
     implementation: str
-    led: list[Led]
+    led: list[LedGroup]
 
 
-def territories(led: Sequence[Led]) -> list[Territory]:
+def winners(led: Sequence[LedGroup]) -> list[Winner]:
     found = defaultdict(list)
     for each in sorted(led, key=lambda each: list(each.workload.sizes(each.signature).values())):
         found[each.group.gpu, each.leader.author, each.leader.implementation].append(each)
     places = sorted(found, key=lambda place: (place[0], -len(found[place])))
-    return [Territory(*place, found[place]) for place in places]
+    return [Winner(*place, found[place]) for place in places]
 
 
 def conditions_of(group: Group) -> tuple[str, ...]:
@@ -49,7 +49,7 @@ def conditions_of(group: Group) -> tuple[str, ...]:
     return group.operation_digest, group.protocol_digest, group.environment_digest, group.metric
 
 
-def scaling_plot(led: Sequence[Led], labels: Mapping[tuple[str, ...], str]) -> Plot | None:
+def scaling_plot(led: Sequence[LedGroup], labels: Mapping[tuple[str, ...], str]) -> Plot | None:
     """Points, and no line between them: a size that was not measured has no time."""
     series = defaultdict(list)
     for each in led:

@@ -18,7 +18,7 @@ from kernelfeed_api.backend import Backend, Using
 from kernelfeed_api.settings import PageSettings
 
 # Link checkers and chat previews ask with HEAD.
-READING = ["GET", "HEAD"]
+GET_OR_HEAD = ["GET", "HEAD"]
 _MINUTE, _HOUR = 60, 3600
 # Room for the longest note in four-byte characters, each byte written as %XX.
 MAX_FORM_BYTES = 64 << 10

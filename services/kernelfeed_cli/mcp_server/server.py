@@ -11,7 +11,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from kernelfeed.errors import KernelfeedError
-from kernelfeed_cli.mcp_server import reading, running
+from kernelfeed_cli.mcp_server import catalog_tools, run_tools
 from kernelfeed_cli.mcp_server.answers import Answer
 
 Tool = Callable[..., Awaitable[Answer]]
@@ -29,14 +29,14 @@ _RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world
 
 
 def create_server(*, allow_bench: bool, allow_reruns: bool) -> MCPServer:
-    tools: dict[Tool, ToolAnnotations] = dict.fromkeys(reading.TOOLS, _READS)
+    tools: dict[Tool, ToolAnnotations] = dict.fromkeys(catalog_tools.TOOLS, _READS)
     instructions = _INSTRUCTIONS
     if allow_bench:
-        tools[running.bench] = _RUNS
+        tools[run_tools.bench] = _RUNS
     else:
         instructions += "- The user can start it with --allow-bench, to check and time kernels.\n"
     if allow_reruns:
-        tools |= {running.rerun: _RUNS, running.await_rerun: _READS}
+        tools |= {run_tools.rerun: _RUNS, run_tools.await_rerun: _READS}
     else:
         instructions += "- The user can start it with --allow-reruns, to ask for reruns.\n"
     server = MCPServer(

@@ -110,9 +110,9 @@ async def _in_batches(
 ) -> BenchReport:
     checks, baseline, first = request.checks, selection.baseline, selection.solutions[0].bundle
     # The reference is timed as a solution is, in turn with them. It may be far slower than they.
-    yardstick = [(first.with_reference_as_solution(), replace(checks, audit=False, briefly=True))]
-    yardstick = yardstick if checks.timed and room > 1 else []
-    size = min(max(room - len(yardstick), 1), _AT_ONCE)
+    brief = (first.with_reference_as_solution(), replace(checks, audit=False, briefly=True))
+    reference_job = [brief] if checks.timed and room > 1 else []
+    size = min(max(room - len(reference_job), 1), _AT_ONCE)
     solutions, baselines, reference_output = [], [], ""
     for start in range(0, len(selection.solutions), size):
         batch = [*selection.solutions[start : start + size], *filter(None, [baseline])]
@@ -120,9 +120,9 @@ async def _in_batches(
         enough = partial(_is_enough, request.fail_if_slower, len(batch) - 1 if baseline else None)
         names = ", ".join(entry.name for entry in batch)
         attempts = await harness.alternate(
-            jobs + yardstick, enough, partial(_announce, on_progress, names)
+            jobs + reference_job, enough, partial(_announce, on_progress, names)
         )
-        reference = attempts[-1] if yardstick else None
+        reference = attempts[-1] if reference_job else None
         against = attempts[len(batch) - 1] if baseline else None
         for entry, attempt in zip(batch, attempts, strict=False):
             if entry is baseline:

@@ -5,7 +5,9 @@ from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from kernelfeed.client import calls, catalog, following, rerunning, webhooks
+from kernelfeed.client import calls, catalog, webhooks
+from kernelfeed.client import events as event_plans
+from kernelfeed.client import reruns as rerun_plans
 from kernelfeed.client.steps import Items, Plan
 from kernelfeed.models.reruns import Rerun
 
@@ -99,14 +101,14 @@ class Methods:
     bundle = _Call(catalog.bundle)
     status = _Call(catalog.status)
 
-    events = _Iterate(following.events)
+    events = _Iterate(event_plans.events)
 
-    rerun = _Waitable(rerunning.rerun)
-    get_rerun = _Waitable(rerunning.get_rerun)
-    reruns = _Iterate(rerunning.reruns)
-    compare_reruns = _Call(rerunning.compare_reruns)
-    cancel_rerun = _Call(rerunning.cancel_rerun)
-    wait_for_rerun = _Call(rerunning.wait_for_rerun)
+    rerun = _Waitable(rerun_plans.rerun)
+    get_rerun = _Waitable(rerun_plans.get_rerun)
+    reruns = _Iterate(rerun_plans.reruns)
+    compare_reruns = _Call(rerun_plans.compare_reruns)
+    cancel_rerun = _Call(rerun_plans.cancel_rerun)
+    wait_for_rerun = _Call(rerun_plans.wait_for_rerun)
 
     subscribe = _Call(webhooks.subscribe)
     subscriptions = _Iterate(webhooks.subscriptions)

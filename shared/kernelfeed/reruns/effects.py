@@ -54,7 +54,7 @@ async def _mark_claim(transaction: Connection, rerun: Rerun, claim: Row, *, revi
     dispute, reason = None, f"A rerun disputes it. {rerun.reason}"
     if rerun.verdict == "incorrect" and not (reviewed or is_cleared):
         dispute = True
-    elif is_cleared and "incorrect" in await _standing(transaction, claim["id"]):
+    elif is_cleared and "incorrect" in await _verdicts(transaction, claim["id"]):
         dispute, reason = False, "It has passed a rerun with the audit."
     await _mark(transaction, claim["id"], dispute, reason)
 
@@ -70,7 +70,7 @@ async def withdraw(transaction: Connection, runner_key: str) -> int:
     touched = await refresh_evidence(transaction, {*unvouched, *unaudited})
     touched |= await retract_unsupported(transaction, runner_key)
     for judged in await transaction.fetch(SQL["judged_by"], runner_key):
-        lifted = judged["disputed"] and "incorrect" not in await _standing(
+        lifted = judged["disputed"] and "incorrect" not in await _verdicts(
             transaction, judged["claim"]
         )
         reason = "The runner that disputed it was revoked."
@@ -94,12 +94,12 @@ async def retract_unsupported(
 async def _mark(transaction: Connection, run_id: UUID, disputed: bool | None, reason: str) -> bool:
     """Bring its flag up to date, and set `disputed` unless that is None. False if nothing moved."""
     (before,) = await lock_runs(transaction, [run_id])
-    timed = (v for v in await _standing(transaction, run_id) if v in ("confirmed", "slower"))
+    timed = (v for v in await _verdicts(transaction, run_id) if v in ("confirmed", "slower"))
     flags = [flag for flag in before["flags"] if flag != NOT_REPRODUCED]
     flags += [NOT_REPRODUCED] if next(timed, None) == "slower" else []
     marks = {"flags": flags, "disputed": before["disputed"] if disputed is None else disputed}
     return bool(await change_runs(transaction, [Update(before, marks, reason)]))
 
 
-async def _standing(transaction: Connection, run_id: UUID) -> list[str]:
-    return [row["verdict"] for row in await transaction.fetch(SQL["standing_verdicts"], run_id)]
+async def _verdicts(transaction: Connection, run_id: UUID) -> list[str]:
+    return [row["verdict"] for row in await transaction.fetch(SQL["verdicts_in_force"], run_id)]

@@ -55,7 +55,7 @@ SELECT claim, bool_or(verdict = 'incorrect') AS disputed FROM reruns
 WHERE runner_key = $1 AND verdict IN ('confirmed', 'slower', 'incorrect')
 GROUP BY claim ORDER BY claim;
 
--- name: standing_verdicts
+-- name: verdicts_in_force
 -- Newest first.
 SELECT verdict FROM reruns JOIN runners ON runners.public_key = runner_key
 WHERE claim = $1 AND verdict IS NOT NULL AND revoked_at IS NULL

@@ -27,7 +27,7 @@ _NO_WORKER = "No worker that can run it is attached."
 _NO_HISTORY = "No rerun has finished here yet, so their length is unknown."
 
 
-class Standing(NamedTuple):
+class Position(NamedTuple):
     """The fields of a `Rerun` that waits."""
 
     queue_position: int
@@ -70,7 +70,7 @@ async def is_swept(database: Executor) -> bool:
 
 
 async def take_turn(
-    transaction: Connection, rerun_id: UUID, machine: Machine, spoken_for: Collection[UUID]
+    transaction: Connection, rerun_id: UUID, machine: Machine, requested: Collection[UUID]
 ) -> bool:
     """False unless it is this machine's next, but for those that its peers are asking for."""
     queued = await waiting(transaction)
@@ -80,12 +80,12 @@ async def take_turn(
             routes = list(map(hardware_of, served))
             await transaction.execute(SQL["end_turn"], rerun.requester, routes)
             return True
-        if rerun.id not in spoken_for:
+        if rerun.id not in requested:
             break
     return False
 
 
-async def standings(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Standing]:
+async def positions(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Position]:
     """For those of these rows that wait."""
     asked = {row["id"]: row for row in reruns if row["state"] == "queued"}
     if not asked:
@@ -94,28 +94,28 @@ async def standings(database: Executor, reruns: Iterable[Row]) -> dict[UUID, Sta
     machines, queued = _MACHINES.validate_json(body), await waiting(database)
     kinds, found = list(set(machines.values())), {}
 
-    def stand(rerun: Waiting, place: int, seconds: float, unknown: str | None) -> None:
+    def add(rerun: Waiting, place: int, seconds: float, unknown: str | None) -> None:
         if row := asked.pop(rerun.id, None):
             estimate = None if unknown else round(seconds)
             reason = waiting_reason(row["hardware"], kinds)
-            found[rerun.id] = Standing(place, reason, estimate, unknown)
+            found[rerun.id] = Position(place, reason, estimate, unknown)
 
-    stranded = turns.unserved(queued, kinds)
-    for route in {rerun.route for rerun in stranded if rerun.id in asked}:
-        for place, rerun in enumerate(turns.order_once_attached(route, stranded), start=1):
+    unserved = turns.unserved(queued, kinds)
+    for route in {rerun.route for rerun in unserved if rerun.id in asked}:
+        for place, rerun in enumerate(turns.order_once_attached(route, unserved), start=1):
             if rerun.route == route:
-                stand(rerun, place, 0, _NO_WORKER)
+                add(rerun, place, 0, _NO_WORKER)
     if asked:
         history = _History(await database.fetch(SQL["recent_durations"]))
         workers = _until_free(machines, await database.fetch(SQL["being_measured"]), history)
         for start in turns.forecast(queued, workers, history.duration):
             unknown = None if history.known or not start.seconds else _NO_HISTORY
-            stand(*start, unknown if swept else _NO_SCHEDULER)
+            add(*start, unknown if swept else _NO_SCHEDULER)
             if not asked:
                 break
     # Any that is left was started or cancelled since its row was read.
     return found | {
-        rerun_id: Standing(1, waiting_reason(row["hardware"], kinds), 0, None)
+        rerun_id: Position(1, waiting_reason(row["hardware"], kinds), 0, None)
         for rerun_id, row in asked.items()
     }
 

@@ -175,13 +175,13 @@ async def _select(
 ) -> list[Rerun]:
     query = SQL["select_reruns"].format(where=f"{visibility.VISIBLE} AND ({where})")
     rows = await database.fetch(query, limit, visibility.reader_name(reader), *values)
-    standings = await queue.standings(database, rows)
+    positions = await queue.positions(database, rows)
     return [
         Rerun.model_validate(
             {
                 **seen,
                 "queue_position": None,
-                **(standings[seen["id"]]._asdict() if seen["id"] in standings else {}),
+                **(positions[seen["id"]]._asdict() if seen["id"] in positions else {}),
             }
         )
         for seen in await visibility.as_seen(database, rows, reader)

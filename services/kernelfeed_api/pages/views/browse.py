@@ -22,15 +22,15 @@ from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.feed import read_feed
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.trouble import FEED, trouble
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, page_router
+from kernelfeed_api.pages.warnings import FEED, page_warnings
 
 router = page_router()
 _BUSIEST = 10
 _RECORDS_PLOTTED = 200
 
 
-@router.api_route("/", methods=READING)
+@router.api_route("/", methods=GET_OR_HEAD)
 async def home_page(
     request: Request, backend: Using, until: Annotated[int | None, Query(ge=1)] = None
 ) -> Response:
@@ -42,13 +42,13 @@ async def home_page(
         feed=feed,
         sizes=await case_sizes(database, [entry.run for entry in feed.entries if entry.run]),
         newest=until is None,
-        trouble=await trouble(request, backend, *FEED),
+        warnings=await page_warnings(request, backend, *FEED),
         totals=await totals(database),
         busiest=await busiest_operations(database, _BUSIEST),
     )
 
 
-@router.api_route("/groups/{key}", methods=READING)
+@router.api_route("/groups/{key}", methods=GET_OR_HEAD)
 async def group_page(
     request: Request,
     backend: Using,

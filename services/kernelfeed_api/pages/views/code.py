@@ -15,13 +15,13 @@ from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import listings
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, NamedRun, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, NamedRun, page_router
 
 router = page_router()
 _BADGE_SECONDS = 300
 
 
-@router.api_route("/runs/{reference}/diff", methods=READING)
+@router.api_route("/runs/{reference}/diff", methods=GET_OR_HEAD)
 async def diff_page(
     request: Request,
     backend: Using,
@@ -50,7 +50,7 @@ async def diff_page(
     )
 
 
-@router.api_route("/runs/{reference}/badge.svg", methods=READING)
+@router.api_route("/runs/{reference}/badge.svg", methods=GET_OR_HEAD)
 async def badge_image(backend: Using, run: NamedRun) -> Response:
     audience = "public" if backend.settings.public_reads else "private"
     headers = {

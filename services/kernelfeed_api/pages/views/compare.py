@@ -12,7 +12,7 @@ from kernelfeed.models.groups import Group
 from kernelfeed.models.runs import Run
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, page_router
 
 router = page_router()
 
@@ -23,7 +23,7 @@ class _Condition(NamedTuple):
     identity: str
 
 
-@router.api_route("/compare", methods=READING)
+@router.api_route("/compare", methods=GET_OR_HEAD)
 async def compare_page(
     request: Request, backend: Using, run: Annotated[list[str], Query(default_factory=list)]
 ) -> Response:

@@ -15,7 +15,7 @@ from kernelfeed.models.runs import Run
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.rendering import render
 from kernelfeed_api.pages.visitors import (
-    READING,
+    GET_OR_HEAD,
     Fields,
     NamedRun,
     faults_by_field,
@@ -31,7 +31,7 @@ _LIMITS = {"name": MAX_NAME, "body": MAX_BODY}
 Sender = Annotated[ApiKey | None, Depends(form_sender)]
 
 
-@router.api_route("/runs/{reference}/notes", methods=READING)
+@router.api_route("/runs/{reference}/notes", methods=GET_OR_HEAD)
 async def notes_page(
     request: Request, backend: Using, run: NamedRun, cursor: str | None = None
 ) -> Response:
@@ -39,12 +39,16 @@ async def notes_page(
     return render(request, "notes", run=run, page=page)
 
 
-@router.api_route("/runs/{reference}/attest", methods=READING, dependencies=[Depends(form_sender)])
+@router.api_route(
+    "/runs/{reference}/attest", methods=GET_OR_HEAD, dependencies=[Depends(form_sender)]
+)
 async def attest_page(request: Request, run: NamedRun) -> Response:
     return render(request, "attest", run=run, limits=_LIMITS, form={}, faults={})
 
 
-@router.api_route("/runs/{reference}/report", methods=READING, dependencies=[Depends(form_sender)])
+@router.api_route(
+    "/runs/{reference}/report", methods=GET_OR_HEAD, dependencies=[Depends(form_sender)]
+)
 async def report_page(request: Request, run: NamedRun, sent: bool = False) -> Response:
     template = "reported" if sent else "report"
     return render(request, template, run=run, limits=_LIMITS, form={}, faults={})

@@ -16,13 +16,13 @@ from kernelfeed.models.operations import OperationOrder
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import scaling
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, page_router
 
 router = page_router()
 _WINNERS = 10
 
 
-@router.api_route("/operations", methods=READING)
+@router.api_route("/operations", methods=GET_OR_HEAD)
 async def operations_page(
     request: Request,
     backend: Using,
@@ -36,7 +36,7 @@ async def operations_page(
     return render(request, "operations", page=page, q=q, sort=sort)
 
 
-@router.api_route("/operations/{slug}", methods=READING)
+@router.api_route("/operations/{slug}", methods=GET_OR_HEAD)
 async def operation_page(
     request: Request, backend: Using, slug: str, cursor: str | None = None
 ) -> Response:
@@ -51,7 +51,7 @@ async def operation_page(
     signatures = await SIGNATURES.load(database, (group.operation_digest for group in groups))
     parts = {g.key: (workloads[g.workload_digest], signatures[g.operation_digest]) for g in groups}
     summaries = {key: workload.summary(signature) for key, (workload, signature) in parts.items()}
-    led = [scaling.Led(g, g.leader, *parts[g.key]) for g in groups if g.leader and not start]
+    led = [scaling.LedGroup(g, g.leader, *parts[g.key]) for g in groups if g.leader and not start]
     listed = groups[:DEFAULT_LIMIT]
     measured = [{"axes": axes} for g in listed for axes in workloads[g.workload_digest].cases]
     return render(
@@ -63,13 +63,15 @@ async def operation_page(
         summaries=summaries,
         apart=await told_apart(database, {g.key: (summaries[g.key], g.gpu) for g in groups}),
         plot=scaling.scaling_plot(led, await _series_labels(database, led)),
-        territories=scaling.territories(led) if len(led) > 1 else [],
+        winners=scaling.winners(led) if len(led) > 1 else [],
         cases=facts.distinct_cases(measured, operation.manifest["spec"]),
         next_cursor=encode_cursor(end) if end < operation.group_count else None,
     )
 
 
-async def _series_labels(database: Executor, led: list[scaling.Led]) -> dict[tuple[str, ...], str]:
+async def _series_labels(
+    database: Executor, led: list[scaling.LedGroup]
+) -> dict[tuple[str, ...], str]:
     examples = {scaling.conditions_of(each.group): each.group for each in led}
     apart = await told_apart(
         database, {group.key: group.gpu for group in examples.values()}, besides="workload"
@@ -80,12 +82,12 @@ async def _series_labels(database: Executor, led: list[scaling.Led]) -> dict[tup
     }
 
 
-@router.api_route("/gpus", methods=READING)
+@router.api_route("/gpus", methods=GET_OR_HEAD)
 async def gpus_page(request: Request, backend: Using) -> Response:
     return render(request, "gpus", gpus=await places.list_gpus(backend.database.pool))
 
 
-@router.api_route("/gpus/{name}", methods=READING)
+@router.api_route("/gpus/{name}", methods=GET_OR_HEAD)
 async def gpu_page(
     request: Request, backend: Using, name: str, cursor: str | None = None
 ) -> Response:

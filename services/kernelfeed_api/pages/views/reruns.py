@@ -18,15 +18,15 @@ from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import plots
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.trouble import RERUNS, trouble
-from kernelfeed_api.pages.visitors import READING, Fields, NamedRun, page_router, signed_in_with
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, Fields, NamedRun, page_router, signed_in_with
+from kernelfeed_api.pages.warnings import RERUNS, page_warnings
 
 router = page_router()
 _LOG_BYTES = 32 << 10
 Requester = Annotated[ApiKey, Depends(signed_in_with("rerun"))]
 
 
-@router.api_route("/reruns", methods=READING)
+@router.api_route("/reruns", methods=GET_OR_HEAD)
 async def reruns_page(
     request: Request,
     backend: Using,
@@ -43,11 +43,11 @@ async def reruns_page(
         page=page,
         state=state,
         states=get_args(RerunState),
-        trouble=await trouble(request, backend, *RERUNS),
+        warnings=await page_warnings(request, backend, *RERUNS),
     )
 
 
-@router.api_route("/reruns/{rerun_id}", methods=READING)
+@router.api_route("/reruns/{rerun_id}", methods=GET_OR_HEAD)
 async def rerun_page(request: Request, backend: Using, reader: Reader, rerun_id: str) -> Response:
     database = backend.database.pool
     rerun = await get_rerun(database, rerun_id, reader)
@@ -69,11 +69,11 @@ async def rerun_page(request: Request, backend: Using, reader: Reader, rerun_id:
         open_to_reader=open_to_reader,
         may_cancel=await store.can_be_cancelled_by(database, rerun, reader),
         signed_in=reader is not None,
-        trouble=[] if rerun.ended else await trouble(request, backend, *RERUNS),
+        warnings=[] if rerun.ended else await page_warnings(request, backend, *RERUNS),
     )
 
 
-@router.api_route("/runs/{reference}/rerun", methods=READING)
+@router.api_route("/runs/{reference}/rerun", methods=GET_OR_HEAD)
 async def ask_page(request: Request, _: Requester, run: NamedRun) -> Response:
     return render(request, "ask_rerun", run=run, form={}, faults={})
 

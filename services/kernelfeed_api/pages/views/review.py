@@ -18,14 +18,14 @@ from kernelfeed.infra.streams import GROUPS_TOUCHED
 from kernelfeed.text import clip
 from kernelfeed_api.backend import Backend, Using
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, Fields, page_router, signed_in_with
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, Fields, page_router, signed_in_with
 
 router = page_router()
 _ADMIN = [Depends(signed_in_with("admin"))]
 _LONGEST_REASON = 500
 
 
-@router.api_route("/review", methods=READING, dependencies=_ADMIN)
+@router.api_route("/review", methods=GET_OR_HEAD, dependencies=_ADMIN)
 async def review_page(
     request: Request,
     backend: Using,

@@ -26,7 +26,7 @@ from kernelfeed_api.backend import Using
 from kernelfeed_api.pages import listings, plots
 from kernelfeed_api.pages.citations import cite
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, page_router
 
 router = page_router()
 _SAMPLES_BYTES = 256 << 10
@@ -37,7 +37,7 @@ class _Samples(BaseModel):
     samples: list[FiniteFloat]
 
 
-@router.api_route("/runs/{reference}", methods=READING)
+@router.api_route("/runs/{reference}", methods=GET_OR_HEAD)
 async def run_page(request: Request, backend: Using, reader: Reader, reference: str) -> Response:
     database = backend.database.pool
     try:

@@ -26,14 +26,14 @@ from kernelfeed_api.access import Reader
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.links import atom_url, group_url, link
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, page_router
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, page_router
 
 router = page_router()
 _OPERATIONS_SUGGESTED = 6
 _FEED_FILTERS = {"source", "operation", "group", "gpu", "author", "evidence", "flag", "maxRank"}
 
 
-@router.api_route("/find", methods=READING)
+@router.api_route("/find", methods=GET_OR_HEAD)
 async def find_page(
     request: Request, backend: Using, reader: Reader, q: str = "", more: bool = False
 ) -> Response:
@@ -62,7 +62,7 @@ async def find_page(
     )
 
 
-@router.api_route("/runs", methods=READING)
+@router.api_route("/runs", methods=GET_OR_HEAD)
 async def runs_page(
     request: Request, backend: Using, reader: Reader, cursor: str | None = None
 ) -> Response:
@@ -90,8 +90,8 @@ async def runs_page(
     )
 
 
-@router.api_route("/authors", methods=READING)
-@router.api_route("/authors/{name}", methods=READING)
+@router.api_route("/authors", methods=GET_OR_HEAD)
+@router.api_route("/authors/{name}", methods=GET_OR_HEAD)
 async def author_page(
     request: Request,
     backend: Using,

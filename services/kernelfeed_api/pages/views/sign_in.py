@@ -8,14 +8,14 @@ from kernelfeed.infra.api_keys import authenticate
 from kernelfeed_api.access import KEY_COOKIE, signed_in_key
 from kernelfeed_api.backend import Using
 from kernelfeed_api.pages.rendering import render
-from kernelfeed_api.pages.visitors import READING, posted_form
+from kernelfeed_api.pages.visitors import GET_OR_HEAD, posted_form
 
 router = APIRouter()
 # Browsers take `//host` and `/\host` for other sites, and drop tabs before they look.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
-@router.api_route("/sign-in", methods=READING)
+@router.api_route("/sign-in", methods=GET_OR_HEAD)
 async def sign_in_page(request: Request, backend: Using, then: str = "/") -> Response:
     key = await signed_in_key(request, backend)
     return render(request, "sign_in", then=then, key=key, faults={}, typed=None)

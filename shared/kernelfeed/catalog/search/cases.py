@@ -100,7 +100,7 @@ class Workload:
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class Environment:
     gpu: str
     vendor: str
     architecture: str

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import orjson
 
 from kernelfeed.catalog.search import cases
-from kernelfeed.catalog.search.cases import Machine, Mismatch, Signature, Sizes, Spec, Workload
+from kernelfeed.catalog.search.cases import Environment, Mismatch, Signature, Sizes, Spec, Workload
 from kernelfeed.catalog.search.names import Names
 from kernelfeed.catalog.search.question import Term
 from kernelfeed.catalog.search.vocabulary import joined
@@ -49,7 +49,8 @@ class _Specs(Generic[T]):
         return found
 
 
-SIGNATURES, WORKLOADS, MACHINES = _Specs(Signature.of), _Specs(Workload.of), _Specs(Machine.of)
+SIGNATURES, WORKLOADS = _Specs(Signature.of), _Specs(Workload.of)
+_ENVIRONMENTS = _Specs(Environment.of)
 
 
 class Matcher:
@@ -59,13 +60,15 @@ class Matcher:
         self.names = {names.slug: names for names in operations}
         self.signatures: dict[str, Signature] = {}
         self.workloads: dict[str, Workload] = {}
-        self.machines: dict[str, Machine] = {}
+        self.environments: dict[str, Environment] = {}
 
     async def load(
         self, database: Executor, groups: Collection[Candidate], terms: Sequence[Term]
     ) -> None:
         self.signatures = await SIGNATURES.load(database, (group.signature for group in groups))
-        self.machines = await MACHINES.load(database, (group.environment for group in groups))
+        self.environments = await _ENVIRONMENTS.load(
+            database, (group.environment for group in groups)
+        )
         if any(term.field in cases.SIZE_FIELDS for term in terms):
             self.workloads = await WORKLOADS.load(database, (group.workload for group in groups))
 
@@ -73,7 +76,9 @@ class Matcher:
         self, groups: Iterable[Candidate], terms: Sequence[Term]
     ) -> list[list[Mismatch]]:
         """For each group, in all that its runs share."""
-        machines = {digest: each.mismatches(terms) for digest, each in self.machines.items()}
+        environments = {
+            digest: each.mismatches(terms) for digest, each in self.environments.items()
+        }
         sources = [term.value for term in terms if term.field == "from"]
         has_sizes = any(term.field in cases.SIZE_FIELDS for term in terms)
         operations: dict[tuple[str, str], tuple[list[Mismatch], Sizes | None]] = {}
@@ -94,5 +99,7 @@ class Matcher:
                 for source in sources
                 if not joined(group.source).startswith(source)
             ]
-            found.append([*machines[group.environment], *of_types, *workloads[case], *of_source])
+            found.append(
+                [*environments[group.environment], *of_types, *workloads[case], *of_source]
+            )
         return found

@@ -16,17 +16,17 @@ from kernelfeed.catalog.search import cases, filters, fits, summaries
 from kernelfeed.catalog.search.cases import Mismatch, cost_of, distance
 from kernelfeed.catalog.search.fits import Fit, Option
 from kernelfeed.catalog.search.groups import SIGNATURES, WORKLOADS, Candidate, Matcher
-from kernelfeed.catalog.search.names import Names
-from kernelfeed.catalog.search.pasted import Pasted, pasted_in
-from kernelfeed.catalog.search.question import FILLER, WORD, Term
-from kernelfeed.catalog.search.reading import (
-    Reading,
+from kernelfeed.catalog.search.interpretation import (
+    Interpretation,
     authors_with,
+    interpret,
     named_operation,
-    read,
     whole_names,
     words_said,
 )
+from kernelfeed.catalog.search.names import Names
+from kernelfeed.catalog.search.pasted import Pasted, pasted_in
+from kernelfeed.catalog.search.question import FILLER, WORD, Term
 from kernelfeed.catalog.search.vocabulary import canonical, joined, tokens_of
 from kernelfeed.errors import InvalidError
 from kernelfeed.infra.database import Executor, load_queries
@@ -54,7 +54,7 @@ async def find(
     resolver = _Resolver(database, directory, reader, Understood(question=question))
     if pasted.group_id is not None:
         return await resolver.about(pasted)
-    return await resolver.resolve(await read(database, pasted.question, directory), limit)
+    return await resolver.resolve(await interpret(database, pasted.question, directory), limit)
 
 
 @dataclass
@@ -79,21 +79,19 @@ class _Resolver:
         self.understood.terms = [summaries.term_for(pasted, fit.group.key, answers)]
         return await self._found(slug, summaries.of_pasted(pasted, answers), answers=answers)
 
-    async def resolve(self, reading: Reading, limit: int) -> Found:
-        self.understood.corrected = reading.corrected
-        terms, operations = _operations_meant(reading)
-        lacking = fits.name_mismatches(
-            operations, [t for t in terms if not _is_unknown(t, reading)]
-        )
-        terms = await self._with_authors(terms, reading, list(lacking))
+    async def resolve(self, parsed: Interpretation, limit: int) -> Found:
+        self.understood.corrected = parsed.corrected
+        terms, operations = _operations_meant(parsed)
+        lacking = fits.name_mismatches(operations, [t for t in terms if not _is_unknown(t, parsed)])
+        terms = await self._with_authors(terms, parsed, list(lacking))
         self.policy = [term for term in terms if term.field in (*filters.OF_A_RUN, "author")]
         self.understood.terms = summaries.terms_read(terms)
-        if not _names_something(terms, reading):
+        if not _names_something(terms, parsed):
             return Found(understood=self.understood, summary=summaries.of_nothing(self.understood))
 
         matcher = Matcher(operations)
-        found, said = await self._fits(matcher, terms, lacking), words_said(reading.terms)
-        options = fits.options_among(found, matcher.names, reading.values(WORD), said)
+        found, said = await self._fits(matcher, terms, lacking), words_said(parsed.terms)
+        options = fits.options_among(found, matcher.names, parsed.values(WORD), said)
         if not options:
             known = [self.directory.name_of(slug) for slug in sorted(lacking) if not lacking[slug]]
             return Found(understood=self.understood, summary=summaries.of_no_runs(known))
@@ -110,17 +108,17 @@ class _Resolver:
         return await self._found(winner.names.slug, summary, answers=answers, **rest)
 
     async def _with_authors(
-        self, terms: Sequence[Term], reading: Reading, slugs: list[str]
+        self, terms: Sequence[Term], parsed: Interpretation, slugs: list[str]
     ) -> list[Term]:
         """A word that no operation has is an author's, if they have a run here; else ignored."""
-        kept = [term for term in terms if term.field != "author" and not _is_unknown(term, reading)]
+        kept = [term for term in terms if term.field != "author" and not _is_unknown(term, parsed)]
         named = {term.value: term.typed for term in terms if term.field == "author"}
         for name, authors in (await authors_with(self.database, named)).items():
             kept.append(Term("author", tuple(whole_names(name, authors) or authors), named[name]))
-        unknown = [term for term in terms if _is_unknown(term, reading)]
-        maybe = [name for term in unknown for name in reading.unknown[term.value]]
+        unknown = [term for term in terms if _is_unknown(term, parsed)]
+        maybe = [name for term in unknown for name in parsed.unknown[term.value]]
         rows = await self.database.fetch(SQL["authors_of"], maybe, slugs) if maybe else []
-        having = {t: [a for (a,) in rows if a in reading.unknown[t.value]] for t in unknown}
+        having = {t: [a for (a,) in rows if a in parsed.unknown[t.value]] for t in unknown}
         kept += [Term("author", tuple(a), t.typed) for t, a in having.items() if a]
         self.understood.ignored = list(dict.fromkeys(t.value for t, a in having.items() if not a))
         return kept
@@ -239,7 +237,7 @@ class _Resolver:
             operation=slug,
             name=self.directory.name_of(slug),
             question=" ".join([f"op:{slug}", *dict.fromkeys(kept)]).strip(),
-            gpus=sorted({matcher.machines[fit.group.environment].gpu for fit in best}),
+            gpus=sorted({matcher.environments[fit.group.environment].gpu for fit in best}),
             runs=sum(fit.group.size for fit in best),
             groups=len(best),
             group=best[0].group.key if len(best) == 1 else None,
@@ -256,24 +254,24 @@ class _Resolver:
         )
 
 
-def _operations_meant(reading: Reading) -> tuple[list[Term], list[Names]]:
+def _operations_meant(parsed: Interpretation) -> tuple[list[Term], list[Names]]:
     """A whole name leaves one operation. `op:` with anything else is a few more words."""
-    if named := named_operation(reading):
+    if named := named_operation(parsed):
         return [Term("op", named[0].slug, ""), *named[1]], [named[0]]
-    terms = [term for term in reading.terms if term.field != "op"]
-    for name in reading.values("op"):
+    terms = [term for term in parsed.terms if term.field != "op"]
+    for name in parsed.values("op"):
         terms += [Term(WORD, word, word) for word in canonical(tokens_of(name))]
-    return terms, reading.operations
+    return terms, parsed.operations
 
 
-def _is_unknown(term: Term, reading: Reading) -> bool:
-    return term.field == WORD and term.value in reading.unknown
+def _is_unknown(term: Term, parsed: Interpretation) -> bool:
+    return term.field == WORD and term.value in parsed.unknown
 
 
-def _names_something(terms: Sequence[Term], reading: Reading) -> bool:
+def _names_something(terms: Sequence[Term], parsed: Interpretation) -> bool:
     """`H100` alone asks what there is for it, but `cholesky H100` does not."""
     fields = {term.field for term in terms} - {FILLER}
-    if reading.unknown:
+    if parsed.unknown:
         return not fields.isdisjoint((*fits.OF_A_NAME, "op", "author"))
     return bool(fields)
 

@@ -13,10 +13,10 @@ from kernelfeed.catalog.search.cases import SIZE_FIELDS
 from kernelfeed.catalog.search.filters import Filter
 from kernelfeed.catalog.search.fits import OF_A_NAME, has_term
 from kernelfeed.catalog.search.groups import Candidate, Matcher
+from kernelfeed.catalog.search.interpretation import authors_with, interpret, named_operation
 from kernelfeed.catalog.search.names import Names, names_of
 from kernelfeed.catalog.search.pasted import pasted_in
 from kernelfeed.catalog.search.question import FILLER, MAX_QUESTION, Term
-from kernelfeed.catalog.search.reading import authors_with, named_operation, read
 from kernelfeed.errors import ConflictError, InvalidError, NotFoundError
 from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.keys import ApiKey
@@ -120,9 +120,9 @@ async def _stretches(database: Executor, q: str) -> dict[str, list[Term]]:
     # An author's name may be anything: "MIT HAN Lab", "best", "x:y".
     is_a_name = q in map(author_key, (await authors_with(database, [q]))[q])
     with suppress(InvalidError):
-        reading = await read(database, q, await directory_of(database))
-        terms = reading.terms
-        if reading.values("op") and (named := named_operation(reading)):
+        parsed = await interpret(database, q, await directory_of(database))
+        terms = parsed.terms
+        if parsed.values("op") and (named := named_operation(parsed)):
             terms = [Term("op", named[0].slug, f"op:{named[0].slug}"), *named[1]]
         for term in terms:
             if term.field != FILLER and not (is_a_name and term.field in filters.OF_A_RUN):
@@ -140,7 +140,7 @@ def _meeting(
     if len(naming) < len(terms):
         found = [g for g, no in zip(found, matcher.mismatches(found, terms), strict=True) if not no]
     if part:
-        on = {digest for digest, each in matcher.machines.items() if part in each.gpu.lower()}
+        on = {digest for digest, each in matcher.environments.items() if part in each.gpu.lower()}
         found += [group for group in groups if part in group.operation or group.environment in on]
     return {group.partition for group in found}
 

@@ -7,7 +7,7 @@ import sys
 def _main() -> None:
     # Most of a small job is loading torch, in which the collector would find nothing.
     gc.disable()
-    from kernelfeed.harness.child.serving import serve
+    from kernelfeed.harness.child.server import serve
 
     gc.freeze()
     gc.enable()

@@ -16,7 +16,7 @@ from kernelfeed.harness.child.wire import KernelError
 def prepare(uses: list[str], architecture: str, *, on_cpu: bool) -> None:
     """`uses` names the solution's language and its packages."""
     if uses != ["pytorch"]:
-        toolchain.offer(architecture)
+        toolchain.set_environment(architecture)
     if "ninja" in uses:
         _wrap("torch.utils.cpp_extension", "_jit_compile", _extension(architecture, on_cpu=on_cpu))
     if "tilelang" in uses:

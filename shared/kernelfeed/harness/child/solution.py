@@ -11,7 +11,7 @@ import torch
 
 from kernelfeed.harness.child import blame, build, languages, tensors
 from kernelfeed.harness.child.adapters import adapter_for
-from kernelfeed.harness.child.builds import Builds
+from kernelfeed.harness.child.build_archive import BuildArchive
 from kernelfeed.harness.child.integrity import Integrity
 from kernelfeed.harness.child.noise import Layout, RunQueue
 from kernelfeed.harness.child.tensors import Parcel
@@ -36,7 +36,7 @@ class Solution:
         self._custom, self._parcel = Parcel({}, {}), Parcel({}, {})
         self._untouched: Parcel | None = None
         self._overwrites = False
-        self._builds, self._layout, self._run_queue = Builds(), Layout(), RunQueue()
+        self._builds, self._layout, self._run_queue = BuildArchive(), Layout(), RunQueue()
 
     def restore_builds(self, payload: bytes) -> None:
         self._builds.restore(payload)

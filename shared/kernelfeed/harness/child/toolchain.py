@@ -1,6 +1,6 @@
 """The compilers, headers and libraries that a solution finds here.
 
-NVIDIA's libraries may come from the toolkit or from pip. They are offered through the compilers'
+NVIDIA's libraries may come from the toolkit or from pip. They are named in the compilers'
 own variables, so that our builds and a solution's `load_inline` find the same ones.
 """
 
@@ -37,7 +37,7 @@ def can_link(library: str) -> bool:
     return any((folder / f"lib{library}.so").exists() for folder in folders)
 
 
-def offer(architecture: str) -> None:
+def set_environment(architecture: str) -> None:
     """Before a solution's code runs. All that is compiled goes under `build`."""
     build = Path.cwd() / "build"
     links = build / "libraries"

@@ -37,9 +37,9 @@ class Sampling(Definition):
         """Counts a call's tokens, or the reference's. With `restart`, forgets those before."""
         if question["restart"]:
             self._inputs = inputs()
-            self._readings = _readings(self._inputs, self.case["filters"])
-            self._allowed = torch.stack(self._readings).sum(0) > 0
-            self._counts = torch.zeros_like(self._readings[0])
+            self._distributions = _distributions(self._inputs, self.case["filters"])
+            self._allowed = torch.stack(self._distributions).sum(0) > 0
+            self._counts = torch.zeros_like(self._distributions[0])
         if tiles := question["reference_tiles"]:
             result = self.function()(*self.arguments(_tiled(self._inputs, tiles)))
             outputs, _ = self.outputs(result)
@@ -53,7 +53,7 @@ class Sampling(Definition):
             return {"row": row, "token": int(tokens[row, draw])}
         if not question["measure"]:
             return {}
-        distances = torch.stack([_distance(self._counts, each) for each in self._readings])
+        distances = torch.stack([_distance(self._counts, each) for each in self._distributions])
         distance, row = distances.amin(0).max(0)
         return {"row": int(row), "distance": float(distance)}
 
@@ -67,7 +67,7 @@ def _tiled(inputs: Inputs, tiles: int) -> Inputs:
     }
 
 
-def _readings(inputs: Inputs, filters: list[str]) -> list[torch.Tensor]:
+def _distributions(inputs: Inputs, filters: list[str]) -> list[torch.Tensor]:
     """The distributions that a right kernel may have, a row for each row of `probs`.
 
     The first is FlashInfer-Bench's. It can leave out the token that completes the nucleus, so the

@@ -31,7 +31,7 @@ _BY = re.compile(r'\bby +([^\W\d][^\s",;?!]*(?: [^\s",;?!]+){0,3})', re.IGNORECA
 
 
 @dataclass
-class Reading:
+class Interpretation:
     terms: list[Term]
     # Those that have any word of the question; all, if it has none.
     operations: list[Names]
@@ -43,10 +43,10 @@ class Reading:
         return list(dict.fromkeys(term.value for term in self.terms if term.field == name))
 
 
-async def read(database: Executor, question: str, directory: Directory) -> Reading:
+async def interpret(database: Executor, question: str, directory: Directory) -> Interpretation:
     question = await _with_author_as_filter(database, question)
-    reading = await _read(database, parse(question, directory.lexicon))
-    if typos := [w for w, by in reading.unknown.items() if not by and len(w) >= _SHORTEST_TYPO]:
+    parsed = await _interpret(database, parse(question, directory.lexicon))
+    if typos := [w for w, by in parsed.unknown.items() if not by and len(w) >= _SHORTEST_TYPO]:
         starts = list({letter for word in typos for letter in word[:2]})
         known = {row["word"] for row in await database.fetch(SQL["words"], starts)}
         known |= _KNOWN_WORDS | directory.lexicon.models
@@ -58,9 +58,9 @@ async def read(database: Executor, question: str, directory: Directory) -> Readi
         }
         if corrected:
             lexicon = replace(directory.lexicon, corrections=corrected)
-            reading = await _read(database, parse(question, lexicon))
-            reading.corrected = corrected
-    return reading
+            parsed = await _interpret(database, parse(question, lexicon))
+            parsed.corrected = corrected
+    return parsed
 
 
 async def _with_author_as_filter(database: Executor, question: str) -> str:
@@ -79,25 +79,25 @@ def whole_names(name: str, authors: Iterable[str]) -> list[str]:
     return [author for author in authors if author_key(author) == author_key(name)]
 
 
-async def _read(database: Executor, terms: list[Term]) -> Reading:
-    reading = Reading(terms, [])
-    words = reading.values(WORD)
+async def _interpret(database: Executor, terms: list[Term]) -> Interpretation:
+    parsed = Interpretation(terms, [])
+    words = parsed.values(WORD)
     spellings = {spelling for word in words for spelling in spellings_of(word)}
-    spellings |= {joined(name) for name in reading.values("op")}
+    spellings |= {joined(name) for name in parsed.values("op")}
     rows = await database.fetch(SQL["operations"], [f"%{each}%" for each in spellings] or None)
-    reading.operations = [names_of(*row) for row in rows]
-    unknown = _unknown(words, reading.operations)
+    parsed.operations = [names_of(*row) for row in rows]
+    unknown = _unknown(words, parsed.operations)
     if unknown == words != []:
-        reading.operations = [names_of(*r) for r in await database.fetch(SQL["operations"], None)]
+        parsed.operations = [names_of(*r) for r in await database.fetch(SQL["operations"], None)]
     if unknown:
         authors = await authors_with(database, unknown)
-        reading.unknown = {
+        parsed.unknown = {
             word: [
                 name for name in authors[word] if word in map(vocabulary.singular, tokens_of(name))
             ]
             for word in unknown
         }
-    return reading
+    return parsed
 
 
 def _unknown(words: Sequence[str], operations: Sequence[Names]) -> list[str]:
@@ -132,18 +132,18 @@ def _meant(typo: str, known: Iterable[str]) -> str | None:
     )
 
 
-def named_operation(reading: Reading) -> tuple[Names, list[Term]] | None:
+def named_operation(parsed: Interpretation) -> tuple[Names, list[Term]] | None:
     """The operation that `op:` or one unbroken name gives, and the terms besides that name."""
-    for typed in dict.fromkeys(term.typed for term in reading.terms):
-        own = [term for term in reading.terms if term.typed == typed]
-        rest = [term for term in reading.terms if term.typed != typed]
+    for typed in dict.fromkeys(term.typed for term in parsed.terms):
+        own = [term for term in parsed.terms if term.typed == typed]
+        rest = [term for term in parsed.terms if term.typed != typed]
         if own[0].field == "op":
-            if names := _called(joined(own[0].value), reading.operations):
+            if names := _called(joined(own[0].value), parsed.operations):
                 return names, rest
-        elif " " not in typed and (names := _called(joined(typed), reading.operations)):
+        elif " " not in typed and (names := _called(joined(typed), parsed.operations)):
             # `rms_norm` may be some source's whole name for one, but here it is just a word.
             is_a_name = len(canonical(tokens_of(typed))) > 1 or joined(names.slug) == joined(typed)
-            others = [t.value for t in rest if t.field == WORD and t.value not in reading.unknown]
+            others = [t.value for t in rest if t.field == WORD and t.value not in parsed.unknown]
             if is_a_name and all(map(names.match, others)):
                 return names, rest
     return None

@@ -18,7 +18,7 @@ from kernelfeed.problems.solution import SourceFile
 from kernelfeed.text import clip
 from kernelfeed_cli.mcp_server import answers
 from kernelfeed_cli.mcp_server.answers import Answer, given
-from kernelfeed_cli.mcp_server.reading import RunReference
+from kernelfeed_cli.mcp_server.catalog_tools import RunReference
 
 Files = Annotated[
     dict[str, str] | None,

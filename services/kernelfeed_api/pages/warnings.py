@@ -16,7 +16,7 @@ RERUNS = ("scheduler", "normalizer", "ranker")
 _PATIENCE = 2
 
 
-async def trouble(request: Request, backend: Backend, *services: str) -> list[str]:
+async def page_warnings(request: Request, backend: Backend, *services: str) -> list[str]:
     found = []
     if KEY_COOKIE in request.cookies and not await signed_in_key(request, backend):
         found.append("Your key has been revoked, so this shows only what is public.")

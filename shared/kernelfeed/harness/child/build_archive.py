@@ -14,7 +14,7 @@ _LEFT_OUT = ("lock", ".gch", ".pch", ".pyc")
 _TIME = "KERNELFEED.mtime_ns"
 
 
-class Builds:
+class BuildArchive:
     def __init__(self) -> None:
         self._home = Path.cwd()
         self._restored: dict[Path, int] = {}
