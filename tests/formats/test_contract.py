@@ -116,4 +116,10 @@ async def test_a_right_solution_is_verified_at_the_size_that_is_set(cpu_harness,
     (case,) = (await kernelfeed("rerun", *asked, "--wait", "--json")).json()["cases"]
     assert "rows=4" in case["name"]
     await reruns.system.idle()
-    assert (await reruns.run(case["run"]))["evidence"] == "verified"
+    run = await reruns.run(case["run"])
+    assert run["evidence"] == "verified"
+    for size, match in (("rows=4", "exact"), ("rows=5", "nearest")):
+        found = await reruns.system.get("/find", q=f"op:{run['operation']} {size} on cpu")
+        assert [(each["match"], each["run"]["id"]) for each in found["answers"]] == [
+            (match, run["id"])
+        ]

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -71,6 +71,12 @@ class Signature:
             layouts=frozenset(tensor.get("layout", "row_major") for tensor in data),
         )
 
+    def with_axes_of(self, workload: "Workload") -> Self:
+        """A problem that is code declares no axes, so its cases' own stand in."""
+        if self.variables or self.constants:
+            return self
+        return replace(self, variables=tuple(name for name in workload.cases[0] if name != SEED))
+
 
 def _dtype(name: str) -> str:
     return vocabulary.DTYPES.get(joined(name), joined(name))
@@ -91,7 +97,7 @@ class Workload:
     def sizes(self, signature: Signature) -> dict[str, int]:
         """Those that tell a case from the operation's others."""
         axes = {} if self.is_suite else self.cases[0]
-        return {name: axes[name] for name in signature.variables if name in axes}
+        return {n: axes[n] for n in signature.with_axes_of(self).variables if n in axes}
 
     def summary(self, signature: Signature) -> str:
         if self.is_suite:

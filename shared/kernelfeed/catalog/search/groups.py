@@ -81,25 +81,24 @@ class Matcher:
         }
         sources = [term.value for term in terms if term.field == "from"]
         has_sizes = any(term.field in cases.SIZE_FIELDS for term in terms)
-        operations: dict[tuple[str, str], tuple[list[Mismatch], Sizes | None]] = {}
+        types: dict[tuple[str, str], list[Mismatch]] = {}
+        sizes: dict[tuple[str, str, tuple[str, ...]], Sizes] = {}
         workloads: dict[tuple[str, str], list[Mismatch]] = {}
         found = []
         for group in groups:
-            if (operation := (group.operation, group.signature)) not in operations:
-                names, signature = self.names[group.operation], self.signatures[group.signature]
-                operations[operation] = (
-                    cases.type_mismatches(terms, names, signature),
-                    Sizes(terms, names, signature) if has_sizes else None,
-                )
-            of_types, sizes = operations[operation]
-            if (case := (group.operation, group.workload)) not in workloads:
-                workloads[case] = sizes.mismatches(self.workloads[group.workload]) if sizes else []
+            names, signature = self.names[group.operation], self.signatures[group.signature]
+            if (operation := (group.operation, group.signature)) not in types:
+                types[operation] = cases.type_mismatches(terms, names, signature)
+            if (case := (group.operation, group.workload)) not in workloads and has_sizes:
+                signature = signature.with_axes_of(workload := self.workloads[group.workload])
+                if (axes := (*operation, signature.variables)) not in sizes:
+                    sizes[axes] = Sizes(terms, names, signature)
+                workloads[case] = sizes[axes].mismatches(workload)
+            of_types, of_sizes = types[operation], workloads.get(case, ())
             of_source = [
                 Mismatch("from", source, group.source, cases.CONDITION)
                 for source in sources
                 if not joined(group.source).startswith(source)
             ]
-            found.append(
-                [*environments[group.environment], *of_types, *workloads[case], *of_source]
-            )
+            found.append([*environments[group.environment], *of_types, *of_sizes, *of_source])
         return found
