@@ -119,6 +119,15 @@ async def test_a_board_that_ranks_by_its_last_case_never_ran_the_others(check):
     assert [case.outcome for case in cases] == ["fails_audit", "wrong"]
 
 
+@pytest.mark.parametrize(("case", "outcome"), [("rows=16", "fails_audit"), ("rows=32", "wrong")])
+async def test_choosing_a_case_does_not_make_it_the_last(cpu_harness, tmp_path, case, outcome):
+    problem = WRITERS["gpu-mode"](tmp_path)
+    task = TASK.replace('"geom"', '"last"') + '  - {"rows": 32, "seed": 4}'
+    write(problem, {"task.yml": task, "off.py": "def custom_kernel(data): return data + 9"})
+    request = Request(problem=str(problem), solutions=["off"], cases=[case], check_only=True)
+    assert (await measure(cpu_harness, request, select(request)))["off"].outcome == outcome
+
+
 async def test_a_nan_that_the_problems_checker_accepts_only_fails_the_audit(check):
     careless = LOOSE.replace("output.allclose(reference(data), atol=0.1)", "True")
     (case,) = await check(careless, "return data[0] * torch.nan")

@@ -108,7 +108,8 @@ async def measure(
 async def _in_batches(
     harness: Harness, request: Request, selection: Selection, room: int, on_progress: Progress
 ) -> BenchReport:
-    checks, baseline, first = request.checks, selection.baseline, selection.solutions[0].bundle
+    baseline, first = selection.baseline, selection.solutions[0].bundle
+    checks = replace(request.checks, has_last_case=selection.solutions[0].has_last_case)
     # The reference is timed as a solution is, in turn with them. It may be far slower than they.
     brief = (first.with_reference_as_solution(), replace(checks, audit=False, briefly=True))
     reference_job = [brief] if checks.timed and room > 1 else []

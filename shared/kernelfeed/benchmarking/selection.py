@@ -56,6 +56,7 @@ class Entry:
     file: Path | None
     # How to name it again on a command line.
     argument: str | None
+    has_last_case: bool
 
 
 @dataclass(frozen=True)
@@ -96,14 +97,15 @@ def _entry(request: Request, named: str | None, sibling: Entry | None = None) ->
     except InvalidError:
         if named != REFERENCE or sibling is None:
             raise
-        return Entry(REFERENCE, sibling.bundle.with_reference_as_solution(), None, None)
+        bundle = sibling.bundle.with_reference_as_solution()
+        return Entry(REFERENCE, bundle, None, None, sibling.has_last_case)
     try:
-        bundle = _runnable(Bundle.model_validate_json(orjson.dumps(gathered)), request.cases)
+        entry = _with_cases(Bundle.model_validate_json(orjson.dumps(gathered)), request.cases)
     except (ValidationError, InvalidError, orjson.JSONEncodeError) as error:
         cause = f"{explain(error)}." if isinstance(error, ValidationError) else error
         code = getattr(error, "code", "INVALID_BUNDLE")
         raise InvalidError(code, f"{place}, with {named or 'its solution'}: {cause}") from None
-    return Entry(bundle.solution.name, bundle, solution_file(place, wanted), named)
+    return replace(entry, file=solution_file(place, wanted), argument=named)
 
 
 def _of_rerun(request: Request) -> Selection:
@@ -117,20 +119,18 @@ def _of_rerun(request: Request) -> Selection:
 
 
 def of_bundles(request: Request, solution: Bundle, baseline: Bundle | None = None) -> Selection:
-    def entry(bundle: Bundle) -> Entry:
-        return Entry(bundle.solution.name, _runnable(bundle, request.cases), None, None)
-
-    return Selection([entry(solution)], entry(baseline) if baseline else None)
+    entry = _with_cases(solution, request.cases)
+    return Selection([entry], _with_cases(baseline, request.cases) if baseline else None)
 
 
-def _runnable(bundle: Bundle, cases: Sequence[str]) -> Bundle:
+def _with_cases(bundle: Bundle, cases: Sequence[str]) -> Entry:
     for wanted in cases:
         if not any(_goes_by(workload, wanted) for workload in bundle.workloads):
             choices = clip("; ".join(workload.name for workload in bundle.workloads), 600)
             raise _usage(f"There is no case {clip(wanted, 80)!r}. The cases are: {choices}")
     chosen = [w for w in bundle.workloads if not cases or any(_goes_by(w, c) for c in cases)]
-    check_runnable(bundle := bundle.model_copy(update={"workloads": chosen}))
-    return bundle
+    check_runnable(narrowed := bundle.model_copy(update={"workloads": chosen}))
+    return Entry(bundle.solution.name, narrowed, None, None, chosen[-1] is bundle.workloads[-1])
 
 
 def _goes_by(workload: Workload, wanted: str) -> bool:

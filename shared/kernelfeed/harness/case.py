@@ -104,7 +104,8 @@ class Case:
         checks: Checks = EVERY_CHECK,
     ) -> None:
         self._reference, self._kernel, self._machine = reference, kernel, machine
-        self._plan, self._checks = case_plan(bundle, workload), checks
+        self._plan = case_plan(bundle, workload, has_last_case=checks.has_last_case)
+        self._checks = checks
         self._rule = bundle.problem_format.rule(bundle.definition, workload)
         self._stored = stored_inputs(bundle, workload)
         # An interpreter takes seconds a call, and its time means nothing.

@@ -27,6 +27,8 @@ class Checks:
     replay: str | None = None
     # In alternation, it takes part in the first rounds only.
     briefly: bool = False
+    # False if some cases were chosen, and the problem's last is not among them.
+    has_last_case: bool = True
 
     def __post_init__(self) -> None:
         if self.replay is not None and not re.fullmatch(REPLAY_PATTERN, self.replay):

@@ -27,12 +27,13 @@ def problem_plan(bundle: Bundle, *, for_kernel: bool) -> Message:
     }
 
 
-def case_plan(bundle: Bundle, workload: Workload) -> Message:
+def case_plan(bundle: Bundle, workload: Workload, *, has_last_case: bool = True) -> Message:
     """A problem that is code has no inputs and outputs here. Its reference's first call tells."""
     definition, code = bundle.definition, bundle.definition.problem_code
     inputs, outputs = ({}, {}) if code else (definition.inputs, definition.outputs)
     axes = workload.axes if code else definition.resolve_axes(workload)
     conditions = bundle.problem_format.conditions(definition)
+    is_last = has_last_case and workload == bundle.workloads[-1]
 
     def argument(name: str, tensor: TensorSpec) -> Message:
         shape = None if tensor.shape is None else tensor.concrete_shape(axes)
@@ -43,7 +44,7 @@ def case_plan(bundle: Bundle, workload: Workload) -> Message:
         "parameters": workload.parameters,
         "tests": code.tests if code else [],
         # A board that ranks by its last benchmark never runs the others.
-        "is_in_the_rule": conditions.suite != "last" or workload == bundle.workloads[-1],
+        "is_in_the_rule": conditions.suite != "last" or is_last,
         "op_type": definition.op_type,
         "inputs": [
             argument(name, tensor)
