@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,7 +41,7 @@ class LocalWorker:
             await self._register(database, key_file)
             if settings.sandbox != "none":
                 # The worker would fetch it too, but out of sight.
-                await asyncio.to_thread(find_program, settings.bwrap)
+                await asyncio.to_thread(find_program, os.environ.get("KERNELFEED_BWRAP"))
         except KernelfeedError as error:
             return _without_worker(str(error))
         environment["KERNELFEED_RUNNER_KEY_FILE"] = str(key_file)

@@ -32,7 +32,7 @@ def launch(
     return [sys.executable, "-I", "-S", str(_LAUNCH), *map(str, numbers), *command]
 
 
-def find_program(chosen: Path | None) -> str:
+def find_program(chosen: Path | str | None) -> str:
     """On a machine that lacks it, the first call fetches it."""
     if chosen:
         if found := shutil.which(chosen):
