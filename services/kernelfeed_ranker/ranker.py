@@ -118,7 +118,7 @@ async def _announce(
     def ranked(run_id: UUID) -> Run:
         row = rows[run_id]
         rank = rank_of(row["value"], standings.floors) if row["eligible"] else None
-        return run_from_row({**row, **shared, "group_size": standings.size, "rank": rank})
+        return run_from_row(row, **shared, group_size=standings.size, rank=rank)
 
     pending = []
     for change in changes:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import fields
 
 import pytest
 from hypothesis import given, settings
@@ -99,11 +100,12 @@ def test_a_row_maps_the_same_whether_or_not_it_is_the_one_that_is_validated(chan
     def mapped(after):
         mapper = ListMapper(json.dumps({"kernel": sol.kernel()}))
         try:
-            return [mapper.map(json.dumps(row)) for row in (*after, sol.row(1, 0.1) | changes)][-1]
+            *_, last = [mapper.map(json.dumps(row)) for row in (*after, sol.row(1, 0.1) | changes)]
         except ValueError:
-            return "refused"
+            return ["refused"]
+        return [getattr(last, field.name) for field in fields(last)]
 
     first, second = mapped(after=[]), mapped(after=[sol.row(2, 0.2)])
     assert first == second
-    if isinstance(candidate := getattr(second, "outcome", None), Candidate):
+    if isinstance(candidate := second[0], Candidate):
         assert candidate.observed == Observed.of(candidate.run)

@@ -1,6 +1,6 @@
 """Stored runs as the public `Run`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
@@ -12,34 +12,37 @@ from kernelfeed.manifests.fields import MAX_INTEGER
 from kernelfeed.models.runs import Run
 
 
-def run_from_row(row: Row | Mapping[str, Any]) -> Run:
-    """From a row of the `ranked_runs` view."""
-    value, primary, flags = row["value"], None, row["flags"]
-    doubt = row["doubt"]
+def run_from_row(row: Row, **columns: Any) -> Run:
+    """From a row of the `ranked_runs` view, or of `runs` with the `columns` that the view adds."""
+    return Run.model_validate(run_fields(row, **columns))
+
+
+def run_fields(row: Row, **columns: Any) -> dict[str, Any]:
+    # `dict(row)` would look up each name, and take three times as long.
+    run = dict(row.items(), **columns)
+    value, primary, flags, doubt = run["value"], None, run["flags"], run["doubt"]
     if value is not None:
-        metric, statistic, unit = row["metric"].split(":")
+        metric, statistic, unit = run["metric"].split(":")
         value = ranking_value(metric, unit, value)
         value = int(value) if value.is_integer() and abs(value) <= MAX_INTEGER else value
         primary = {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
-        if row["bound_ns"] is not None and value < row["bound_ns"]:
+        if run["bound_ns"] is not None and value < run["bound_ns"]:
             flags = ["BELOW_SOL_BOUND", *flags]
             doubt = doubt or "It is faster than the hardware allows."
-    credit = source_credit(row)
-    return Run.model_validate(
-        {
-            **row,
-            "primary": primary,
-            "confidence95": None if row["low"] is None else (row["low"], row["high"]),
-            # For the moment between its storing and its ranking, a run is not yet counted.
-            "group_size": max(row["group_size"], row["rank"] or 0),
-            "ineligible": reasons_unranked(row),
-            "flags": flags,
-            "attribution": credit and credit.attribution,
-            "licence": credit and credit.licence,
-            "held_reason": doubt if row["implausible"] and not row["accepted"] else None,
-            "retraction_reason": row["retraction"] or row["withdrawal"],
-        }
+    credit = source_credit(run)
+    run.update(
+        primary=primary,
+        confidence95=None if run["low"] is None else (run["low"], run["high"]),
+        # For the moment between its storing and its ranking, a run is not yet counted.
+        group_size=max(run["group_size"], run["rank"] or 0),
+        ineligible=reasons_unranked(run),
+        flags=flags,
+        attribution=credit and credit.attribution,
+        licence=credit and credit.licence,
+        held_reason=doubt if run["implausible"] and not run["accepted"] else None,
+        retraction_reason=run["retraction"] or run["withdrawal"],
     )
+    return run
 
 
 async def runs_by_id(database: Executor, ids: Collection[UUID]) -> dict[UUID, Run]:

@@ -8,7 +8,7 @@ from kernelfeed.catalog.code_access import is_admin, readable
 from kernelfeed.catalog.community import list_attestations
 from kernelfeed.catalog.credits import credit_of_run
 from kernelfeed.catalog.references import find_run_id, is_id
-from kernelfeed.catalog.runs import run_from_row
+from kernelfeed.catalog.runs import run_fields, run_from_row
 from kernelfeed.display.labels import as_digest
 from kernelfeed.infra.database import Database, Executor, load_queries
 from kernelfeed.models.keys import ApiKey
@@ -34,27 +34,23 @@ async def run_detail(database: Database, reference: str, reader: ApiKey | None =
     if row["attestation_count"]:
         attestations = (await list_attestations(pool, row["id"], ATTESTATIONS_SHOWN)).items
     is_public = await readable(pool, [row["bundle"]], None)
-    return RunDetail(
-        **dict(run_from_row(row)),
-        manifest=RunManifests(**manifests),
+    fields = run_fields(row)
+    fields.update(
+        manifest=manifests,
         credit=await credit_of_run(pool, row),
         provenance=[_provenance(raw, reader) for raw in row["provenance"]],
-        bundle=row["bundle"],
         code=row["bundle"] and ("public" if is_public else "private"),
         artifacts=_artifacts(manifests["run"]["spec"]),
-        bound_ns=row["bound_ns"],
         reruns=await reruns_of_run(pool, row["id"], reader) if row["has_reruns"] else [],
         attestations=attestations,
-        attestation_count=row["attestation_count"],
     )
+    return RunDetail.model_validate(fields)
 
 
-def _provenance(raw: tuple[Any, ...], reader: ApiKey | None) -> Provenance:
+def _provenance(raw: tuple[Any, ...], reader: ApiKey | None) -> dict[str, Any]:
     fields = dict(zip(Provenance.model_fields, raw, strict=True))
     withheld = fields["withheld"] and not is_admin(reader)
-    return Provenance.model_validate(
-        fields | {"withheld": withheld} | ({"record": ""} if withheld else {})
-    )
+    return fields | {"withheld": withheld} | ({"record": ""} if withheld else {})
 
 
 def _artifacts(run: dict[str, Any]) -> list[Artifact]:
