@@ -88,6 +88,15 @@ def test_a_plain_file_says_how_it_is_called(sol, file, text, language, binding, 
     assert spec.destination_passing_style == takes_outputs
 
 
+@pytest.mark.parametrize("place", ["mine.py", "solutions/mine.py", "solutions/softmax/mine.py"])
+def test_a_plain_file_in_a_tree_is_one_of_its_solutions(tmp_path, place):
+    tree = WRITERS["flashinfer-bench"](tmp_path)
+    described = solutions_in(tree)
+    write(tree, {place: RUN, "solutions/softmax/main.py": RUN, "reference.py": RUN})
+    assert solutions_in(tree) == [*described, tree / place]
+    assert read(tree, "mine").solution.name == "mine"
+
+
 def test_a_plain_file_brings_what_it_imports_from_its_own_folder_alone(sol, tmp_path):
     write(tmp_path, {"secret.py": "KEY = 1"})
     (sol / "linked.py").symlink_to(tmp_path / "secret.py")

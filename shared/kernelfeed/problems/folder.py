@@ -65,6 +65,12 @@ class Folder:
         """The files of code in it that define this function or class."""
         return [file for file, names in self._defined.items() if name in names]
 
+    def plain_solutions(self, described: Iterable[Path]) -> list[Path]:
+        """Its files with a `run`, but for the reference and these solutions' sources."""
+        code = [file for file in self.defining("run") if file.name != "reference.py"]
+        named = {name for file in described for name in _sources_named(file)} if code else set()
+        return [file for file in code if file.name not in named]
+
     @cached_property
     def _defined(self) -> dict[Path, set[str]]:
         found = {}
@@ -111,13 +117,6 @@ class Folder:
 
     def document(self, file: Path) -> Json:
         return _one(file)
-
-    def sources_named(self, solution: Path) -> list[str]:
-        try:
-            return [source["path"] for source in _one(solution)["sources"]]
-        except (InvalidError, KeyError, TypeError):
-            # Its fault is named when it is chosen.
-            return []
 
     def workloads(self, files: Iterable[Path]) -> list[Json]:
         """A line may wrap its workload in a trace."""
@@ -181,6 +180,14 @@ class Folder:
 
 def is_code(file: Path) -> bool:
     return file.suffix in plain_files.CODE_SUFFIXES
+
+
+def _sources_named(solution: Path) -> list[str]:
+    try:
+        return [PurePosixPath(source["path"]).name for source in _one(solution)["sources"]]
+    except (InvalidError, KeyError, TypeError):
+        # Its fault is named when it is chosen.
+        return []
 
 
 def _stored_inputs(definition: Json, workloads: list[Json]) -> Iterator[Json]:

@@ -1,6 +1,8 @@
 """FlashInfer-Bench: a tree of definitions, solutions, workloads and traces, joined by name."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from kernelfeed.problems.definition import Definition, Json, Workload
@@ -12,6 +14,13 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from kernelfeed.problems.folder import Folder
+
+
+def _solutions(folder: "Folder") -> list["Path"]:
+    described = folder.under("solutions")
+    places = (folder.path, *sorted(folder.path.glob("solutions/**/")))
+    plain = (replace(folder, path=place).plain_solutions(described) for place in places)
+    return [*described, *chain.from_iterable(plain)]
 
 
 def _load(folder: "Folder", solution: "Path") -> Json:
@@ -66,7 +75,7 @@ FORMAT = ProblemFormat(
     title="FlashInfer-Bench",
     layout="a folder with definitions/",
     recognises=lambda folder: not folder.file and (folder.path / "definitions").is_dir(),
-    solutions=lambda folder: folder.under("solutions"),
+    solutions=_solutions,
     load=_load,
     spells=_spells,
     rule=_rule,

@@ -25,11 +25,8 @@ _CONDITIONS = Conditions(
 
 
 def _solutions(folder: "Folder") -> list["Path"]:
-    """Its examples keep a copy of each source, and of the reference, beside the JSON."""
-    code = [file for file in folder.defining("run") if file.name != "reference.py"]
     described = folder.starting("solution")
-    named = {name for file in described for name in folder.sources_named(file)} if code else set()
-    return described + [file for file in code if file.name not in named]
+    return described + folder.plain_solutions(described)
 
 
 def _load(folder: "Folder", solution: "Path") -> Json:
