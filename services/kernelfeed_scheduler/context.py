@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from kernelfeed.infra.bus import Bus
 from kernelfeed.infra.database import Connection, Database
@@ -12,7 +12,6 @@ from kernelfeed.infra.settings import CommaSeparated
 from kernelfeed.reruns.store import changing_reruns
 from kernelfeed.reruns.submit import SubmitSettings
 from kernelfeed.reruns.verdicts import DEFAULT_TOLERANCE
-from kernelfeed.sources.registry import slug_of
 
 
 class SchedulerSettings(SubmitSettings):
@@ -22,7 +21,7 @@ class SchedulerSettings(SubmitSettings):
         le=10,
         description="How much slower than claimed a rerun may be and still confirm: 0.1 is 10%.",
     )
-    rerun_leaders: Annotated[list[Annotated[str, AfterValidator(slug_of)]], CommaSeparated] = Field(
+    rerun_leaders: Annotated[list[str], CommaSeparated] = Field(
         default_factory=list,
         description="Sources whose new leaders are rerun unasked, where their bundle is stored.",
     )

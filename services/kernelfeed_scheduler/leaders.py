@@ -11,6 +11,7 @@ from kernelfeed.infra.database import load_queries
 from kernelfeed.models.events import EventType
 from kernelfeed.models.reruns import RerunRequest
 from kernelfeed.reruns import submit
+from kernelfeed.sources.registry import slug_of
 from kernelfeed_scheduler.context import Context
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,8 @@ def _new_leader_in(event: dict[str, Any]) -> str | None:
 async def _consider(context: Context, run_id: UUID) -> bool:
     """False if it has to wait."""
     pool, settings = context.database.pool, context.settings
-    if not await pool.fetchval(SQL["leader_is_due"], run_id, settings.rerun_leaders):
+    names = settings.rerun_leaders
+    if not await pool.fetchval(SQL["leader_is_due"], run_id, names, list(map(slug_of, names))):
         return True
     try:
         request = RerunRequest(run=str(run_id), priority=PRIORITY)

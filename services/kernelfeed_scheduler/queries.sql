@@ -13,11 +13,13 @@ UPDATE leader_watch SET sequence = $1 WHERE sequence < $1;
 
 -- name: leader_is_due
 -- It still leads, has a bundle, and has never been rerun. One that only replaced another while its
--- source's history was read is no new leader.
+-- source's history was read is no new leader. $2 are the names as they were given, and $3 what the
+-- sources' own runs are filed under, which a team's traces may share.
 SELECT EXISTS (
     SELECT FROM runs JOIN groups ON leader_id = runs.id AND groups.id = group_id
     JOIN run_bundles ON run_digest = digest
-    WHERE runs.id = $1 AND source = ANY($2) AND evidence IN ('reported', 'reproducible')
+    WHERE runs.id = $1 AND evidence IN ('reported', 'reproducible')
+        AND (source = ANY($2) OR (source = ANY($3) AND authority >= 3))
         AND NOT EXISTS (SELECT FROM reruns WHERE claim = $1)
         AND (supersedes IS NULL OR NOT EXISTS (
             SELECT FROM sources WHERE name = runs.source AND (published_at > history_until) IS NOT TRUE

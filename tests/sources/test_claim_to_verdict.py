@@ -4,6 +4,7 @@ import pytest
 
 from kernelfeed.sources.gpu_mode.boards import table
 from tests.support import sites
+from tests.support.finding import import_kernels, kernel_by
 from tests.support.mirror import FLASHINFER, KERNELBOT, PROBLEMS
 from tests.support.reruns import HONEST, WRONG, bundle_json
 from tests.support.waiting import until
@@ -75,6 +76,20 @@ async def test_a_new_trace_is_confirmed_and_a_wrong_one_gets_its_counterexample(
     assert float(element["expected"]) - float(element["got"]) == pytest.approx(2, abs=1e-3)
     assert (await reruns.run(honest["digest"]))["rank"] == 1
     assert len(await reruns.system.items("/reruns")) == 2
+    assert len(await reruns.system.runs(source="flashinfer")) == 3
+
+
+async def test_a_teams_own_trace_is_not_rerun_as_the_datasets(reruns, mirror, tmp_path):
+    await import_kernels(tmp_path, *kernel_by("ada", HONEST, 0.5))
+    for number in (1, 2):
+        bundle = bundle_json(f"{HONEST}  # {number}")
+        solution, trace = sites.traced_solution(number, 10 / number)
+        trace |= {"definition": "affine", "workload": {"axes": {"n": 8}, "inputs": {}}}
+        traced = [(bundle["solution"] | {"name": solution["name"]}, trace)]
+        mirror.commit(FLASHINFER, sites.flashinfer_files(traced, bundle["definition"]))
+        await reruns.system.scrape(mirror, name="flashinfer")
+    (rerun,) = await until(lambda: reruns.system.items("/reruns"))
+    assert (await reruns.run(rerun["claim"]))["implementation"] == "solution_2"
 
 
 async def test_a_gpu_mode_entry_gets_its_verdict_when_its_code_follows(

@@ -45,7 +45,7 @@ _HAS_LICENCE = (
     f"EXISTS (SELECT FROM unnest(code_traits) AS trait WHERE trait ^@ '{code_traits.LICENCE}')"
 )
 _CONDITIONS = {
-    "source": "source = {0}",
+    "source": "source = ANY({0})",
     "operation": "partitions.operation = {0}",
     "group": "group_id = {0}",
     "gpu": "partitions.gpu = ANY({0})",

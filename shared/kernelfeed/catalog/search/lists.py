@@ -26,6 +26,7 @@ from kernelfeed.infra.database import Executor, load_queries
 from kernelfeed.models.base import Page
 from kernelfeed.models.keys import ApiKey
 from kernelfeed.models.runs import Run, RunFilter, RunOrder
+from kernelfeed.sources.registry import slug_of
 
 SQL = load_queries(__file__)
 # Where a run stands in a list. It ends with the run's id.
@@ -87,6 +88,8 @@ async def _given(database: Executor, wanted: RunFilter, reader: ApiKey | None) -
         for name, value in wanted
         if name in RunFilter.model_fields and value is not None
     }
+    if wanted.source is not None:
+        given["source"] = [wanted.source, slug_of(wanted.source)]
     if wanted.group is not None:
         given["group"] = await find_group_id(database, wanted.group)
     if wanted.gpu is not None:
