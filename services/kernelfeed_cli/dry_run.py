@@ -1,13 +1,13 @@
 """`import --dry-run`: the normalizer's own mappers, with nothing published or stored."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from uuid import UUID
 
 from kernelfeed.catalog.ingest.lookups import Lookups
-from kernelfeed.catalog.ingest.pages import map_page
+from kernelfeed.catalog.ingest.pages import MappedPage, map_page
 from kernelfeed.catalog.ingest.stats import IngestTotals
 from kernelfeed.sources.items import Failure, Notice, Progress, Records, Scrape, Withheld
-from kernelfeed.sources.mapped import Skip
 from kernelfeed.sources.messages import RawPage
 from kernelfeed_cli.scraping import Outcome
 from kernelfeed_scraper.scrapes import ScrapeSummary
@@ -57,17 +57,33 @@ class DryRun:
             : _FAULTS_KEPT - len(faults)
         ]
         known = await self._lookups.known_runs([c.run.digest for _, c in page.candidates()])
-        live: dict[str, str] = {}
-        if found.listing:
-            keys = [record.key for record in page.records]
-            live = await self._lookups.live_runs(source, found.listing.scope, keys)
-        for record in page.records:
-            if isinstance(record.outcome, Skip):
-                continue
-            digest = record.outcome.run.digest
+        corrections = await self._corrections(page)
+        for record, candidate in page.candidates():
+            digest = candidate.run.digest
             mark = int(digest[-15:], 16)
-            if live.get(record.key, digest) != digest:
+            if record.fingerprint in corrections or known.get(digest):
                 counts["changed"] += 1
             else:
                 counts["unchanged" if digest in known or mark in self._met else "new"] += 1
             self._met.add(mark)
+
+    async def _corrections(self, page: MappedPage) -> set[UUID]:
+        """The fingerprints of the records whose runs would supersede another."""
+        found = page.candidates()
+        if listing := page.raw.listing:
+            keys = [record.key for record, _ in found]
+            live = await self._lookups.live_runs(page.raw.source, listing.scope, keys)
+            return {r.fingerprint for r, c in found if live.get(r.key) not in (None, c.run.digest)}
+        held = defaultdict(list)
+        for row in await self._lookups.live_results([record.scope for record, _ in found]):
+            held[row["scope"]].append(row)
+        corrections = set()
+        for record, candidate in found:
+            same_result = {
+                row["digest"]
+                for row in held[record.scope]
+                if row["key"] == record.key or row["provisional"] or record.provisional
+            }
+            if same_result and candidate.run.digest not in same_result:
+                corrections.add(record.fingerprint)
+        return corrections

@@ -27,6 +27,16 @@ async def history(system, key):
     return [each["run"]["id"] for each in await system.items(f"/groups/{key}/history")]
 
 
+async def test_a_dry_run_foresees_a_correction_and_a_reinstatement(system, tmp_path):
+    await imported(save(tmp_path / "a/first.jsonl", DEFINITION, *trace_by("ada", 0.2)))
+    file = save(tmp_path / "b/bad.jsonl", DEFINITION, *trace_by("ada", 0.9), *trace_by("eve", 0.1))
+    for expected in ((1, 1), (0, 2)):
+        for dry_run in (True, False):
+            told = await imported(file, dry_run=dry_run)
+            assert (told["new"], told["changed"]) == expected
+        await undone(system)
+
+
 async def test_imports_are_listed_and_one_is_undone_after_asking(system, tmp_path):
     first = (*trace_by("ada", 0.2), *trace_by("bo", 0.3))
     await imported(save(tmp_path / "a/first.jsonl", DEFINITION, *first))

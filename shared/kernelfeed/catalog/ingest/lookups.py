@@ -28,13 +28,18 @@ class Lookups:
     async def operations(self, slug: str) -> list[dict[str, Any]]:
         return [named_operation(row) for row in await self._fetch("operations", slug)]
 
-    async def known_runs(self, digests: list[str]) -> set[str]:
-        return {row["digest"] for row in await self._fetch("known_runs", digests)}
+    async def known_runs(self, digests: list[str]) -> dict[str, bool]:
+        """Each with whether its import was undone."""
+        return {row["digest"]: row["undone"] for row in await self._fetch("known_runs", digests)}
 
     async def live_runs(self, source: str, scope: str, keys: list[str]) -> dict[str, str]:
         """The digest of the run that each of these rows of a listing gives now."""
         rows = await self._fetch("live_runs", source, scope, keys)
         return {row["key"]: row["digest"] for row in rows}
+
+    async def live_results(self, scopes: list[str]) -> list[Row]:
+        """What files have given in these scopes, and nothing has corrected."""
+        return await self._fetch("live_results", scopes)
 
     async def is_registered(self, runner_key: str) -> bool:
         return bool(await self._fetch("runner", runner_key))

@@ -228,7 +228,11 @@ SELECT slug, name, body FROM operations JOIN manifests USING (digest)
 WHERE slug = $1 ORDER BY created_at, digest;
 
 -- name: known_runs
-SELECT digest FROM runs WHERE digest = ANY($1);
+SELECT digest, authority < 0 AS undone FROM runs WHERE digest = ANY($1);
+
+-- name: live_results
+SELECT scope, key, provisional, digest FROM raw_records JOIN runs ON runs.id = run_id
+WHERE listing = '' AND scope = ANY($1) AND raw_records.authority >= 0 AND superseded_by IS NULL;
 
 -- name: live_runs
 SELECT key, digest FROM raw_records JOIN runs ON runs.id = run_id
