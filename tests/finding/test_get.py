@@ -10,6 +10,9 @@ from kernelfeed.problems.bundle import Bundle
 from kernelfeed.problems.folders import read_bundle
 from kernelfeed.problems.saving import files_of, folder_name
 from kernelfeed.problems.solution import SourceFile
+from kernelfeed.sources.kernelbench import sample
+from kernelfeed.sources.settings import ScraperSettings
+from kernelfeed_cli import scraping
 from tests.support.commands import kernelfeed
 from tests.support.finding import import_kernels, kernel_by
 from tests.support.imports import catalog, imported, save
@@ -37,6 +40,21 @@ async def test_find_get_and_bench_against_mine_is_three_commands(
     mine, theirs = (await kernelfeed(*suggested(saved), "--json")).json()["solutions"]
     assert (mine["name"], theirs["name"], theirs["isBaseline"]) == ("mine", "affine-1", True)
     assert mine["cases"][0]["vsBaseline"]["difference"] == "slower"
+
+
+async def test_the_fastest_with_code_is_not_called_the_fastest(system, tmp_path):
+    await import_kernels(tmp_path, *kernel_by("ada", HONEST, 0.5))
+    await import_kernels(tmp_path, *kernel_by("bob", "# secret", 0.4, day=2), share_code=False)
+    asked = await kernelfeed("find", "affine with code")
+    assert "fastest of those asked for · rank 2/2" in asked.out
+    assert "fastest · rank 1/2" in (await kernelfeed("find", "affine")).out
+
+
+async def test_it_gives_the_address_of_code_that_only_a_source_has(system, tmp_path):
+    await scraping.ingest(ScraperSettings.load(), sample.scrape(), wait=True, full=True)
+    run, *_ = await system.runs()
+    refused = await kernelfeed("get", run["id"], tmp_path / "theirs", expect=1)
+    assert "https://github.com/ScalingIntelligence/KernelBench" in refused.err
 
 
 async def test_it_overwrites_nothing_and_says_why_there_is_no_code(system, tmp_path):

@@ -55,6 +55,7 @@ def of_found(found: Found, most_choices: int) -> Answer:
         given(
             match=each.match,
             best=each.best,
+            filtered=each.filtered or None,
             differs=[difference.as_json() for difference in each.differs],
             case=finding.group_of(each),
             group=short(each.run.comparison_key),

@@ -46,7 +46,9 @@ def conditions(fields: dict[str, str]) -> list[str]:
 def roles(answer: Answer) -> str:
     """That the fastest is also the fastest with code goes without saying."""
     shown = (role for role in answer.best if role != "code" or "fastest" not in answer.best)
-    return ", ".join(_ROLES[role] for role in shown)
+    said = ", ".join(_ROLES[role] for role in shown)
+    passes_over_some = said and answer.filtered and (answer.run.rank or 0) > 1
+    return f"{said} of those asked for" if passes_over_some else said
 
 
 def differences(differs: Iterable[Difference]) -> str:

@@ -39,6 +39,9 @@ class Answer(Model):
         description="Within its own group: the fastest, the fastest that is verified, or the "
         "fastest whose code can be had."
     )
+    filtered: bool = Field(
+        False, description="`best` is only among the runs that pass the question's filters."
+    )
     run: Run
     case: str = Field(description="Its sizes, or the number of cases in its suite.")
     conditions: dict[str, str] = Field(

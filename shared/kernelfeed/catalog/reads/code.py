@@ -8,6 +8,7 @@ import orjson
 
 from kernelfeed.catalog import code_traits
 from kernelfeed.catalog.code_access import EVERYONE, is_admin, readable
+from kernelfeed.catalog.credits import source_credit
 from kernelfeed.catalog.runs import runs_by_id
 from kernelfeed.infra.database import Executor, Row, load_queries
 from kernelfeed.models.code import Access, Code, NotDeployable
@@ -60,6 +61,8 @@ def _code(row: Row, readers: list[str] | None) -> Code:
         spec, references = manifest["spec"], manifest["metadata"].get("sourceRefs", ())
         urls = (*(each["url"] for each in references), spec["projectRevision"].get("repository"))
         code.url = urls[0]
+        if code.url is None and access == "elsewhere" and (credit := source_credit(row)):
+            code.url = credit.url
         code.file = spec.get("source", {}).get("fileName")
         code.file_digest = spec.get("source", {}).get("contentDigest")
         code.language = (

@@ -173,7 +173,7 @@ FROM operations ORDER BY slug, created_at DESC;
 SELECT DISTINCT gpu FROM partitions ORDER BY gpu;
 
 -- name: codes
-SELECT id, code_traits, bundle_digest AS bundle,
+SELECT id, source, external_id, authority, code_traits, bundle_digest AS bundle,
     ARRAY(SELECT reader FROM artifact_readers WHERE digest = bundle_digest) AS readers,
     CASE WHEN code_traits IS NOT NULL THEN (
         SELECT implementation.body FROM manifests AS run JOIN manifests AS implementation

@@ -205,6 +205,7 @@ class _Resolver:
             Answer(
                 match=fit.match,
                 best=roles,
+                filtered=bool(self.policy) and _NO_SUCH_RUN not in fit.mismatches,
                 run=run,
                 case=sizes[fit.group.key],
                 conditions=apart.get(fit.group.key, {}),
