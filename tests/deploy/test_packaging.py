@@ -13,8 +13,10 @@ from pathlib import Path
 
 import pytest
 
+from kernelfeed_cli.embedded.processes import Process, stop
 from tests.support.programs import ROOT, run_program
 from tests.support.servers import scratch_folder
+from tests.support.waiting import until
 
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
 NO_SOLUTION = shutil.ignore_patterns("solution.json", "kernel.py")
@@ -41,9 +43,21 @@ def test_the_wheel_holds_every_file_of_the_packages(wheel):
         assert sources - set(archive.namelist()) == set()
 
 
+async def found_by(command, folder, env):
+    env = env | {"KERNELFEED_DATA_DIR": str(folder / "data")}
+    start = [command, "up", "--no-worker", "--port", "0"]
+    up = Process("up", start, folder / "up.log", env, options={"cwd": folder})
+    up.spawn()
+    try:
+        await until(lambda: "In another terminal" in up.log_file.read_text() or not up.running)
+        return run_program(command, "find", "rmsnorm on cpu", cwd=folder, env=env)
+    finally:
+        await stop([up])
+
+
 @pytest.mark.skipif(os.environ.get("CI") != "true", reason="it is slow: set CI=true")
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
+async def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
     with scratch_folder() as folder:
         folder.chmod(0o711)
         venv.create(folder / "venv")
@@ -65,5 +79,7 @@ def test_an_installed_copy_does_the_main_job(wheel, origin, bubblewrap):
         for name in ("v1.py", "v2.py"):
             shutil.copy(ROOT / "docs/examples/softcap/kernel.py", folder / name)
         compared = run_program(command, "bench", "softcap", "-s", "v2.py", "-b", "v1.py", **away)
+        found = await found_by(command, folder, away["env"])
+    assert "fastest verified" in found
     assert "2.20 µs  Geometric" in said
     assert re.search(r" v2 +\d\.\d\d +\d\.\d\d to \d\.\d\d ", compared)
