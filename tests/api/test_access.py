@@ -13,9 +13,11 @@ async def test_an_operator_can_make_reading_need_a_key(stopped_system, monkeypat
     monkeypatch.setenv("KERNELFEED_PUBLIC_READS", "false")
     await stopped_system.start("api")
     http = stopped_system.http
-    key = (await kernelfeed("keys", "create", "ci", "--scope", "rerun", "--json")).json()
+    key = (await kernelfeed("keys", "create", "viewer", "--json")).json()
     headers = {"Authorization": f"Bearer {key['key']}"}
     assert (await http.get("/runs")).json()["code"] == "MISSING_KEY"
+    assert "Set KERNELFEED_API_KEY" in (await kernelfeed("runs", expect=1)).err
+    assert (await http.post("/reruns", headers=headers)).json()["code"] == "MISSING_SCOPE"
     assert (await http.get("/runs", headers=headers)).is_success
     assert key["key"] not in str(await stopped_system.database.pool.fetch("SELECT * FROM api_keys"))
     await kernelfeed("keys", "revoke", key["id"])

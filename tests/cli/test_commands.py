@@ -122,6 +122,7 @@ async def test_check_finds_each_alteration(catalog, alteration, difference):
         (["runs"], {"KERNELFEED_URL": "http://127.0.0.1:1"}, 1, "Start it with `kernelfeed up`"),
         (["runs", "--since", "lately"], {}, 2, "since"),
         (["check"], {}, 2, "KERNELFEED_DATABASE_URL is not set"),
+        (["imports"], {"KERNELFEED_API_KEY": "kf_1"}, 2, "run this where Kernelfeed is deployed"),
         (["check"], {"KERNELFEED_DATABASE_URL": "postgres://127.0.0.1:1/x"}, 1, "Postgres cannot"),
         (
             ["serve", "ranker"],

@@ -1,5 +1,6 @@
 """The manual's commands and links. Those that need Compose are run in tests/containers."""
 
+import json
 import re
 import shlex
 import shutil
@@ -79,6 +80,12 @@ async def test_the_readme_shows_what_bench_prints(shown, bubblewrap, monkeypatch
         assert any(each.startswith(start) for each in printed), done.out
 
 
+async def test_the_manuals_trace_is_imported(system, tmp_path):
+    (tmp_path / "trace.json").write_text(blocks(ROOT / "docs/importing.md", "json")[0])
+    await kernelfeed("import", tmp_path / "trace.json", ROOT / "docs/examples/softcap", "--wait")
+    assert [(run["author"], run["rank"]) for run in await system.runs()] == [("ada", 1)]
+
+
 async def test_the_manuals_commands_run_as_written(reruns, worker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for sample in sample_scrapes():
@@ -97,7 +104,9 @@ async def test_the_manuals_commands_run_as_written(reruns, worker, tmp_path, mon
             if words[0] != "bench":
                 done = await kernelfeed(*(meant.get(word, word) for word in words))
                 assert done.out or done.err, words
-    assert Path("theirs/definition.json").exists()
+    Path("mine.py").write_text(json.loads(Path("theirs/definition.json").read_text())["reference"])
+    (against_mine,) = (words for words in commands_on(README) if "mine.py" in words)
+    assert "time / baseline" in (await kernelfeed(*against_mine)).out
     (asked,) = (words for words in commands_on(README) if words[0] == "find")
     answers = (await kernelfeed(*asked, "--json")).json()["answers"]
     assert {answer["match"] for answer in answers} == {"exact"}

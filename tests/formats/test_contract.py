@@ -112,12 +112,12 @@ async def test_bench_times_it_against_its_reference(bubblewrap, problem):
 
 async def test_a_right_solution_is_verified_at_the_size_that_is_set(cpu_harness, reruns, problem):
     await reruns.start_worker(cpu_harness)
-    asked = ("--bundle", problem, "--solution", "right", "--set", "rows=4")
+    asked = ("--bundle", problem, "--solution", "right", "--set", "rows=4", "--author", "Zoë")
     (case,) = (await kernelfeed("rerun", *asked, "--wait", "--json")).json()["cases"]
     assert "rows=4" in case["name"]
     await reruns.system.idle()
     run = await reruns.run(case["run"])
-    assert run["evidence"] == "verified"
+    assert (run["evidence"], run["author"]) == ("verified", "Zoë")
     for size, match in (("rows=4", "exact"), ("rows=5", "nearest")):
         found = await reruns.system.get("/find", q=f"op:{run['operation']} {size} on cpu")
         assert [(each["match"], each["run"]["id"]) for each in found["answers"]] == [

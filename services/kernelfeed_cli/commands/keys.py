@@ -19,8 +19,9 @@ def _default(context: typer.Context, as_json: AsJson = False) -> None:
 def create(
     name: Annotated[str, typer.Argument(help="Who or what it is for.")],
     scope: Annotated[
-        list[str], typer.Option(help="rerun, subscribe, attest or admin. Repeatable.")
-    ],
+        list[str] | None,
+        typer.Option(help="rerun, subscribe, attest or admin. Repeatable. Without, it only reads."),
+    ] = None,
     rate_limit: Annotated[
         int | None, typer.Option(min=1, max=10**6, help="Writing requests a minute: 120.")
     ] = None,
@@ -32,7 +33,7 @@ def create(
     from kernelfeed_cli.connections import with_database
     from kernelfeed_cli.views.terminal import print_json, say, warn
 
-    asked = {part.strip() for each in scope for part in each.split(",")}
+    asked = {part.strip() for each in scope or () for part in each.split(",")}
     if unknown := asked.difference(SCOPES):
         raise typer.BadParameter(f"{min(unknown)!r} is not one of {', '.join(SCOPES)}.")
     scopes, limit = [known for known in SCOPES if known in asked], rate_limit or DEFAULT_RATE_LIMIT

@@ -37,7 +37,8 @@ def claim(folder: Path) -> Iterator[None]:
     with lock:
         if not _try_lock(lock):
             raise ConflictError(
-                "ALREADY_RUNNING", f"Kernelfeed already runs from {folder}. Use it, or --data-dir."
+                "ALREADY_RUNNING",
+                f"Kernelfeed already runs from {folder}. Stop it, or give another --data-dir.",
             )
         yield
 

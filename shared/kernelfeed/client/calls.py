@@ -74,7 +74,10 @@ def checked(model: type[M], given: Mapping[str, Any]) -> M:
 
 
 def refusal(problem: Problem) -> KernelfeedError:
-    error = KernelfeedError(problem.code, problem.detail)
+    needs_a_key = "This needs a key. Set KERNELFEED_API_KEY to one from `kernelfeed keys create`."
+    error = KernelfeedError(
+        problem.code, needs_a_key if problem.code == "MISSING_KEY" else problem.detail
+    )
     error.status = problem.status
     return error
 

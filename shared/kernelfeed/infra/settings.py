@@ -179,18 +179,28 @@ class Settings(Variables):
         return cls._validated(_env_file=file, **{name: getattr(given, name) for name in own})
 
     def require_database_url(self) -> str:
-        return _required(
+        return self._required(
             self.database_url, "DATABASE_URL", "a URL such as postgresql://user:password@host/name"
         )
 
     def require_redis_url(self) -> str:
-        return _required(
+        return self._required(
             self.redis_url, "REDIS_URL", "a URL such as redis://user:password@host:6379"
         )
 
     def require_encryption_key(self) -> str:
-        return _required(
+        return self._required(
             self.encryption_key, "ENCRYPTION_KEY", "what `openssl rand -base64 32` prints"
+        )
+
+    def _required(self, secret: SecretStr | None, name: str, wanted: str) -> str:
+        if secret is not None:
+            return secret.get_secret_value()
+        otherwise = f"start `kernelfeed up`, which writes it to {data_dir() / CONNECTION_FILE}"
+        if self.api_key:
+            otherwise = "run this where Kernelfeed is deployed: an api key is not enough for it"
+        raise UsageError(
+            "MISSING_SETTING", f"{PREFIX}{name} is not set. Set it to {wanted}, or {otherwise}."
         )
 
 
@@ -207,13 +217,3 @@ def _from_file(name: str) -> str | None:
     if len(secret.splitlines()) != 1 or len(secret) > _LONGEST_SECRET:
         raise UsageError("BAD_SETTING", f"{name}_FILE: expected one line in {path}.")
     return secret
-
-
-def _required(secret: SecretStr | None, name: str, wanted: str) -> str:
-    if secret is None:
-        raise UsageError(
-            "MISSING_SETTING",
-            f"{PREFIX}{name} is not set. Set it to {wanted}, or start "
-            f"`kernelfeed up`, which writes it to {data_dir() / CONNECTION_FILE}.",
-        )
-    return secret.get_secret_value()
