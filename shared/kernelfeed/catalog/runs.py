@@ -18,8 +18,7 @@ def run_from_row(row: Row, **columns: Any) -> Run:
 
 
 def run_fields(row: Row, **columns: Any) -> dict[str, Any]:
-    # `dict(row)` would look up each name, and take three times as long.
-    run = dict(row.items(), **columns)
+    run = {**row, **columns}
     value, primary, flags, doubt = run["value"], None, run["flags"], run["doubt"]
     if value is not None:
         metric, statistic, unit = run["metric"].split(":")
