@@ -2,11 +2,12 @@
 
 import logging
 from datetime import datetime, timedelta
+from itertools import chain
 
 import orjson
 
 from kernelfeed.events import stream
-from kernelfeed.events.index import add_to_index, any_outdated, drop_from_index, index_again
+from kernelfeed.events.index import IndexUpdate, any_outdated, drop_from_index, index_again
 from kernelfeed.events.log import events_after, last_sequence
 from kernelfeed.events.pending import read_pending, stored_form
 from kernelfeed.events.restores import restored_event, resumed_after
@@ -31,20 +32,23 @@ async def sequence_some(database: Database, streamed: int = 0) -> bool:
     async with database.transaction() as transaction:
         ((last, restored),) = await transaction.fetch(SQL["lock_head"])
         taken = await transaction.fetch(SQL["take_pending"], _EVENTS_PER_TRANSACTION)
-        events = [event for row in taken for event in read_pending(row["events"])]
+        stored = [row["events"] for row in taken]
         if restored or streamed > last:
             log.warning("the database was restored from a backup", extra={"last_event": last})
-            events[:0] = read_pending(stored_form([restored_event(last)]))
+            stored.insert(0, stored_form([restored_event(last)]))
             kept, last = last, resumed_after(max(last, streamed))
             await transaction.execute(SQL["add_gap"], kept, last)
-        with span("sequence", (event.get("traceparent") for event in events), events=len(events)):
-            rows = []
-            for sequence, event in enumerate(events, start=last + 1):
-                event["sequence"] = format_sequence(sequence)
-                time = datetime.fromisoformat(event["time"])
-                rows.append((sequence, event["type"], time, orjson.dumps(event)))
+        rows, causes, index = [], [], IndexUpdate()
+        # In one pass, since thousands of parsed events at once would not stay in the CPU's cache.
+        for sequence, event in enumerate(chain.from_iterable(map(read_pending, stored)), last + 1):
+            event["sequence"] = format_sequence(sequence)
+            time = datetime.fromisoformat(event["time"])
+            rows.append((sequence, event["type"], time, orjson.dumps(event)))
+            causes.append(event.get("traceparent"))
+            index.add(sequence, event)
+        with span("sequence", causes, events=len(rows)):
             await copy_in_order(transaction, "events", "sequence type time body", rows)
-            await add_to_index(transaction, last + 1, events)
+            await index.save(transaction)
             await transaction.execute(SQL["move_head"], last + len(rows))
     return True
 

@@ -157,7 +157,8 @@ def run_changed(
     kind: ChangeKind, run: Run, data: dict[str, Any], traceparent: str | None
 ) -> PendingEvent:
     event = EventType(f"kernelfeed.run.{kind}")
-    return pending_event(event, str(run.id), {"run": run.as_json(), **data}, traceparent)
+    written = orjson.Fragment(run.model_dump_json())
+    return pending_event(event, str(run.id), {"run": written, **data}, traceparent)
 
 
 def leader_changed(

@@ -23,22 +23,19 @@ BLOCK = 1024
 _OUTDATED = 0
 
 
-async def add_to_index(
-    transaction: Connection, first: int, events: Iterable[Mapping[str, Any]]
-) -> None:
-    """Events that are numbered from `first`."""
-    await _add(transaction, enumerate(events, start=first))
+class IndexUpdate:
+    def __init__(self) -> None:
+        self._blocks: dict[int, dict[Tag, int]] = defaultdict(lambda: defaultdict(int))
 
-
-async def _add(transaction: Connection, events: Iterable[tuple[int, Mapping[str, Any]]]) -> None:
-    blocks: dict[int, dict[Tag, int]] = defaultdict(lambda: defaultdict(int))
-    for sequence, event in events:
-        members, bit = blocks[sequence // BLOCK], 1 << sequence % BLOCK
+    def add(self, sequence: int, event: Mapping[str, Any]) -> None:
+        members, bit = self._blocks[sequence // BLOCK], 1 << sequence % BLOCK
         for tag in facets_of(event).tags:
             members[tag] |= bit
-    for block, members in blocks.items():
-        bitmaps = [BitString.from_int(bits, BLOCK) for bits in members.values()]
-        await transaction.execute(SQL["add_to_index"], block, list(map(_number, members)), bitmaps)
+
+    async def save(self, transaction: Connection) -> None:
+        for block, members in self._blocks.items():
+            bitmaps = [BitString.from_int(bits, BLOCK) for bits in members.values()]
+            await transaction.execute(SQL["add_to_index"], block, [*map(_number, members)], bitmaps)
 
 
 async def candidates(
@@ -81,7 +78,10 @@ async def index_again(transaction: Connection) -> None:
     if (block := await transaction.fetchval(SQL["drop_outdated_block"], _OUTDATED)) is None:
         return
     rows = await transaction.fetch(SQL["event_bodies"], range(block * BLOCK, (block + 1) * BLOCK))
-    await _add(transaction, ((sequence, orjson.loads(body)) for sequence, body in rows))
+    update = IndexUpdate()
+    for sequence, body in rows:
+        update.add(sequence, orjson.loads(body))
+    await update.save(transaction)
 
 
 async def drop_from_index(transaction: Connection, oldest_kept: int) -> None:

@@ -13,7 +13,7 @@ from kernelfeed.infra.telemetry.tracing import current_traceparent
 from kernelfeed.models.events import EVENT_SOURCE, EventType
 
 PendingEvent = dict[str, Any]
-_EVENTS_PER_ROW = 500
+_EVENTS_PER_ROW = 100
 
 
 def pending_event(
@@ -39,12 +39,11 @@ def pending_event(
 
 async def add_pending(transaction: Connection, pending: Sequence[PendingEvent]) -> None:
     """They keep this order. Notify `EVENTS_PENDING` after the commit."""
-    for start in range(0, len(pending), _EVENTS_PER_ROW):
-        some = pending[start : start + _EVENTS_PER_ROW]
-        await transaction.execute(
+    rows = [pending[at : at + _EVENTS_PER_ROW] for at in range(0, len(pending), _EVENTS_PER_ROW)]
+    if rows:
+        await transaction.executemany(
             "INSERT INTO pending_events (count, events) VALUES ($1, $2)",
-            len(some),
-            stored_form(some),
+            [(len(some), stored_form(some)) for some in rows],
         )
 
 
