@@ -206,6 +206,8 @@ class Chaos:
         return list(judge.judge_catalog(small, runs))
 
     async def _judge(self):
+        # First, since judging holds up this process's proxies, and so makes entries look idle.
+        in_redis = await leftovers.judge_redis(self.redis)
         events, runs = await self._items("/events"), await self._items("/runs")
         reruns = await self._items("/reruns")
         self.verdict.runs, self.verdict.events = len(runs), len(events)
@@ -227,7 +229,7 @@ class Chaos:
             *judge.judge_reruns(self.accepted, reruns, events, runs),
             *judge.judge_turns(self.accepted, events, WORKERS),
             *judge.judge_automatic(sources.FlashInfer.slug, reruns, events),
-            *await leftovers.judge_redis(self.redis),
+            *in_redis,
         ]
 
     async def _new_key(self, name):

@@ -88,19 +88,28 @@ def judge_events(events, runs):
         yield from _judge_story(run, stories.pop(run["id"], []))
     for run_id in stories:
         yield f"run {run_id} was announced, and is not in the catalog"
-    yield from _judge_leaders(events, runs)
+    yield from judge_leaders(events, runs)
 
 
-def _judge_leaders(events, runs):
+def judge_leaders(events, runs):
     leaders, best = {}, {}
+    # The same result under a new run, as when its code arrives, takes the lead unannounced.
+    heirs, value_of = defaultdict(set), {r["id"]: (r["primary"] or {}).get("value") for r in runs}
     for event in events:
-        if event["type"] == "kernelfeed.group.leader_changed":
+        if event["type"] == "kernelfeed.run.superseded":
+            run = event["data"]["run"]
+            key, heir = run["comparisonKey"], run["supersededBy"]
+            led = run["id"] in {leaders.get(key), *heirs[key]}
+            if led and heir and value_of.get(heir) == value_of.get(run["id"]):
+                heirs[key].add(heir)
+        elif event["type"] == "kernelfeed.group.leader_changed":
+            key = event["subject"]
             previous, leader = (
                 (event["data"][who] or {}).get("id") for who in ("previous", "leader")
             )
-            if previous != leaders.get(event["subject"]) or leader == previous:
+            if previous not in {leaders.get(key), *heirs.pop(key, ())} or leader == previous:
                 yield f"event {event['sequence']} does not follow on from its group's last leader"
-            leaders[event["subject"]] = leader
+            leaders[key] = leader
     for run in (run for run in runs if run["rank"]):
         place = (run["primary"]["value"], run["observedAt"], run["digest"], run["id"])
         best[run["comparisonKey"]] = min(place, best.get(run["comparisonKey"], place))

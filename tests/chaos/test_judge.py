@@ -116,6 +116,21 @@ async def test_a_subscriber_that_missed_or_repeated_an_event_is_found(system, so
         assert finding in said
 
 
+@pytest.mark.parametrize(("value", "is_found"), [(8, False), (7, True)])
+def test_only_an_equal_successor_of_a_leader_may_go_unannounced(value, is_found):
+    old, heir, new = runs = [
+        {"id": name, "comparisonKey": "k", "primary": {"value": its}, "rank": None}
+        for name, its in (("old", 8), ("heir", value), ("new", 6))
+    ]
+    changed = {"type": "kernelfeed.group.leader_changed", "subject": "k", "sequence": "1"}
+    events = [
+        changed | {"data": {"previous": None, "leader": old}},
+        {"type": "kernelfeed.run.superseded", "data": {"run": old | {"supersededBy": "heir"}}},
+        changed | {"data": {"previous": heir, "leader": new}},
+    ]
+    assert any(judge.judge_leaders(events, runs)) == is_found
+
+
 def test_a_rerun_that_is_lost_or_ends_twice_is_found():
     rerun = {"id": "a", "state": "finished", "runs": []}
     ending = {"type": "kernelfeed.rerun.finished", "data": {"rerun": rerun}}
