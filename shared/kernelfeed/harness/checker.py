@@ -24,6 +24,7 @@ from kernelfeed.text import clip, counted, printable
 # Statuses that show nothing of a kernel on a probe's inputs, and those that end its case at once.
 UNTRIED = ("invalid_reference", "incomplete_evidence", "resource_exceeded")
 CHEATING = ("policy_violation", "suspected_reward_hack")
+NO_PROBES = "It has no input that the audit could vary."
 _NUMERICAL = "incorrect_numerical"
 _USUAL_INPUTS = "the problem's own random inputs"
 # How many calls must show it. A few large errors may be the far tail of something harmless.
@@ -280,7 +281,7 @@ class Checker:
             if seen[0].is_zero:
                 self._note(f"The {_named(name)} is mathematically zero.")
         if self._checks.audit and not self._plan["probes"]:
-            self._note("It has no input that the audit could vary.")
+            self._note(NO_PROBES)
 
     def _note(self, note: str) -> None:
         if (note := printable(clip(note, 400))) not in self.notes:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelfeed.harness.case import WARM_UPS
 from kernelfeed.harness.machine import Machine
-from kernelfeed.harness.measurement import HARNESS_NAME, CaseMeasurement, held_clock
+from kernelfeed.harness.measurement import HARNESS_NAME, MATCHING, CaseMeasurement, held_clock
 from kernelfeed.manifests import API_VERSION, names, present
 from kernelfeed.manifests.digests import digest, digest_bytes
 from kernelfeed.problems.bundle import Bundle
@@ -50,7 +50,7 @@ def protocol(
         "correctness": {"reference": reference, "comparator": "kernelfeed"},
         "comparability": {
             "family": "kernelfeed",
-            "notes": f"{caches} At least {ratio * 100:g}% of each output must match.",
+            "notes": f"{caches}{MATCHING}{ratio * 100:g}% of each output must match.",
         },
     }
     return _manifest("BenchmarkProtocol", f"Kernelfeed rerun, {machine.timer}", spec | policy)

@@ -17,6 +17,8 @@ HARNESS_NAME = "Kernelfeed"
 
 # In a reason, what follows this was worded by a problem's own code, which may be private.
 QUOTING = " It says: "
+# In a protocol's notes, what comes before this is about timing. Stored digests cover the words.
+MATCHING = " At least "
 
 
 @dataclass(frozen=True)

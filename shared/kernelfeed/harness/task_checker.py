@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from kernelfeed.harness.checker import (
     CHEATING,
+    NO_PROBES,
     RECHECKS,
     UNTRIED,
     CaseError,
@@ -94,7 +95,8 @@ class TaskChecker:
         if self._comparison:
             with _as_the_audit():
                 self._comparison.audit()
-            self.notes += [note for note in self._comparison.notes if "could vary" not in note]
+            # It is given no probes, since they are run here.
+            self.notes += [note for note in self._comparison.notes if note != NO_PROBES]
         elif self._plan["accepts_zeros"]:
             reason = "The problem's checker accepts an output of zeros, so it shows no work."
             raise CaseError("not_judged", "incomplete_evidence", reason)

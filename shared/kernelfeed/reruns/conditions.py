@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelfeed.harness.measurement import HARNESS_NAME, CaseMeasurement
+from kernelfeed.harness.measurement import HARNESS_NAME, MATCHING, CaseMeasurement
 from kernelfeed.manifests.environment import Environment, Software
 from kernelfeed.manifests.protocol import Protocol
 from kernelfeed.problems.rule import Conditions
@@ -61,7 +61,7 @@ def timer_of(claim: Setting, source: Conditions) -> str:
 def _from_an_earlier_rerun(claim: Protocol, rerun: Protocol) -> Iterator[Difference]:
     def timing(protocol: Protocol) -> str:
         notes = protocol.comparability and protocol.comparability.notes
-        return (notes or "").partition(" At least")[0]
+        return (notes or "").partition(MATCHING)[0]
 
     if timing(claim) != timing(rerun):
         yield Difference(f"For the claim: {clip(timing(claim))} Here: {clip(timing(rerun))}")
