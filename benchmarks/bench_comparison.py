@@ -20,7 +20,8 @@ def compare(way, dtype_name):
     import torch
 
     from kernelfeed.harness.child.answers import Answers
-    from kernelfeed.harness.child.judge import Judge, Question
+    from kernelfeed.harness.child.judge import Judge
+    from kernelfeed.harness.child.output import Question
     from kernelfeed.harness.child.precision import DEFAULT_P
 
     torch.set_num_threads(1)
